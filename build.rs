@@ -1,0 +1,41 @@
+//! Compiles the WGSL shaders to SPIR-V, so that building needs no Vulkan SDK.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    #[cfg(feature = "cli")]
+    for folder in ["shaders", "tests/shaders"] {
+        println!("cargo::rerun-if-changed={folder}");
+        for entry in std::fs::read_dir(folder).expect("the shader folders are part of the package") {
+            compile(&entry.expect("the shader folder is readable").path());
+        }
+    }
+}
+
+#[cfg(feature = "cli")]
+fn compile(path: &std::path::Path) {
+    use naga::back::spv;
+    use naga::valid::{Capabilities, ValidationFlags, Validator};
+
+    if path.extension().is_none_or(|extension| extension != "wgsl") {
+        return;
+    }
+    let text = std::fs::read_to_string(path).expect("shaders are UTF-8");
+    let name = path.to_string_lossy();
+    let module =
+        naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{}", e.emit_to_string_with_path(&text, &name)));
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+        .validate(&module)
+        .unwrap_or_else(|e| panic!("{}", e.emit_to_string_with_path(&text, &name)));
+    // The shaders are written for Vulkan's coordinates, with y down.
+    let options = spv::Options {
+        lang_version: (1, 3),
+        flags: spv::WriterFlags::empty(),
+        force_loop_bounding: false,
+        ..Default::default()
+    };
+    let words = spv::write_vec(&module, &info, &options, None).expect("a valid shader translates");
+    let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
+    std::fs::write(out.join(path.with_extension("spv").file_name().expect("a file has a name")), bytes)
+        .expect("OUT_DIR is writable");
+}

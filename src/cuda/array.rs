@@ -1,0 +1,210 @@
+//! An image as CUDA holds it.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUmemorytype};
+
+use super::driver::{cu, cu_get};
+use super::texture::{self, Backing};
+use super::{Context, ExternalMemory, Owned};
+use crate::error::Result;
+use crate::format::Packing;
+use crate::param::{ImageView, Param, Params};
+use crate::shape::{ImageDesc, Region, Shape};
+
+/// A mipmapped array with its surface and texture objects. Drop it only once the GPU is done with it.
+pub struct Array {
+    objects: Params<ImageView, Owned<u64>>,
+    array: Owned<sys::CUmipmappedArray>,
+    _memory: Option<ExternalMemory>,
+    pub(crate) desc: ImageDesc,
+}
+
+/// Which way a copy goes, seen from the image or buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Direction {
+    In,
+    Out,
+}
+
+/// The other end of a copy.
+#[derive(Clone, Copy)]
+pub(crate) enum Flat {
+    Host(*mut u8),
+    Device(sys::CUdeviceptr),
+}
+
+/// Describes an array. The result may hold a format that cudarc's enum lacks, so it is never read in Rust.
+fn describe(desc: &ImageDesc, color_target: bool) -> MaybeUninit<sys::CUDA_ARRAY3D_DESCRIPTOR> {
+    let layered = matches!(desc.shape, Shape::Layered1D | Shape::Layered2D | Shape::LayeredCube);
+    let flags = [
+        (layered, sys::CUDA_ARRAY3D_LAYERED),
+        (desc.shape.is_cube(), sys::CUDA_ARRAY3D_CUBEMAP),
+        (desc.format.packing() != Packing::Block, sys::CUDA_ARRAY3D_SURFACE_LDST),
+        (desc.shape == Shape::D2, sys::CUDA_ARRAY3D_TEXTURE_GATHER),
+        (color_target, sys::CUDA_ARRAY3D_COLOR_ATTACHMENT),
+    ];
+    let mut described = MaybeUninit::new(sys::CUDA_ARRAY3D_DESCRIPTOR {
+        Width: desc.width as usize,
+        Height: if desc.shape.is_1d() { 0 } else { desc.height as usize },
+        Depth: if matches!(desc.shape, Shape::D1 | Shape::D2) { 0 } else { desc.depth as usize },
+        Format: sys::CUarray_format::CU_AD_FORMAT_FLOAT,
+        NumChannels: desc.format.channels(),
+        Flags: flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| flag).sum(),
+    });
+    // SAFETY: the enum is a `u32`, and it is written through a raw pointer.
+    unsafe { (&raw mut (*described.as_mut_ptr()).Format).cast::<u32>().write(desc.format.to_cuda()) };
+    described
+}
+
+impl Array {
+    /// Allocates an array of CUDA's own, with undefined contents.
+    pub(crate) fn allocate(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
+        let _current = context.enter()?;
+        // SAFETY: the driver checks the description.
+        unsafe {
+            let array = cu_get!(cuMipmappedArrayCreate(describe(desc, false).as_ptr(), desc.levels))?;
+            Ok(Self::own(context, array, None, desc))
+        }
+    }
+
+    /// Maps a Vulkan image with optimal tiling.
+    ///
+    /// # Safety
+    /// Such an image is bound at `offset`, and `color_target` says whether it can be a colour attachment.
+    pub(crate) unsafe fn map(
+        memory: &ExternalMemory,
+        offset: u64,
+        desc: &ImageDesc,
+        color_target: bool,
+    ) -> Result<Self> {
+        let context = &memory.memory.context;
+        let _current = context.enter()?;
+        let mut mapping = MaybeUninit::<sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC>::zeroed();
+        let fields = mapping.as_mut_ptr();
+        // SAFETY: the fields are written through raw pointers. The caller vouches for their values.
+        unsafe {
+            (*fields).offset = offset;
+            (*fields).numLevels = desc.levels;
+            (&raw mut (*fields).arrayDesc).copy_from(describe(desc, color_target).as_ptr(), 1);
+            let array = cu_get!(cuExternalMemoryGetMappedMipmappedArray(memory.memory.raw, fields))?;
+            Ok(Self::own(context, array, Some(memory.clone()), desc))
+        }
+    }
+
+    /// # Safety
+    /// The array is new, and was made in `context`.
+    unsafe fn own(
+        context: &Arc<Context>,
+        raw: sys::CUmipmappedArray,
+        memory: Option<ExternalMemory>,
+        desc: &ImageDesc,
+    ) -> Self {
+        // SAFETY: promised by the caller, and by the rule for dropping an `Array`.
+        let array = unsafe { Owned::new(context, raw, sys::cuMipmappedArrayDestroy) };
+        Self { objects: Params::new(), array, _memory: memory, desc: *desc }
+    }
+
+    pub(crate) fn level(&self, level: u32) -> Result<sys::CUarray> {
+        self.desc.check_level(level)?;
+        let _current = self.array.context.enter()?;
+        // SAFETY: the array is alive and has this level.
+        unsafe { cu_get!(cuMipmappedArrayGetLevel(self.array.raw, level)) }
+    }
+
+    /// The kernel parameter for a surface or texture on this array.
+    pub(crate) fn param(&self, view: &ImageView) -> Result<Param> {
+        self.objects.get(view, || {
+            view.check(&self.desc)?;
+            let context = &self.array.context;
+            let _current = context.enter()?;
+            // SAFETY: the context is current, and the objects are dropped just before the array.
+            let object = unsafe {
+                match view {
+                    ImageView::Surface(level) => texture::surface(context, Backing::Array(self.level(*level)?))?,
+                    ImageView::Texture(sampling) => {
+                        // A mipmapped texture takes only normalised coordinates.
+                        let backing = match sampling.normalized && self.desc.levels > 1 {
+                            true => Backing::Mipmapped(self.array.raw),
+                            false => Backing::Array(self.level(0)?),
+                        };
+                        texture::texture(context, backing, self.desc.format, self.desc.shape.is_cube(), sampling)?
+                    }
+                }
+            };
+            Ok((view.param(object.raw, &self.desc), object))
+        })
+    }
+
+    /// Queues, on the context's stream, a copy between a region and rows that lie `pitch` bytes apart.
+    ///
+    /// # Safety
+    /// - The region has been checked, and `pitch` is at least one of its rows.
+    /// - `flat` holds all the rows, and stays valid until the stream has run the copy.
+    pub(crate) unsafe fn copy(&self, direction: Direction, region: &Region, flat: Flat, pitch: usize) -> Result<()> {
+        let format = self.desc.format;
+        let size = region.footprint(format);
+        let [x, y, z] = region.origin;
+        let side = format.block_side();
+        let array = End {
+            origin: [(x / side * format.block_bytes()) as usize, (y / side) as usize, z as usize],
+            array: self.level(region.level)?,
+            ..End::new(CUmemorytype::CU_MEMORYTYPE_ARRAY)
+        };
+        let flat = match flat {
+            Flat::Host(host) => End { host: host.cast(), ..End::new(CUmemorytype::CU_MEMORYTYPE_HOST) },
+            Flat::Device(device) => End { device, ..End::new(CUmemorytype::CU_MEMORYTYPE_DEVICE) },
+        };
+        let (from, to) = if direction == Direction::In { (flat, array) } else { (array, flat) };
+        // The driver ignores the pitch and height of the array's end.
+        let copy = sys::CUDA_MEMCPY3D {
+            srcXInBytes: from.origin[0],
+            srcY: from.origin[1],
+            srcZ: from.origin[2],
+            srcLOD: 0,
+            srcMemoryType: from.kind,
+            srcHost: from.host,
+            srcDevice: from.device,
+            srcArray: from.array,
+            reserved0: null_mut(),
+            srcPitch: pitch,
+            srcHeight: size.rows,
+            dstXInBytes: to.origin[0],
+            dstY: to.origin[1],
+            dstZ: to.origin[2],
+            dstLOD: 0,
+            dstMemoryType: to.kind,
+            dstHost: to.host,
+            dstDevice: to.device,
+            dstArray: to.array,
+            reserved1: null_mut(),
+            dstPitch: pitch,
+            dstHeight: size.rows,
+            WidthInBytes: size.row_bytes,
+            Height: size.rows,
+            Depth: size.slices,
+        };
+        let context = &self.array.context;
+        let _current = context.enter()?;
+        // SAFETY: promised by the caller.
+        unsafe { cu!(cuMemcpy3DAsync_v2(&copy, context.stream().cu_stream())) }
+    }
+}
+
+/// One end of a `CUDA_MEMCPY3D`.
+struct End {
+    kind: CUmemorytype,
+    origin: [usize; 3],
+    host: *mut c_void,
+    device: sys::CUdeviceptr,
+    array: sys::CUarray,
+}
+
+impl End {
+    fn new(kind: CUmemorytype) -> Self {
+        Self { kind, origin: [0; 3], host: null_mut(), device: 0, array: null_mut() }
+    }
+}

@@ -1,0 +1,147 @@
+//! The user's stream and context, and the driver objects that live in them.
+
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cudarc::driver::CudaStream;
+use cudarc::driver::sys::{self, CUresult};
+
+use super::driver::{self, DeviceInfo, check, cu, cu_get};
+use crate::error::{Result, ensure};
+
+/// A stream, and through it a context. No method leaves the thread's current context changed.
+pub struct Context {
+    stream: ManuallyDrop<Arc<CudaStream>>,
+    pub device: DeviceInfo,
+}
+
+impl Context {
+    pub fn new(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
+        let device = DeviceInfo::of(stream.context().ordinal())?;
+        Ok(Arc::new(Self { stream: ManuallyDrop::new(stream), device }))
+    }
+
+    pub fn stream(&self) -> &Arc<CudaStream> {
+        &self.stream
+    }
+
+    /// Makes the context current until the guard drops.
+    pub fn enter(&self) -> Result<Restore> {
+        let restore = Restore::current()?;
+        let own = self.stream.context().cu_ctx();
+        if restore.previous != own {
+            // SAFETY: the stream keeps its context alive.
+            unsafe { cu!(cuCtxSetCurrent(own)) }?;
+        }
+        Ok(restore)
+    }
+
+    pub fn attribute(&self, which: sys::CUdevice_attribute) -> Result<u32> {
+        driver::attribute(self.stream.context().cu_device(), which)
+    }
+
+    /// Whether the stream is building a graph instead of running its work. The context must be current.
+    pub fn is_capturing(&self) -> Result<bool> {
+        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        // SAFETY: the stream is alive, and the call only writes the status.
+        unsafe { cu!(cuStreamIsCapturing(self.stream.cu_stream(), &mut status)) }?;
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    /// Ends a capture and throws its graph away. The context must be current.
+    pub fn abandon_capture(&self) {
+        let mut graph = std::ptr::null_mut();
+        // SAFETY: the stream is alive, and nobody else has seen the graph. An invalidated capture
+        // ends too, with an error and no graph.
+        unsafe {
+            if cu!(cuStreamEndCapture(self.stream.cu_stream(), &mut graph)).is_ok() {
+                sys::cuGraphDestroy(graph);
+            }
+        }
+    }
+
+    /// Waits for the stream's work. The context must be current.
+    pub fn wait(&self, limit: Duration) -> Result<()> {
+        // CUDA's own waits have no time limit, so this polls: busily at first, as they do.
+        let start = Instant::now();
+        loop {
+            // SAFETY: the stream is alive.
+            match unsafe { sys::cuStreamQuery(self.stream.cu_stream()) } {
+                CUresult::CUDA_ERROR_NOT_READY => {}
+                result => return check("cuStreamQuery", result),
+            }
+            let waited = start.elapsed();
+            ensure!(waited < limit, Timeout, "the CUDA stream did not finish its work within {limit:?}";
+                "look for a kernel that never ends, or raise Options::timeout");
+            if waited > Duration::from_millis(5) {
+                std::thread::sleep(Duration::from_micros(100));
+            }
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // cudarc's destructors make their context current.
+        let _restore = Restore::current();
+        // SAFETY: the field is not used again.
+        unsafe { ManuallyDrop::drop(&mut self.stream) }
+    }
+}
+
+/// Puts the thread's current context back when dropped.
+pub struct Restore {
+    previous: sys::CUcontext,
+    _this_thread: PhantomData<*const ()>,
+}
+
+impl Restore {
+    /// The driver must be loaded.
+    pub fn current() -> Result<Self> {
+        // SAFETY: the call only writes its result.
+        Ok(Self { previous: unsafe { cu_get!(cuCtxGetCurrent()) }?, _this_thread: PhantomData })
+    }
+}
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        // SAFETY: this context, or none, was current on this thread before.
+        unsafe {
+            if cu_get!(cuCtxGetCurrent()).ok() != Some(self.previous) {
+                sys::cuCtxSetCurrent(self.previous);
+            }
+        }
+    }
+}
+
+/// A driver object that is destroyed, in its context, when dropped.
+pub(crate) struct Owned<T: Copy> {
+    pub raw: T,
+    pub context: Arc<Context>,
+    destroy: unsafe fn(T) -> CUresult,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl<T: Copy> Send for Owned<T> {}
+// SAFETY: as for `Send`; the driver locks for itself.
+unsafe impl<T: Copy> Sync for Owned<T> {}
+
+impl<T: Copy> Owned<T> {
+    /// # Safety
+    /// - `raw` was made in `context`, and `destroy` is the call that frees it.
+    /// - Nothing else frees it, and the GPU is done with it when this is dropped.
+    pub unsafe fn new(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult) -> Self {
+        Self { raw, context: context.clone(), destroy }
+    }
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if let Ok(_current) = self.context.enter() {
+            // SAFETY: promised to `new`.
+            unsafe { (self.destroy)(self.raw) };
+        }
+    }
+}

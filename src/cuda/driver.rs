@@ -1,0 +1,187 @@
+//! Finding the CUDA driver, and turning its results into errors.
+//!
+//! cudarc panics when the library or a symbol is missing. [`load`] rules both out first: it opens the
+//! library itself and insists on a version that has every function that cuglass calls.
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::sync::{Arc, OnceLock};
+
+use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
+use cudarc::driver::{CudaContext, CudaStream, DriverError};
+use libloading::Library;
+
+use super::context::Restore;
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::platform::Platform;
+
+/// CUDA 12.4, the first to report the sizes of a kernel's parameters.
+const OLDEST: i32 = 12040;
+
+/// Calls a driver function of cudarc's, with an error that names it. Needs an `unsafe` block.
+macro_rules! cu {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::cuda::driver::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+
+/// Like [`cu!`] for a function whose first parameter receives its result, which is returned.
+macro_rules! cu_get {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        let mut out = std::mem::MaybeUninit::uninit();
+        $crate::cuda::driver::cu!($function(out.as_mut_ptr(), $($argument),*)).map(|()| out.assume_init())
+    }};
+}
+
+pub(crate) use {cu, cu_get};
+
+pub(crate) fn check(call: &str, result: CUresult) -> Result<()> {
+    if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(call, result)) }
+}
+
+pub(crate) fn failure(call: &str, result: CUresult) -> Error {
+    use CUresult::*;
+    let (kind, remedy) = match result {
+        CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, "drop resources that are not in use, or ask for less"),
+        CUDA_ERROR_ILLEGAL_ADDRESS
+        | CUDA_ERROR_LAUNCH_TIMEOUT
+        | CUDA_ERROR_ASSERT
+        | CUDA_ERROR_HARDWARE_STACK_ERROR
+        | CUDA_ERROR_ILLEGAL_INSTRUCTION
+        | CUDA_ERROR_MISALIGNED_ADDRESS
+        | CUDA_ERROR_INVALID_ADDRESS_SPACE
+        | CUDA_ERROR_INVALID_PC
+        | CUDA_ERROR_LAUNCH_FAILED => {
+            (ErrorKind::DeviceLost, "a kernel faulted: restart the program under compute-sanitizer to find it")
+        }
+        _ => (ErrorKind::Driver, "`cuglass doctor` shows what this machine supports"),
+    };
+    Error::new(kind, format!("{call} failed with {result:?}"), remedy)
+}
+
+impl From<DriverError> for Error {
+    fn from(error: DriverError) -> Self {
+        failure("a CUDA call", error.0)
+    }
+}
+
+/// The functions that cudarc declares only when it is built for CUDA 12.4 or later.
+pub(crate) struct Driver {
+    pub function_count: unsafe extern "system" fn(*mut c_uint, CUmodule) -> CUresult,
+    pub enumerate_functions: unsafe extern "system" fn(*mut CUfunction, c_uint, CUmodule) -> CUresult,
+    pub function_name: unsafe extern "system" fn(*mut *const c_char, CUfunction) -> CUresult,
+    pub param_info: unsafe extern "system" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult,
+    version: i32,
+    _library: Library,
+}
+
+/// Looks a function up.
+///
+/// # Safety
+/// `F` is the function's type, and the library outlives every call of it.
+pub(crate) unsafe fn symbol<F: Copy>(library: &Library, name: &str, kind: ErrorKind) -> Result<F> {
+    // SAFETY: the caller vouches for the type.
+    let found = unsafe { library.get::<F>(name) };
+    found
+        .map(|function| *function)
+        .map_err(|_| Error::new(kind, format!("the library lacks {name}"), "install a newer one"))
+}
+
+/// Opens and initialises the driver, once.
+pub(crate) fn load() -> Result<&'static Driver> {
+    static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+    DRIVER.get_or_init(open).as_ref().map_err(Error::clone)
+}
+
+fn open() -> Result<Driver> {
+    let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
+    // SAFETY: NVIDIA's driver library has no initialiser with preconditions.
+    let library = unsafe { Library::new(name) }.map_err(
+        |_| error!(NoDriver, "the CUDA driver ({name}) was not found"; "{}", Platform::detect().cuda_remedy()),
+    )?;
+    // SAFETY: every driver has this function, which only writes its result.
+    let version = unsafe { cu_get!(cuDriverGetVersion()) }.map_err(|cause| {
+        error!(NoDriver, "the CUDA driver does not answer: {}", cause.problem();
+            "take the toolkit's `stubs` folder off the library path")
+    })?;
+    ensure!(version >= OLDEST, NoDriver,
+        "the driver supports CUDA {}.{}, and cuglass needs 12.4", version / 1000, version % 1000 / 10;
+        "install NVIDIA driver 550 or later");
+    // SAFETY: the flags must be 0.
+    unsafe { cu!(cuInit(0)) }.map_err(|cause| {
+        error!(NoDevice, "CUDA finds no GPU that it can use: {}", cause.problem();
+            "check CUDA_VISIBLE_DEVICES, and {}", Platform::detect().cuda_remedy())
+    })?;
+    // SAFETY: the fields have the types in cuda.h, and the library is kept beside them.
+    unsafe {
+        Ok(Driver {
+            function_count: symbol(&library, "cuModuleGetFunctionCount", ErrorKind::NoDriver)?,
+            enumerate_functions: symbol(&library, "cuModuleEnumerateFunctions", ErrorKind::NoDriver)?,
+            function_name: symbol(&library, "cuFuncGetName", ErrorKind::NoDriver)?,
+            param_info: symbol(&library, "cuFuncGetParamInfo", ErrorKind::NoDriver)?,
+            version,
+            _library: library,
+        })
+    }
+}
+
+/// The newest CUDA version that the driver supports, as major and minor.
+pub fn driver_version() -> Result<(u32, u32)> {
+    let version = load()?.version as u32;
+    Ok((version / 1000, version % 1000 / 10))
+}
+
+/// A GPU as CUDA sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DeviceInfo {
+    /// Its number in CUDA.
+    pub ordinal: usize,
+    /// Its product name.
+    pub name: String,
+    /// The identity that it also has in Vulkan.
+    pub uuid: [u8; 16],
+    /// Its compute capability, as 90 for 9.0.
+    pub architecture: u32,
+}
+
+/// Lists the GPUs that CUDA can use.
+pub fn devices() -> Result<Vec<DeviceInfo>> {
+    load()?;
+    // SAFETY: the driver is initialised, and the call only writes its result.
+    let count = unsafe { cu_get!(cuDeviceGetCount()) }?;
+    (0..count as usize).map(DeviceInfo::of).collect()
+}
+
+/// Reads a property of a device that the loaded driver gave out.
+pub(crate) fn attribute(device: sys::CUdevice, which: sys::CUdevice_attribute) -> Result<u32> {
+    // SAFETY: the call checks both arguments and only writes its result.
+    unsafe { cu_get!(cuDeviceGetAttribute(which, device)) }.map(c_int::cast_unsigned)
+}
+
+impl DeviceInfo {
+    pub(crate) fn of(ordinal: usize) -> Result<Self> {
+        use sys::CUdevice_attribute::*;
+        load()?;
+        let mut name = [0u8; 256];
+        // SAFETY: the driver checks the ordinal, and writes no more of the name than it is given room for.
+        let (device, uuid) = unsafe {
+            let device = cu_get!(cuDeviceGet(ordinal as c_int))?;
+            cu!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int - 1, device))?;
+            (device, cu_get!(cuDeviceGetUuid_v2(device))?)
+        };
+        Ok(Self {
+            ordinal,
+            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned(),
+            uuid: bytemuck::cast(uuid.bytes),
+            architecture: attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        })
+    }
+
+    /// Makes a stream in the device's primary context, which the CUDA runtime and PyTorch also use.
+    /// The thread's current context stays as it was.
+    pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
+        load()?;
+        let _restore = Restore::current()?;
+        Ok(CudaContext::new(self.ordinal)?.new_stream()?)
+    }
+}

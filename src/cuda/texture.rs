@@ -1,0 +1,89 @@
+//! Texture and surface objects.
+
+use std::mem::{MaybeUninit, zeroed};
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUaddress_mode, CUfilter_mode};
+
+use super::driver::cu_get;
+use super::{Context, Owned};
+use crate::error::Result;
+use crate::format::{Format, Numeric, Packing};
+use crate::sampling::{Address, Filter, Sampling};
+
+/// The memory behind a texture or surface object.
+pub(super) enum Backing {
+    Array(sys::CUarray),
+    Mipmapped(sys::CUmipmappedArray),
+}
+
+impl Backing {
+    fn desc(&self) -> MaybeUninit<sys::CUDA_RESOURCE_DESC> {
+        // SAFETY: zero is `CU_RESOURCE_TYPE_ARRAY`, and the rest is a union and an integer.
+        let mut desc: sys::CUDA_RESOURCE_DESC = unsafe { zeroed() };
+        match *self {
+            Self::Array(array) => desc.res.array.hArray = array,
+            Self::Mipmapped(array) => {
+                desc.resType = sys::CUresourcetype::CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
+                desc.res.mipmap.hMipmappedArray = array;
+            }
+        }
+        MaybeUninit::new(desc)
+    }
+}
+
+/// # Safety
+/// The backing is an array in `context`, which is current, and outlives the object and its kernels.
+pub(super) unsafe fn surface(context: &Arc<Context>, backing: Backing) -> Result<Owned<u64>> {
+    // SAFETY: promised by the caller.
+    unsafe { Ok(Owned::new(context, cu_get!(cuSurfObjectCreate(backing.desc().as_ptr()))?, sys::cuSurfObjectDestroy)) }
+}
+
+/// # Safety
+/// The backing holds `format` in `context`, which is current, and outlives the object and its kernels.
+pub(super) unsafe fn texture(
+    context: &Arc<Context>,
+    backing: Backing,
+    format: Format,
+    cube: bool,
+    sampling: &Sampling,
+) -> Result<Owned<u64>> {
+    let filter = |filter| match filter {
+        Filter::Nearest => CUfilter_mode::CU_TR_FILTER_MODE_POINT,
+        Filter::Linear => CUfilter_mode::CU_TR_FILTER_MODE_LINEAR,
+    };
+    // The last two make CUDA filter as Vulkan does.
+    let flags = [
+        (format.is_integer(), sys::CU_TRSF_READ_AS_INTEGER),
+        (sampling.normalized, sys::CU_TRSF_NORMALIZED_COORDINATES),
+        (sampling.decode_srgb && format.numeric() == Numeric::Srgb, sys::CU_TRSF_SRGB),
+        (cube, 0x40), // CU_TRSF_SEAMLESS_CUBEMAP
+        (true, sys::CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
+    ];
+    let mut border = sampling.border_bits(format).map(f32::from_bits);
+    if format.packing() == Packing::Bgra {
+        border.swap(0, 2);
+    }
+    let desc = sys::CUDA_TEXTURE_DESC {
+        addressMode: sampling.address.map(|address| match address {
+            Address::Clamp => CUaddress_mode::CU_TR_ADDRESS_MODE_CLAMP,
+            Address::Wrap => CUaddress_mode::CU_TR_ADDRESS_MODE_WRAP,
+            Address::Mirror => CUaddress_mode::CU_TR_ADDRESS_MODE_MIRROR,
+            Address::Border => CUaddress_mode::CU_TR_ADDRESS_MODE_BORDER,
+        }),
+        filterMode: filter(sampling.filter),
+        flags: flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| flag).sum(),
+        maxAnisotropy: sampling.anisotropy,
+        mipmapFilterMode: filter(sampling.mip_filter),
+        mipmapLevelBias: sampling.mip_bias,
+        minMipmapLevelClamp: sampling.mip_clamp[0].min(15.0),
+        maxMipmapLevelClamp: sampling.mip_clamp[1].min(15.0),
+        borderColor: border,
+        reserved: [0; 12],
+    };
+    // SAFETY: promised by the caller.
+    unsafe {
+        let texture = cu_get!(cuTexObjectCreate(backing.desc().as_ptr(), &desc, std::ptr::null()))?;
+        Ok(Owned::new(context, texture, sys::cuTexObjectDestroy))
+    }
+}

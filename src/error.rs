@@ -1,0 +1,149 @@
+//! The error type.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of a cuglass call.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The class of an [`Error`], for programs to match on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The CUDA driver or the Vulkan loader is missing or too old.
+    NoDriver,
+    /// NVRTC is not installed.
+    NoCompiler,
+    /// There is no GPU that both APIs can use.
+    NoDevice,
+    /// The Vulkan device lacks a version, extension or feature that the call needs.
+    MissingRequirement,
+    /// A size is zero, past a limit, or unlike the size it must match.
+    InvalidSize,
+    /// A level, region or range lies outside its resource.
+    OutOfBounds,
+    /// A format cannot be shared, or not in this shape or for this use.
+    UnsupportedFormat,
+    /// A [`Sampling`](crate::Sampling) is out of range or does not suit the image.
+    InvalidSampling,
+    /// CUDA C++ or PTX did not compile. The message holds the compiler's log.
+    Compile,
+    /// The PTX was made by a toolkit newer than the driver.
+    PtxTooNew,
+    /// The bytes are not PTX, a cubin or a fatbin for this GPU.
+    InvalidModule,
+    /// The module has no kernel of that name.
+    NoSuchKernel,
+    /// A kernel was given too many or too few arguments.
+    ArgumentCount,
+    /// An argument's size differs from its parameter's.
+    ArgumentSize,
+    /// A grid or block is empty or past a limit.
+    LaunchShape,
+    /// A launch asks for more shared memory than its kernel may use.
+    SharedMemory,
+    /// A file in the module cache was damaged.
+    DamagedCache,
+    /// A resource or kernel belongs to another bridge or device.
+    ForeignResource,
+    /// The route in use cannot do what was asked.
+    RouteUnavailable,
+    /// GPU or host memory is exhausted.
+    OutOfMemory,
+    /// The GPU did not finish within the time limit.
+    Timeout,
+    /// The GPU faulted or was removed.
+    DeviceLost,
+    /// A driver call failed for another reason.
+    Driver,
+    /// An error from outside cuglass, wrapped by [`Error::other`].
+    Other,
+}
+
+/// What failed, why, and what to do about it.
+///
+/// `Debug` prints the same text as `Display`, so an error returned from `main` is readable.
+#[derive(Clone)]
+pub struct Error(Arc<Inner>);
+
+struct Inner {
+    kind: ErrorKind,
+    problem: String,
+    remedy: String,
+    wrapped: Option<Box<dyn std::error::Error + Send + Sync>>,
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self(Arc::new(Inner { kind, problem: problem.into(), remedy: remedy.into(), wrapped: None }))
+    }
+
+    /// Wraps another library's error, so that a `lend` or `launch` closure can return it.
+    pub fn other(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        let wrapped = error.into();
+        let problem = wrapped.to_string();
+        Self(Arc::new(Inner { kind: ErrorKind::Other, problem, remedy: String::new(), wrapped: Some(wrapped) }))
+    }
+
+    /// The class of this error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// What failed and why.
+    pub fn problem(&self) -> &str {
+        &self.0.problem
+    }
+
+    /// What to do about it. Empty when cuglass has no advice.
+    pub fn remedy(&self) -> &str {
+        &self.0.remedy
+    }
+
+    /// The error given to [`Error::other`], if it has type `E`.
+    pub fn downcast_ref<E: std::error::Error + 'static>(&self) -> Option<&E> {
+        self.0.wrapped.as_ref()?.downcast_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.problem())?;
+        match self.remedy() {
+            "" => Ok(()),
+            remedy => write!(f, "\nhelp: {remedy}"),
+        }
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.wrapped.as_ref()?.source()
+    }
+}
+
+/// Builds an error from a kind, a problem and a remedy. Both texts are format strings.
+macro_rules! error {
+    ($kind:ident, $($problem:expr),+; $($remedy:expr),+) => {
+        $crate::Error::new($crate::ErrorKind::$kind, format!($($problem),+), format!($($remedy),+))
+    };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::error::error!($($error)+));
+        }
+    };
+}
+
+pub(crate) use {ensure, error};

@@ -1,0 +1,232 @@
+//! The format table: each texel format in Vulkan and in CUDA.
+
+use ash::vk;
+
+use crate::error::{Result, error};
+
+/// How a channel's bits become a number. The kernel header knows these by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Numeric {
+    /// An unsigned integer that stands for 0 to 1.
+    Unorm = 0,
+    /// A signed integer that stands for −1 to 1.
+    Snorm = 1,
+    /// An unsigned integer.
+    Uint = 2,
+    /// A signed integer.
+    Sint = 3,
+    /// A half or single-precision float.
+    Float = 4,
+    /// Like `Unorm`, with the sRGB curve on the colour channels.
+    Srgb = 5,
+}
+
+/// How the channels of a texel lie in memory. The kernel header knows these by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Packing {
+    /// Equal channels, red first.
+    Rgba = 0,
+    /// Equal channels, blue first.
+    Bgra = 1,
+    /// Ten bits each of red, green and blue and two of alpha, from the low end of a `u32`.
+    Packed = 2,
+    /// One channel of depth.
+    Depth = 3,
+    /// Compressed blocks of 4 × 4 texels.
+    Block = 4,
+}
+
+// `CUarray_format` values. cudarc's enum has the later ones only when built for a recent toolkit.
+const U8: u32 = 0x01;
+const U16: u32 = 0x02;
+const U32: u32 = 0x03;
+const S8: u32 = 0x08;
+const S16: u32 = 0x09;
+const S32: u32 = 0x0a;
+const F16: u32 = 0x10;
+const F32: u32 = 0x20;
+const UNORM_101010_2: u32 = 0x50;
+
+struct Row {
+    vulkan: vk::Format,
+    cuda: u32,
+    channels: u32,
+    bytes: u32,
+    numeric: Numeric,
+    packing: Packing,
+}
+
+macro_rules! formats {
+    ($($name:ident $vulkan:ident $cuda:tt $channels:literal $bytes:literal $numeric:ident $packing:ident;)+) => {
+        /// The format of an image's texels.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Format {
+            $(#[doc = concat!("`VK_FORMAT_", stringify!($vulkan), "`.")] $name,)+
+        }
+
+        impl Format {
+            /// Every format.
+            pub const ALL: &[Format] = &[$(Format::$name),+];
+        }
+
+        const ROWS: &[Row] = &[$(Row {
+            vulkan: vk::Format::$vulkan,
+            cuda: $cuda,
+            channels: $channels,
+            bytes: $bytes,
+            numeric: Numeric::$numeric,
+            packing: Packing::$packing,
+        }),+];
+    };
+}
+
+// Name, Vulkan, CUDA, channels, bytes in a texel or block, numeric type, packing.
+formats! {
+    R8Unorm       R8_UNORM                  U8              1  1 Unorm  Rgba;
+    R8Snorm       R8_SNORM                  S8              1  1 Snorm  Rgba;
+    R8Uint        R8_UINT                   U8              1  1 Uint   Rgba;
+    R8Sint        R8_SINT                   S8              1  1 Sint   Rgba;
+    Rg8Unorm      R8G8_UNORM                U8              2  2 Unorm  Rgba;
+    Rg8Snorm      R8G8_SNORM                S8              2  2 Snorm  Rgba;
+    Rg8Uint       R8G8_UINT                 U8              2  2 Uint   Rgba;
+    Rg8Sint       R8G8_SINT                 S8              2  2 Sint   Rgba;
+    Rgba8Unorm    R8G8B8A8_UNORM            U8              4  4 Unorm  Rgba;
+    Rgba8Snorm    R8G8B8A8_SNORM            S8              4  4 Snorm  Rgba;
+    Rgba8Uint     R8G8B8A8_UINT             U8              4  4 Uint   Rgba;
+    Rgba8Sint     R8G8B8A8_SINT             S8              4  4 Sint   Rgba;
+    R16Unorm      R16_UNORM                 U16             1  2 Unorm  Rgba;
+    R16Snorm      R16_SNORM                 S16             1  2 Snorm  Rgba;
+    R16Uint       R16_UINT                  U16             1  2 Uint   Rgba;
+    R16Sint       R16_SINT                  S16             1  2 Sint   Rgba;
+    R16Float      R16_SFLOAT                F16             1  2 Float  Rgba;
+    Rg16Unorm     R16G16_UNORM              U16             2  4 Unorm  Rgba;
+    Rg16Snorm     R16G16_SNORM              S16             2  4 Snorm  Rgba;
+    Rg16Uint      R16G16_UINT               U16             2  4 Uint   Rgba;
+    Rg16Sint      R16G16_SINT               S16             2  4 Sint   Rgba;
+    Rg16Float     R16G16_SFLOAT             F16             2  4 Float  Rgba;
+    Rgba16Unorm   R16G16B16A16_UNORM        U16             4  8 Unorm  Rgba;
+    Rgba16Snorm   R16G16B16A16_SNORM        S16             4  8 Snorm  Rgba;
+    Rgba16Uint    R16G16B16A16_UINT         U16             4  8 Uint   Rgba;
+    Rgba16Sint    R16G16B16A16_SINT         S16             4  8 Sint   Rgba;
+    Rgba16Float   R16G16B16A16_SFLOAT       F16             4  8 Float  Rgba;
+    R32Uint       R32_UINT                  U32             1  4 Uint   Rgba;
+    R32Sint       R32_SINT                  S32             1  4 Sint   Rgba;
+    R32Float      R32_SFLOAT                F32             1  4 Float  Rgba;
+    Rg32Uint      R32G32_UINT               U32             2  8 Uint   Rgba;
+    Rg32Sint      R32G32_SINT               S32             2  8 Sint   Rgba;
+    Rg32Float     R32G32_SFLOAT             F32             2  8 Float  Rgba;
+    Rgba32Uint    R32G32B32A32_UINT         U32             4 16 Uint   Rgba;
+    Rgba32Sint    R32G32B32A32_SINT         S32             4 16 Sint   Rgba;
+    Rgba32Float   R32G32B32A32_SFLOAT       F32             4 16 Float  Rgba;
+    Rgba8Srgb     R8G8B8A8_SRGB             U8              4  4 Srgb   Rgba;
+    Bgra8Unorm    B8G8R8A8_UNORM            U8              4  4 Unorm  Bgra;
+    Bgra8Srgb     B8G8R8A8_SRGB             U8              4  4 Srgb   Bgra;
+    Rgb10a2Unorm  A2B10G10R10_UNORM_PACK32  UNORM_101010_2  4  4 Unorm  Packed;
+    Depth16Unorm  D16_UNORM                 U16             1  2 Unorm  Depth;
+    Depth32Float  D32_SFLOAT                F32             1  4 Float  Depth;
+    Bc1Unorm      BC1_RGBA_UNORM_BLOCK      145             4  8 Unorm  Block;
+    Bc1Srgb       BC1_RGBA_SRGB_BLOCK       146             4  8 Srgb   Block;
+    Bc2Unorm      BC2_UNORM_BLOCK           147             4 16 Unorm  Block;
+    Bc2Srgb       BC2_SRGB_BLOCK            148             4 16 Srgb   Block;
+    Bc3Unorm      BC3_UNORM_BLOCK           149             4 16 Unorm  Block;
+    Bc3Srgb       BC3_SRGB_BLOCK            150             4 16 Srgb   Block;
+    Bc4Unorm      BC4_UNORM_BLOCK           151             1  8 Unorm  Block;
+    Bc4Snorm      BC4_SNORM_BLOCK           152             1  8 Snorm  Block;
+    Bc5Unorm      BC5_UNORM_BLOCK           153             2 16 Unorm  Block;
+    Bc5Snorm      BC5_SNORM_BLOCK           154             2 16 Snorm  Block;
+    Bc6hUfloat    BC6H_UFLOAT_BLOCK         155             3 16 Float  Block;
+    Bc6hSfloat    BC6H_SFLOAT_BLOCK         156             3 16 Float  Block;
+    Bc7Unorm      BC7_UNORM_BLOCK           157             4 16 Unorm  Block;
+    Bc7Srgb       BC7_SRGB_BLOCK            158             4 16 Srgb   Block;
+}
+
+impl Format {
+    fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+
+    /// The same format in Vulkan.
+    pub fn to_vulkan(self) -> vk::Format {
+        self.row().vulkan
+    }
+
+    /// The same format as a Vulkan one. For one that cannot be shared, the error names the nearest that can.
+    pub fn from_vulkan(format: vk::Format) -> Result<Self> {
+        if let Some(&found) = Self::ALL.iter().find(|f| f.to_vulkan() == format) {
+            return Ok(found);
+        }
+        let name = format!("{format:?}");
+        let (why, nearest) = nearest(&name);
+        Err(error!(UnsupportedFormat, "format {name} cannot be shared with CUDA: {why}";
+            "use {:?} (Format::{nearest:?})", nearest.to_vulkan()))
+    }
+
+    /// The number of channels.
+    pub fn channels(self) -> u32 {
+        self.row().channels
+    }
+
+    /// The size in bytes of a texel or, in a compressed format, of a block.
+    pub fn block_bytes(self) -> u32 {
+        self.row().bytes
+    }
+
+    /// The width and height in texels of a block: 4 in a compressed format, otherwise 1.
+    pub fn block_side(self) -> u32 {
+        if self.packing() == Packing::Block { 4 } else { 1 }
+    }
+
+    /// How a channel's bits become a number.
+    pub fn numeric(self) -> Numeric {
+        self.row().numeric
+    }
+
+    /// How the channels lie in memory.
+    pub fn packing(self) -> Packing {
+        self.row().packing
+    }
+
+    /// Whether texels are read as integers, and so cannot be filtered.
+    pub fn is_integer(self) -> bool {
+        matches!(self.numeric(), Numeric::Uint | Numeric::Sint)
+    }
+
+    pub(crate) fn to_cuda(self) -> u32 {
+        self.row().cuda
+    }
+
+    /// The format with the same bytes and no sRGB curve.
+    pub(crate) fn without_srgb(self) -> Self {
+        match self {
+            Self::Rgba8Srgb => Self::Rgba8Unorm,
+            Self::Bgra8Srgb => Self::Bgra8Unorm,
+            other => other,
+        }
+    }
+}
+
+/// Why the Vulkan format of this name is not in the table, and the closest one that is.
+fn nearest(name: &str) -> (&'static str, Format) {
+    let (layout, numeric) = name.split_once('_').unwrap_or((name, ""));
+    let widened = match layout {
+        "R8G8B8" | "B8G8R8" => format!("{layout}A8_{numeric}"),
+        "R16G16B16" => format!("{layout}A16_{numeric}"),
+        "R32G32B32" => format!("{layout}A32_{numeric}"),
+        _ => String::new(),
+    };
+    let absent = "CUDA arrays have no such layout";
+    let depth = "CUDA arrays hold neither stencil nor 24-bit depth";
+    match Format::ALL.iter().find(|f| format!("{:?}", f.to_vulkan()) == widened) {
+        Some(&format) => ("CUDA arrays have 1, 2 or 4 channels, never 3", format),
+        None if layout == "D16" => (depth, Format::Depth16Unorm),
+        None if matches!(layout, "D24" | "D32" | "X8" | "S8") => (depth, Format::Depth32Float),
+        None if layout == "BC1" && name.contains("SRGB") => (absent, Format::Bc1Srgb),
+        None if layout == "BC1" => (absent, Format::Bc1Unorm),
+        None if layout.starts_with("A2") => (absent, Format::Rgb10a2Unorm),
+        None if layout.starts_with("R64") => (absent, Format::Rgba32Float),
+        None if name.contains("FLOAT") => (absent, Format::Rgba16Float),
+        None if name.contains("SRGB") => (absent, Format::Rgba8Srgb),
+        None => (absent, Format::Rgba8Unorm),
+    }
+}

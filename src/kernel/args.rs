@@ -1,0 +1,124 @@
+//! What can be passed to a kernel.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use smallvec::SmallVec;
+
+use crate::param::{BufferView, ImageView};
+
+/// The most arguments in a launch.
+pub(crate) const MAX_ARGS: usize = 16;
+
+/// A bridge, as far as arguments need to know it.
+pub trait Backend: 'static {
+    type Image;
+    type Buffer;
+}
+
+/// What CUDA does with a resource, which decides what has to be copied or mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    ReadWrite,
+    /// All of it is written, and nothing is read before that.
+    Overwrite,
+}
+
+/// A share in an image or a buffer.
+pub enum Resource<B: Backend> {
+    Image(Arc<B::Image>),
+    Buffer(Arc<B::Buffer>),
+}
+
+/// A resource and its access.
+pub type Use<B> = (Resource<B>, Access);
+
+/// A list of uses that allocates only when it is longer than any one kernel's.
+pub type Uses<B> = SmallVec<[Use<B>; MAX_ARGS]>;
+
+/// Each resource once, with an access that covers all its uses.
+pub(crate) fn distinct<B: Backend>(uses: &[Use<B>]) -> SmallVec<[(&Resource<B>, Access); MAX_ARGS]> {
+    let identity = |resource: &Resource<B>| match resource {
+        Resource::Image(image) => Arc::as_ptr(image).addr(),
+        Resource::Buffer(buffer) => Arc::as_ptr(buffer).addr(),
+    };
+    let mut all: SmallVec<[_; MAX_ARGS]> = uses.iter().map(|(resource, access)| (resource, *access)).collect();
+    all.sort_unstable_by_key(|(resource, _)| identity(resource));
+    all.dedup_by(|repeat, kept| {
+        let same = identity(repeat.0) == identity(kept.0);
+        if same && repeat.1 != kept.1 {
+            kept.1 = Access::ReadWrite;
+        }
+        same
+    });
+    all
+}
+
+/// An argument with its type erased.
+pub enum Value<'a, B: Backend> {
+    Bytes(&'a [u8]),
+    Image(&'a Arc<B::Image>, ImageView, Access),
+    Buffer(&'a Arc<B::Buffer>, BufferView, Access),
+}
+
+/// One argument of a kernel on bridge `B`.
+///
+/// | in Rust | in the kernel |
+/// |---|---|
+/// | a number, array or struct that is [`Pod`] | a value of the same layout |
+/// | `&mut image`, `image.surface(level)`, `image.overwrite()` | `cuglass::Surface` or `cudaSurfaceObject_t` |
+/// | `image.texture(sampling)` | `cuglass::Texture` or `cudaTextureObject_t` |
+/// | `&mut buffer`, `buffer.overwrite()` | `cuglass::Span<T>` or `T*` |
+/// | `&buffer` | `cuglass::Span<const T>` or `const T*` |
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel argument",
+    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, or by value anything that is `bytemuck::Pod`",
+    note = "memory that only CUDA knows, such as a `CudaSlice`, is used inside `lend`"
+)]
+pub trait Arg<B: Backend> {
+    #[doc(hidden)]
+    fn value(&self) -> Value<'_, B>;
+}
+
+impl<B: Backend, T: Pod> Arg<B> for T {
+    fn value(&self) -> Value<'_, B> {
+        Value::Bytes(bytemuck::bytes_of(self))
+    }
+}
+
+/// All the arguments of a kernel: a tuple of up to 16 [`Arg`]s.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tuple of kernel arguments",
+    note = "a single argument needs a trailing comma: `(&mut image,)`"
+)]
+pub trait Args<B: Backend> {
+    #[doc(hidden)]
+    fn with_values<T>(&self, take: impl FnOnce(&[Value<'_, B>]) -> T) -> T;
+}
+
+/// Calls a macro for each length of tuple up to [`MAX_ARGS`], with a name for each element.
+macro_rules! for_tuples {
+    ($then:ident) => { for_tuples!($then; T0 T1 T2 T3 T4 T5 T6 T7 T8 T9 T10 T11 T12 T13 T14 T15); };
+    ($then:ident;) => { $then!(); };
+    ($then:ident; $first:ident $($rest:ident)*) => {
+        $then!($first $($rest)*);
+        for_tuples!($then; $($rest)*);
+    };
+}
+
+pub(crate) use for_tuples;
+
+macro_rules! args {
+    ($($name:ident)*) => {
+        impl<B: Backend, $($name: Arg<B>),*> Args<B> for ($($name,)*) {
+            #[allow(non_snake_case)]
+            fn with_values<T>(&self, take: impl FnOnce(&[Value<'_, B>]) -> T) -> T {
+                let ($($name,)*) = self;
+                take(&[$($name.value()),*])
+            }
+        }
+    };
+}
+
+for_tuples!(args);

@@ -1,0 +1,224 @@
+//! One kernel of a module: what CUDA reports about it, and the checks of a launch against that.
+
+use std::ffi::{CStr, CString, c_void};
+
+use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
+use cudarc::driver::{CudaStream, LaunchConfig};
+
+use super::args::{Backend, Value};
+use crate::cuda::driver::{self, check, cu, cu_get};
+use crate::error::{Result, ensure};
+use crate::param::{BufferView, ImageView};
+
+/// The shared memory that a block may use without asking, and the most that can be recorded.
+pub(super) const DEFAULT_SHARED: u32 = 48 * 1024;
+
+/// The largest launch, along each axis.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+}
+
+pub(crate) struct Function {
+    pub name: CString,
+    raw: sys::CUfunction,
+    pub(super) param_sizes: Vec<usize>,
+    pub(super) required_block: Option<[u32; 3]>,
+    limits: Limits,
+    max_threads: u32,
+    static_shared: u32,
+    max_shared: u32,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl Send for Function {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Function {}
+
+impl Function {
+    /// Reads a kernel's properties, and allows it `max_shared` bytes of shared memory.
+    ///
+    /// # Safety
+    /// `raw` belongs to a module in the current context, which outlives the result.
+    pub(super) unsafe fn inspect(
+        raw: sys::CUfunction,
+        module: sys::CUmodule,
+        limits: Limits,
+        max_shared: u32,
+    ) -> Result<Self> {
+        use CUfunction_attribute::*;
+        let driver = driver::load()?;
+        // SAFETY: the function is alive, so the name that the driver points to is too.
+        unsafe {
+            let mut name = std::ptr::null();
+            check("cuFuncGetName", (driver.function_name)(&mut name, raw))?;
+            // An enumerated function may be only partly loaded. Asking for it by name finishes that.
+            let raw = cu_get!(cuModuleGetFunction(module, name))?;
+            let mut param_sizes = Vec::new();
+            loop {
+                let (mut offset, mut size) = (0, 0);
+                match (driver.param_info)(raw, param_sizes.len(), &mut offset, &mut size) {
+                    CUresult::CUDA_ERROR_INVALID_VALUE => break,
+                    result => check("cuFuncGetParamInfo", result)?,
+                }
+                param_sizes.push(size);
+            }
+            let static_shared = cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
+            if max_shared > DEFAULT_SHARED {
+                let dynamic = max_shared.cast_signed() - static_shared;
+                cu!(cuFuncSetAttribute(raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))?;
+            }
+            Ok(Self {
+                name: CStr::from_ptr(name).to_owned(),
+                raw,
+                param_sizes,
+                required_block: None,
+                limits,
+                max_threads: cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, raw))?.cast_unsigned(),
+                static_shared: static_shared.cast_unsigned(),
+                max_shared,
+            })
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.name.to_str().unwrap_or_default()
+    }
+
+    /// Lowers the largest grid to what another API allows.
+    pub fn limit_grid(&mut self, most: [u32; 3]) {
+        self.limits.grid = std::array::from_fn(|axis| self.limits.grid[axis].min(most[axis]));
+    }
+
+    pub(super) fn check_shape(&self, config: &LaunchConfig) -> Result<()> {
+        let (grid, block) = (<[u32; 3]>::from(config.grid_dim), <[u32; 3]>::from(config.block_dim));
+        for (what, size, most) in [("grid", grid, self.limits.grid), ("block", block, self.limits.block)] {
+            ensure!((0..3).all(|axis| (1..=most[axis]).contains(&size[axis])), LaunchShape,
+                "kernel `{}` cannot run with a {what} of {size:?}", self.name();
+                "keep each dimension between 1 and {most:?}");
+        }
+        let threads: u32 = block.iter().product();
+        ensure!(threads <= self.max_threads, LaunchShape,
+            "kernel `{}` cannot run with {threads} threads in a block", self.name();
+            "its registers and launch bounds allow at most {}", self.max_threads);
+        let required = self.required_block.unwrap_or(block);
+        ensure!(block == required, LaunchShape, "kernel `{}` cannot run with a block of {block:?}", self.name();
+            "it was compiled for exactly {required:?}");
+        let shared = u64::from(self.static_shared) + u64::from(config.shared_mem_bytes);
+        ensure!(shared <= u64::from(self.max_shared), SharedMemory,
+            "kernel `{}` would use {shared} bytes of shared memory ({} of them static), and its module allows {}",
+            self.name(), self.static_shared, self.max_shared;
+            "use less, or raise ModuleOptions::max_shared_memory; above 48 KiB a module is lent");
+        Ok(())
+    }
+
+    pub(super) fn check_args<B: Backend>(&self, values: &[Value<'_, B>]) -> Result<()> {
+        ensure!(values.len() == self.param_sizes.len(), ArgumentCount,
+            "kernel `{}` takes {} arguments and was given {}", self.name(), self.param_sizes.len(), values.len();
+            "its parameters have sizes {:?} in bytes", self.param_sizes);
+        for (position, (value, &size)) in (1..).zip(values.iter().zip(&self.param_sizes)) {
+            // A resource fills either a bare handle or the kernel header's struct.
+            let (in_header, what) = match value {
+                Value::Bytes(bytes) => {
+                    ensure!(bytes.len() == size, ArgumentSize,
+                        "argument {position} of kernel `{}` has {} bytes, and its parameter {size}", self.name(), bytes.len();
+                        "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs its padding");
+                    continue;
+                }
+                Value::Image(_, ImageView::Surface(_), _) => {
+                    (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)")
+                }
+                Value::Image(_, ImageView::Texture(_), _) => {
+                    (32, "a texture (cudaTextureObject_t or cuglass::Texture)")
+                }
+                Value::Buffer(_, BufferView::Span(_), _) => (16, "a buffer (a pointer or cuglass::Span)"),
+            };
+            ensure!(size == 8 || size == in_header, ArgumentSize,
+                "argument {position} of kernel `{}` is {what}, but its parameter has {size} bytes", self.name();
+                "check the order of the arguments; `&mut image` is a surface and `image.texture(..)` a texture");
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// - The function's context is current, and is the stream's.
+    /// - `params` points to a checked value for each parameter, and the kernel is sound with them.
+    pub unsafe fn launch(&self, stream: &CudaStream, config: &LaunchConfig, params: &[*const c_void]) -> Result<()> {
+        let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), shared_mem_bytes } = *config;
+        let (stream, params) = (stream.cu_stream(), params.as_ptr().cast_mut().cast());
+        // SAFETY: promised by the caller. The driver only reads the table.
+        unsafe {
+            cu!(cuLaunchKernel(
+                self.raw,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared_mem_bytes,
+                stream,
+                params,
+                std::ptr::null_mut()
+            ))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+    use crate::kernel::args::Access;
+
+    impl Backend for () {
+        type Image = ();
+        type Buffer = ();
+    }
+
+    fn function() -> Function {
+        Function {
+            name: c"paint".into(),
+            raw: std::ptr::null_mut(),
+            param_sizes: vec![24, 4],
+            required_block: None,
+            limits: Limits { grid: [1 << 30, 65535, 65535], block: [1024, 1024, 64] },
+            max_threads: 512,
+            static_shared: 1024,
+            max_shared: DEFAULT_SHARED,
+        }
+    }
+
+    #[test]
+    fn a_launch_is_held_to_each_limit() {
+        let kind = |function: &Function, grid_dim, block_dim, shared_mem_bytes| {
+            function.check_shape(&LaunchConfig { grid_dim, block_dim, shared_mem_bytes }).err().map(|e| e.kind())
+        };
+        let (free, one) = (function(), (1, 1, 1));
+        assert_eq!(kind(&free, (9, 65535, 1), (8, 1, 64), 47 * 1024), None);
+        assert_eq!(kind(&free, one, one, 47 * 1024 + 1), Some(ErrorKind::SharedMemory));
+        assert_eq!(kind(&free, one, one, u32::MAX), Some(ErrorKind::SharedMemory));
+        for (grid, block) in
+            [((0, 1, 1), one), ((1, 65536, 1), one), (one, (1, 1, 65)), (one, (513, 1, 1)), (one, (1, 0, 1))]
+        {
+            assert_eq!(kind(&free, grid, block, 0), Some(ErrorKind::LaunchShape), "{grid:?} {block:?}");
+        }
+        let fixed = Function { required_block: Some([64, 1, 1]), ..function() };
+        assert_eq!(kind(&fixed, one, (64, 1, 1), 0), None);
+        assert_eq!(kind(&fixed, one, (32, 2, 1), 0), Some(ErrorKind::LaunchShape));
+    }
+
+    #[test]
+    fn arguments_are_held_to_their_number_and_sizes() {
+        let kind = |values: &[Value<'_, ()>]| function().check_args(values).err().map(|e| e.kind());
+        let resource = std::sync::Arc::new(());
+        let image = |view| Value::Image(&resource, view, Access::Read);
+        let surface = || image(ImageView::Surface(0));
+        assert_eq!(kind(&[surface(), Value::Bytes(&[0; 4])]), None);
+        assert_eq!(kind(&[surface()]), Some(ErrorKind::ArgumentCount));
+        assert_eq!(kind(&[surface(), Value::Bytes(&[0; 8])]), Some(ErrorKind::ArgumentSize));
+        let texture = image(ImageView::Texture(crate::Sampling::LINEAR));
+        assert_eq!(kind(&[texture, Value::Bytes(&[0; 4])]), Some(ErrorKind::ArgumentSize));
+    }
+}
