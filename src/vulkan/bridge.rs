@@ -1,0 +1,229 @@
+//! The bridge itself: attaching it, and what it reports.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::vk;
+use cudarc::driver::CudaStream;
+
+use super::buffer_core::BufferCore;
+use super::gpu::Gpu;
+use super::handoff::Timelines;
+use super::image_core::ImageCore;
+use super::link::Link;
+use super::memory::Origin;
+use super::module::Plan;
+use super::queue::{Queue, Retiring};
+use super::recorder::{LaunchExtension, Recorder};
+use super::staging::Staging;
+use super::{DeviceInfo, Host, Requirements, devices};
+use crate::cuda;
+use crate::error::{Error, ErrorKind, Result, ensure, error};
+use crate::kernel::args::Backend;
+use crate::kernel::{Reason, Report, Route};
+
+/// Settings for a bridge.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Pins `launch` to a route. If the machine or a module cannot take it, that is an error.
+    pub route: Option<Route>,
+    /// Allows the staged route where CUDA and Vulkan cannot share memory.
+    pub allow_staged: bool,
+    /// Where compiled modules are kept, or `None` for nowhere. By default, `cuglass` in the user's cache folder.
+    pub cache_dir: Option<PathBuf>,
+    /// The longest that the host waits for the GPU. By default, a minute.
+    pub timeout: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let cache_dir = dirs::cache_dir().map(|folder| folder.join("cuglass"));
+        Self { route: None, allow_staged: false, cache_dir, timeout: Duration::from_secs(60) }
+    }
+}
+
+impl Options {
+    pub(super) fn may_stage(&self) -> bool {
+        self.route.map_or(self.allow_staged, |route| route == Route::Staged)
+    }
+}
+
+/// Joins a Vulkan queue to a CUDA stream, and makes the images, buffers and kernels that they share.
+///
+/// Dropping it waits for the queue. What it made may outlive it.
+pub struct Bridge {
+    pub(super) queue: Arc<Queue>,
+    pub(super) options: Options,
+    link: Result<Link>,
+    /// Present when memory is shared.
+    pub(super) timelines: Option<Timelines>,
+    pub(super) recorder: Result<Arc<Recorder>, Reason>,
+    pub(super) staging: Staging,
+    /// The memory of the last pass, kept for the next.
+    pub(super) spare_plan: Option<Box<Plan>>,
+}
+
+impl Backend for Bridge {
+    type Image = Retiring<ImageCore>;
+    type Buffer = Retiring<BufferCore>;
+}
+
+/// Checks that a device can share memory with a CUDA context.
+fn check_sharing(gpu: &Gpu, cuda: &cuda::DeviceInfo) -> Result<()> {
+    if !gpu.info.shares_with(cuda) {
+        let remedy = "make the device and the stream on the same NVIDIA GPU, which `vulkan::pair` finds";
+        return Err(devices::unpaired(std::slice::from_ref(cuda), std::slice::from_ref(&gpu.info), remedy));
+    }
+    let functions = match cfg!(windows) {
+        true => [c"vkGetMemoryWin32HandleKHR", c"vkGetSemaphoreWin32HandleKHR"],
+        false => [c"vkGetMemoryFdKHR", c"vkGetSemaphoreFdKHR"],
+    };
+    for (extension, function) in Requirements::SHARING.into_iter().zip(functions) {
+        ensure!(gpu.host.enabled.has(extension) && gpu.has_function(function), MissingRequirement,
+            "the device was made without {}", extension.to_string_lossy(); "make it from Requirements::of");
+    }
+    Ok(())
+}
+
+impl Bridge {
+    /// Attaches to your Vulkan device and CUDA stream, which must be on the same GPU.
+    ///
+    /// # Safety
+    /// - The host's handles are valid and belong together, and `host.enabled` is true of the device.
+    /// - They outlive the bridge and all that it makes. `host.owner` can see to that.
+    /// - No other thread uses the queue during a `&mut self` call on the bridge, during its drop, or
+    ///   after that during the drop of anything that it made.
+    /// - Its images and buffers are used on that queue alone, or by work that the queue waits for.
+    pub unsafe fn attach(host: Host, stream: Arc<CudaStream>) -> Result<Self> {
+        // SAFETY: promised by the caller.
+        unsafe { Self::attach_with(host, stream, Options::default()) }
+    }
+
+    /// [`Bridge::attach`] with options.
+    ///
+    /// # Safety
+    /// As for [`Bridge::attach`].
+    pub unsafe fn attach_with(host: Host, stream: Arc<CudaStream>, options: Options) -> Result<Self> {
+        let context = cuda::Context::new(stream)?;
+        // SAFETY: promised by the caller.
+        let gpu = unsafe { Gpu::new(host) }?;
+        let obstacle = match (options.route, check_sharing(&gpu, &context.device)) {
+            (Some(Route::Staged), _) => Some(Reason::Pinned),
+            (_, Ok(())) => None,
+            (_, Err(error)) if options.may_stage() => Some(Reason::Device(error.problem().into())),
+            (_, Err(error)) => return Err(error),
+        };
+        let link = Link { context, shared: obstacle.is_none() };
+        let mut bridge = Self::assemble(gpu, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
+        if link.shared {
+            bridge.timelines = Some(Timelines::new(&bridge.queue, &link)?);
+            if bridge.options.route != Some(Route::Lent) {
+                bridge.choose_recorder()?;
+            }
+        }
+        if let (Some(Route::Recorded), Err(reason)) = (bridge.options.route, &bridge.recorder) {
+            return Err(
+                error!(RouteUnavailable, "kernels cannot be recorded: {reason}"; "leave the route unpinned, and they will be lent"),
+            );
+        }
+        Ok(bridge)
+    }
+
+    /// Attaches to a Vulkan device alone. Images, buffers and copies work; whatever needs CUDA is an error.
+    ///
+    /// # Safety
+    /// As for [`Bridge::attach`].
+    pub unsafe fn without_cuda(host: Host, options: Options) -> Result<Self> {
+        let absent =
+            error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
+        let reason = Reason::Device(absent.problem().into());
+        // SAFETY: promised by the caller.
+        Self::assemble(unsafe { Gpu::new(host) }?, Err(absent), reason, options)
+    }
+
+    fn assemble(gpu: Arc<Gpu>, link: Result<Link>, not_recording: Reason, options: Options) -> Result<Self> {
+        let queue = Queue::new(gpu, options.timeout)?;
+        let pin = link.as_ref().ok().filter(|link| !link.shared).map(|link| link.context.clone());
+        let staging = Staging::new(&queue, pin);
+        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), staging, spare_plan: None })
+    }
+
+    /// The Vulkan objects that the bridge works in.
+    pub fn host(&self) -> &Host {
+        &self.queue.gpu.host
+    }
+
+    /// The device, as Vulkan sees it.
+    pub fn vulkan_device(&self) -> &DeviceInfo {
+        &self.queue.gpu.info
+    }
+
+    /// The device, as CUDA sees it.
+    pub fn cuda_device(&self) -> Result<&cuda::DeviceInfo> {
+        Ok(&self.link()?.context.device)
+    }
+
+    /// The stream that resources are lent to.
+    pub fn stream(&self) -> Result<&Arc<CudaStream>> {
+        Ok(self.link()?.context.stream())
+    }
+
+    /// The route of a module that puts nothing in its own way, and why.
+    pub fn report(&self) -> Result<Report> {
+        Ok(match &self.recorder {
+            Ok(_) if self.options.route.is_some() => Report { route: Route::Recorded, reason: Reason::Pinned },
+            Ok(_) => Report { route: Route::Recorded, reason: Reason::Recordable },
+            Err(reason) => Report { route: self.link()?.route(), reason: reason.clone() },
+        })
+    }
+
+    /// The extension through which kernels are recorded, if they are.
+    pub fn launch_extension(&self) -> Option<LaunchExtension> {
+        self.recorder.as_ref().ok().map(|recorder| recorder.extension())
+    }
+
+    /// Submits your commands in one of the bridge's command buffers. If `record` fails, nothing is submitted.
+    pub fn submit(&mut self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+        self.queue.submit(record).map(drop)
+    }
+
+    /// Waits for everything on the queue, lent work included.
+    pub fn wait(&mut self) -> Result<()> {
+        self.queue.finish()
+    }
+
+    /// Frees dropped resources that the GPU has passed, without waiting. Every call that submits does this
+    /// too, so only a frame loop of nothing but `record` has a use for it.
+    pub fn collect(&mut self) -> Result<()> {
+        self.queue.collect()
+    }
+
+    pub(super) fn link(&self) -> Result<&Link> {
+        self.link.as_ref().map_err(Error::clone)
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        if self.timelines.is_some() { Origin::Exportable } else { Origin::Private }
+    }
+
+    /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
+    pub(super) fn allocating<T>(&mut self, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        match allocate(self) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.wait().and_then(|()| allocate(self)),
+            result => result,
+        }
+    }
+}
+
+impl std::fmt::Debug for Bridge {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Bridge").field(&self.vulkan_device().name).field(&self.report().ok()).finish()
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        self.queue.orphan();
+    }
+}

@@ -1,0 +1,199 @@
+//! Handing resources to the CUDA stream and back.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+
+use super::Bridge;
+use super::barrier::{self, Step};
+use super::link::Link;
+use super::queue::{Queue, Retiring};
+use super::semaphore::Pair;
+use super::staging::Part;
+use crate::cuda::{Direction, Flat, SemaphoreKind};
+use crate::error::{Result, ensure};
+use crate::kernel::Lend;
+use crate::kernel::args::{Access, Resource, Use, Uses, distinct};
+
+/// One timeline for each direction. Hand-off `n` raises both to `n`.
+pub(super) struct Timelines {
+    pairs: Retiring<[Pair; 2]>,
+    count: u64,
+}
+
+impl Timelines {
+    pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
+        let pair = |name| Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name);
+        Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
+    }
+
+    fn barrier(&self, step: Step, uses: &[Use<Bridge>], wait: Option<&Pair>, signal: Option<&Pair>) -> Result<u64> {
+        let (queue, point) = (&self.pairs.queue, |pair: &Pair| (pair.vulkan.raw, self.count));
+        queue.submit_between(wait.map(point), signal.map(point), |commands| {
+            // SAFETY: the command buffer is recording, and the resources have been checked to be this bridge's.
+            unsafe { barrier::record(&queue.gpu, commands, step, uses) };
+            Ok(())
+        })
+    }
+
+    fn give(&mut self, link: &Link, uses: &[Use<Bridge>]) -> Result<()> {
+        self.count += 1;
+        let [to_cuda, _] = &*self.pairs;
+        self.barrier(Step::Release, uses, None, Some(to_cuda))?;
+        // SAFETY: the signal has just been submitted.
+        unsafe { to_cuda.cuda.wait(link.context.stream(), self.count) }.inspect_err(|_| {
+            let _ = self.barrier(Step::Acquire, uses, None, None);
+        })
+    }
+
+    fn take_back(&self, link: &Link, uses: &[Use<Bridge>]) -> Result<()> {
+        let [_, from_cuda] = &*self.pairs;
+        // SAFETY: each hand-off has a greater number than the last.
+        let signalled = unsafe { from_cuda.cuda.signal(link.context.stream(), self.count) };
+        // Without the signal the queue would wait for ever, so the host waits in its place.
+        if signalled.is_err() {
+            let _ = link.context.wait(self.pairs.queue.timeout);
+        }
+        self.barrier(Step::Acquire, uses, signalled.is_ok().then_some(from_cuda), None)?;
+        signalled
+    }
+}
+
+impl Bridge {
+    /// Lends resources to CUDA for the work that `work` queues on the bridge's stream.
+    ///
+    /// That work starts after everything already submitted to the queue, and everything submitted later
+    /// starts after it. The GPU keeps this order; the CPU waits only on the staged route. The resources
+    /// come back after an error or a panic too. See [`Lend`] for what can be lent.
+    ///
+    /// Work on another stream must be joined to this one before `work` returns.
+    ///
+    /// ```
+    /// # use cuglass::{Result, cuda::*, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
+    /// gpu.lend((&mut image, &mut points), |stream, (_surface, mut points)| Ok(stream.memset_zeros(&mut points)?))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// A lent resource cannot be used in any other way:
+    ///
+    /// ```compile_fail,E0502
+    /// # use cuglass::{Result, cuda::*, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
+    /// gpu.lend(&mut image, |_, _| Ok(image.raw()))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// It cannot be lent twice:
+    ///
+    /// ```compile_fail,E0499
+    /// # use cuglass::{Result, cuda::*, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
+    /// gpu.lend((&mut image, &mut image), |_, _| Ok(()))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// Its CUDA view cannot be kept:
+    ///
+    /// ```compile_fail,E0521
+    /// # use cuglass::{Result, cuda::*, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
+    /// let mut kept = None;
+    /// gpu.lend(&mut image, |_, image| Ok(kept = Some(image.surface(0)?)))?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// And what is lent for reading cannot be written:
+    ///
+    /// ```compile_fail,E0277
+    /// # use cuglass::{Result, cuda::*, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
+    /// gpu.lend(points.read_only(), |stream, mut points| Ok(stream.memset_zeros(&mut points)?))?;
+    /// # Ok(()) }
+    /// ```
+    pub fn lend<R: Lend<Self>, T>(
+        &mut self,
+        resources: R,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let mut uses = Uses::new();
+        let held = resources.hold(&mut uses);
+        let context = self.link()?.context.clone();
+        let lent = R::view(&held, self)?;
+        self.hand_off(&uses, || work(context.stream(), lent))
+    }
+
+    /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
+    pub(super) fn hand_off<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let link = self.link()?.clone();
+        let _current = link.context.enter()?;
+        // A capture would take in the semaphore calls without running them, and the queue would wait for ever.
+        let capture = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
+        ensure!(!link.context.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{capture}");
+        match &mut self.timelines {
+            Some(timelines) => timelines.give(&link, uses)?,
+            None => self.stage(&link, uses, Direction::In, |access| access != Access::Overwrite)?,
+        }
+
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+
+        let _again = link.context.enter();
+        let left_capturing = link.context.is_capturing().unwrap_or(false);
+        if left_capturing {
+            link.context.abandon_capture();
+        }
+        let succeeded = matches!(outcome, Ok(Ok(_))) && !left_capturing;
+        let back = match &self.timelines {
+            Some(timelines) => timelines.take_back(&link, uses),
+            // After a failure, a copy that was never filled must not replace the original.
+            None => self.stage(&link, uses, Direction::Out, |access| {
+                access == Access::ReadWrite || (access == Access::Overwrite && succeeded)
+            }),
+        };
+        let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
+        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{capture}");
+        back.map(|()| value)
+    }
+
+    /// Copies the resources with a `wanted` access in to CUDA, or out of it, and leaves the stream idle.
+    fn stage(
+        &mut self,
+        link: &Link,
+        uses: &[Use<Self>],
+        direction: Direction,
+        wanted: impl Fn(Access) -> bool,
+    ) -> Result<()> {
+        let timeout = self.queue.timeout;
+        let copy = |piece: Part<'_>, _, host: &mut [u8]| {
+            // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
+            unsafe {
+                match piece {
+                    Part::Image(image, region) => {
+                        let pitch = region.footprint(image.desc.format).row_bytes;
+                        image.cuda(link)?.copy(direction, &region, Flat::Host(host.as_mut_ptr()), pitch)?;
+                    }
+                    Part::Buffer(buffer, start, size) => {
+                        buffer.cuda(link)?.copy(direction, start, host.as_mut_ptr(), size)?
+                    }
+                }
+            }
+            link.context.wait(timeout)
+        };
+        for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| wanted(*access)) {
+            let parts = match resource {
+                Resource::Image(image) => {
+                    (0..image.desc.levels).map(|level| Part::Image(image, image.desc.region(level))).collect()
+                }
+                Resource::Buffer(buffer) => vec![Part::Buffer(buffer, 0, buffer.size as usize)],
+            };
+            for part in parts {
+                match direction {
+                    Direction::In => self.staging.download(part, copy)?,
+                    Direction::Out => self.staging.upload(part, copy)?,
+                }
+            }
+        }
+        link.context.wait(timeout)
+    }
+}

@@ -1,0 +1,132 @@
+//! A Vulkan instance and device of the library's own, for users who have none.
+
+use std::sync::{Arc, OnceLock};
+
+use ash::{ext, vk};
+
+use super::devices::{self, DeviceInfo};
+use super::gpu::Call;
+use super::{Bridge, Host, Options, Requirements};
+use crate::error::{Error, Result, error};
+use crate::platform::Platform;
+use crate::{Route, cuda};
+
+/// The loader is never unloaded: drivers leave threads and exit handlers behind.
+fn entry() -> Result<&'static ash::Entry> {
+    static ENTRY: OnceLock<Result<ash::Entry>> = OnceLock::new();
+    // SAFETY: the Vulkan loader has no initialiser with preconditions.
+    let load = || {
+        unsafe { ash::Entry::load() }.map_err(|cause| {
+        error!(NoDriver, "the Vulkan loader was not found: {cause}"; "install it (libvulkan1 on Debian and Ubuntu)")
+    })
+    };
+    ENTRY.get_or_init(load).as_ref().map_err(Error::clone)
+}
+
+pub(super) struct Instance {
+    pub raw: ash::Instance,
+    debug_names: bool,
+}
+
+impl Instance {
+    pub fn new() -> Result<Self> {
+        let entry = entry()?;
+        // SAFETY: no layer is named.
+        let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
+            .call("vkEnumerateInstanceExtensionProperties")?;
+        let debug_names = offered.iter().any(|e| e.extension_name_as_c_str() == Ok(ext::debug_utils::NAME));
+        let extensions = Vec::from_iter(debug_names.then_some(ext::debug_utils::NAME.as_ptr()));
+        let application = vk::ApplicationInfo::default().engine_name(c"cuglass").api_version(Requirements::API_VERSION);
+        let info =
+            vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
+        // SAFETY: only offered extensions are named, and the loader lives for ever.
+        match unsafe { entry.create_instance(&info, None) } {
+            Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
+                Err(error!(NoDriver, "Vulkan has no driver"; "{}", Platform::detect().vulkan_remedy()))
+            }
+            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names }),
+        }
+    }
+
+    /// Makes a device with one queue. The host owns it and this instance.
+    fn open(self, physical_device: vk::PhysicalDevice, recording: bool) -> Result<Host> {
+        let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
+        // SAFETY: the physical device is this instance's, and is asked only for what it offers.
+        unsafe {
+            let families = self.raw.get_physical_device_queue_family_properties(physical_device);
+            let queue_family = families.iter().position(|family| family.queue_flags.contains(wanted)).ok_or_else(
+                || error!(MissingRequirement, "the Vulkan device has no graphics queue"; "use a GPU that can draw"),
+            )? as u32;
+            let mut enabled = Requirements::of(&self.raw, physical_device)?;
+            if !recording {
+                enabled = enabled.without_recording();
+            }
+            let queues =
+                [vk::DeviceQueueCreateInfo::default().queue_family_index(queue_family).queue_priorities(&[1.0])];
+            let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            let device = enabled.create_device(&self.raw, physical_device, info)?;
+            Ok(Host {
+                instance: self.raw.clone(),
+                physical_device,
+                queue: device.get_device_queue(queue_family, 0),
+                device: device.clone(),
+                queue_family,
+                enabled,
+                debug_names: self.debug_names,
+                owner: Some(Arc::new(Device { raw: device, _instance: self })),
+            })
+        }
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: a `Device` made from this instance owns it, and has been destroyed.
+        unsafe { self.raw.destroy_instance(None) }
+    }
+}
+
+struct Device {
+    raw: ash::Device,
+    _instance: Instance,
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // SAFETY: every object of the bridge's holds the host, and is destroyed only when idle.
+        unsafe { self.raw.destroy_device(None) }
+    }
+}
+
+/// The device to draw on when none shares memory with CUDA: a real GPU before a software renderer.
+fn best(devices: &[DeviceInfo]) -> Option<usize> {
+    use vk::PhysicalDeviceType as Kind;
+    let rank = |device: &DeviceInfo| {
+        [Kind::CPU, Kind::INTEGRATED_GPU, Kind::DISCRETE_GPU].iter().position(|&k| k == device.kind)
+    };
+    let usable = devices.iter().enumerate().filter(|(_, device)| device.api_version >= Requirements::API_VERSION);
+    usable.rev().max_by_key(|(_, device)| rank(device)).map(|(index, _)| index)
+}
+
+impl Bridge {
+    /// Opens the first GPU that both CUDA and Vulkan can use, with a device and a stream of its own.
+    pub fn headless() -> Result<Self> {
+        Self::headless_with(Options::default())
+    }
+
+    /// [`Bridge::headless`] with options. If they pin another route, recording is not even enabled.
+    pub fn headless_with(options: Options) -> Result<Self> {
+        let in_cuda = cuda::devices()?;
+        let instance = Instance::new()?;
+        let (handles, in_vulkan) = devices::list(&instance)?;
+        let (cuda, vulkan) = devices::pair(&in_cuda, &in_vulkan).or_else(|unpaired| {
+            best(&in_vulkan)
+                .filter(|_| options.may_stage() && !in_cuda.is_empty())
+                .map(|index| (0, index))
+                .ok_or(unpaired)
+        })?;
+        let host = instance.open(handles[vulkan], matches!(options.route, None | Some(Route::Recorded)))?;
+        // SAFETY: the host describes objects that it owns, and nothing else has the queue.
+        unsafe { Self::attach_with(host, in_cuda[cuda].new_stream()?, options) }
+    }
+}

@@ -1,0 +1,29 @@
+//! How a bridge reaches CUDA.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::Route;
+use crate::cuda;
+use crate::error::Result;
+
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub context: Arc<cuda::Context>,
+    /// Whether CUDA maps the same memory. If not, it has copies.
+    pub shared: bool,
+}
+
+impl Link {
+    /// The route of kernels that run on the stream.
+    pub fn route(&self) -> Route {
+        if self.shared { Route::Lent } else { Route::Staged }
+    }
+}
+
+/// The CUDA side of a resource is made on first use, so that one that is only recorded costs CUDA nothing.
+pub(super) fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
+    }
+}

@@ -1,0 +1,141 @@
+//! Running a sequence of kernels.
+
+use std::sync::Arc;
+
+use ash::vk;
+use cudarc::driver::LaunchConfig;
+
+use super::barrier;
+use super::gpu::Gpu;
+use super::module::Plan;
+use super::queue::Queue;
+use super::{Bridge, Kernel};
+use crate::error::Result;
+use crate::kernel::{Args, Report, Route, Step};
+
+/// A sequence of kernels, each of which sees all that the earlier ones wrote.
+pub struct Pass<'a> {
+    plan: &'a mut Plan,
+    queue: &'a Arc<Queue>,
+    recorded_only: bool,
+}
+
+impl Pass<'_> {
+    /// Checks a launch and adds it to the pass. See [`Arg`](crate::Arg) for the arguments.
+    ///
+    /// ```
+    /// # use cuglass::{Result, LaunchConfig, cudarc::driver::CudaSlice, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, step: Kernel, grid: LaunchConfig, mut buffer: Buffer<f32>, mut slice: CudaSlice<f32>) -> Result<()> {
+    /// gpu.launch(|pass| unsafe { pass.run(&step, grid, (&mut buffer, 0.5f32)) })?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// Memory that only CUDA knows has no address in Vulkan, so it is no argument:
+    ///
+    /// ```compile_fail,E0277
+    /// # use cuglass::{Result, LaunchConfig, cudarc::driver::CudaSlice, vulkan::*};
+    /// # fn frame(gpu: &mut Bridge, step: Kernel, grid: LaunchConfig, mut buffer: Buffer<f32>, mut slice: CudaSlice<f32>) -> Result<()> {
+    /// gpu.launch(|pass| unsafe { pass.run(&step, grid, (&mut slice, 0.5f32)) })?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Safety
+    /// - Each argument has its parameter's type. Only their number and sizes can be checked.
+    /// - The kernel ends, stays within its buffers, and writes to none that was passed as `&buffer`.
+    /// - It follows no pointer or handle that is not itself an argument, since these differ by route.
+    pub unsafe fn run(&mut self, kernel: &Kernel, config: LaunchConfig, args: impl Args<Bridge>) -> Result<()> {
+        kernel.module.0.on(self.queue, "kernel")?;
+        if self.recorded_only {
+            kernel.check_recordable()?;
+        }
+        kernel.add_to(self.plan, config, args)
+    }
+}
+
+/// Records steps of a plan, with the barriers around and between them.
+///
+/// # Safety
+/// The command buffer is recording outside a render pass, and each step's kernel is sound.
+pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, plan: &Plan, steps: &[Step<Kernel>]) {
+    let uses = plan.uses(steps);
+    // SAFETY: promised by the caller. The plan has checked each step.
+    unsafe {
+        barrier::record(gpu, commands, barrier::Step::Enter, uses);
+        for (position, step) in steps.iter().enumerate() {
+            if position > 0 {
+                barrier::record(gpu, commands, barrier::Step::Between, &[]);
+            }
+            if let Some(module) = &step.kernel.module.0.recorded {
+                module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
+            }
+        }
+        barrier::record(gpu, commands, barrier::Step::Leave, uses);
+    }
+}
+
+impl Bridge {
+    /// Runs kernels after everything already submitted to the queue, and before everything submitted later.
+    ///
+    /// Each is recorded if its module can be, and lent if not. Nothing runs until `build` has returned,
+    /// and nothing at all if it fails. The report gives the slowest route taken.
+    pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
+        self.with_plan(false, build, |bridge, plan| {
+            let route = |step: &Step<Kernel>| step.kernel.module.report().route;
+            for steps in plan.steps().chunk_by(|a, b| route(a) == route(b)) {
+                bridge.run_steps(plan, steps, route(&steps[0]))?;
+            }
+            match plan.steps().iter().max_by_key(|step| route(step)) {
+                Some(slowest) => Ok(slowest.kernel.module.report().clone()),
+                None => bridge.report(),
+            }
+        })
+    }
+
+    /// Like [`Kernel::record`] for several kernels, with cheaper barriers between them.
+    ///
+    /// # Safety
+    /// As for [`Kernel::record`].
+    pub unsafe fn record(
+        &mut self,
+        commands: vk::CommandBuffer,
+        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.with_plan(true, build, |bridge, plan| {
+            // SAFETY: promised by the caller, here and to `Pass::run`.
+            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps()) };
+            Ok(())
+        })
+    }
+
+    fn with_plan<T>(
+        &mut self,
+        recorded_only: bool,
+        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
+        run: impl FnOnce(&mut Self, &Plan) -> Result<T>,
+    ) -> Result<T> {
+        let mut plan = self.spare_plan.take().unwrap_or_else(|| Box::new(Plan::new()));
+        let result =
+            build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only }).and_then(|()| run(self, &plan));
+        plan.clear();
+        self.spare_plan = Some(plan);
+        result
+    }
+
+    fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {
+        if route == Route::Recorded {
+            self.queue.submit(|commands| {
+                // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
+                unsafe { record(&self.queue.gpu, commands, plan, steps) };
+                Ok(())
+            })?;
+            return Ok(());
+        }
+        let context = self.link()?.context.clone();
+        self.hand_off(plan.uses(steps), || {
+            // SAFETY: the hand-off makes the context current, and `Pass::run` was promised the rest.
+            steps.iter().try_for_each(|step| unsafe {
+                step.kernel.function().launch(context.stream(), &step.config, &plan.params(step))
+            })
+        })
+    }
+}

@@ -1,0 +1,94 @@
+//! Semaphores, and their export to CUDA.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ash::{khr, vk};
+
+use super::gpu::{Call, Gpu, Owned};
+use super::queue::Point;
+use crate::cuda::{self, OsHandle, SemaphoreKind};
+use crate::error::Result;
+
+const HANDLE_TYPE: vk::ExternalSemaphoreHandleTypeFlags = match cfg!(windows) {
+    true => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_WIN32,
+    false => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD,
+};
+
+/// Makes a semaphore, which must be idle when it is dropped. Only a device that shares can export.
+pub(super) fn create(
+    gpu: &Arc<Gpu>,
+    kind: SemaphoreKind,
+    exportable: bool,
+    name: &str,
+) -> Result<Owned<vk::Semaphore>> {
+    let mut typed = vk::SemaphoreTypeCreateInfo::default().semaphore_type(match kind {
+        SemaphoreKind::Binary => vk::SemaphoreType::BINARY,
+        SemaphoreKind::Timeline => vk::SemaphoreType::TIMELINE,
+    });
+    let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(HANDLE_TYPE);
+    let mut info = vk::SemaphoreCreateInfo::default().push_next(&mut typed);
+    if exportable {
+        info = info.push_next(&mut export);
+    }
+    // SAFETY: timelines are enabled, and the callers keep the rule above.
+    let semaphore = unsafe { Owned::new(gpu, gpu.device().create_semaphore(&info, None).call("vkCreateSemaphore")?) };
+    gpu.name(semaphore.raw, name);
+    Ok(semaphore)
+}
+
+/// The value of one of the bridge's timelines.
+pub(super) fn value(gpu: &Gpu, timeline: vk::Semaphore) -> Result<u64> {
+    // SAFETY: callers own the semaphore.
+    unsafe { gpu.device().get_semaphore_counter_value(timeline) }.call("vkGetSemaphoreCounterValue")
+}
+
+/// Waits on the host for a point of one of the bridge's timelines. Returns a value that it has
+/// reached, or `None` if the time runs out.
+pub(super) fn wait(gpu: &Gpu, (timeline, wanted): Point, limit: Duration) -> Result<Option<u64>> {
+    let reached = value(gpu, timeline)?;
+    if reached >= wanted {
+        return Ok(Some(reached));
+    }
+    let (timelines, values) = ([timeline], [wanted]);
+    let info = vk::SemaphoreWaitInfo::default().semaphores(&timelines).values(&values);
+    // SAFETY: callers own the semaphore.
+    match unsafe { gpu.device().wait_semaphores(&info, limit.as_nanos().try_into().unwrap_or(u64::MAX)) } {
+        Err(vk::Result::TIMEOUT) => Ok(None),
+        waited => waited.call("vkWaitSemaphores").map(|()| Some(wanted)),
+    }
+}
+
+/// A new handle to an exportable semaphore.
+pub(super) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
+    let (instance, device) = (&semaphore.gpu.host.instance, semaphore.gpu.device());
+    #[cfg(unix)]
+    // SAFETY: the semaphore is exportable, so the extension is enabled. The descriptor is new and ours.
+    unsafe {
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
+        let fd = khr::external_semaphore_fd::Device::new(instance, device).get_semaphore_fd(&info);
+        Ok(std::os::fd::FromRawFd::from_raw_fd(fd.call("vkGetSemaphoreFdKHR")?))
+    }
+    #[cfg(windows)]
+    // SAFETY: the semaphore is exportable, so the extension is enabled. The handle is new and ours.
+    unsafe {
+        let info = vk::SemaphoreGetWin32HandleInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
+        let handle = khr::external_semaphore_win32::Device::new(instance, device).get_semaphore_win32_handle(&info);
+        Ok(std::os::windows::io::FromRawHandle::from_raw_handle(handle.call("vkGetSemaphoreWin32HandleKHR")? as _))
+    }
+}
+
+/// One semaphore in both APIs. It must be idle when it is dropped.
+pub(super) struct Pair {
+    pub cuda: cuda::ExternalSemaphore,
+    pub vulkan: Owned<vk::Semaphore>,
+}
+
+impl Pair {
+    pub fn new(gpu: &Arc<Gpu>, context: &Arc<cuda::Context>, kind: SemaphoreKind, name: &str) -> Result<Self> {
+        let vulkan = create(gpu, kind, true, name)?;
+        // SAFETY: the handle is of this kind, the devices are paired, and the rule above holds.
+        let cuda = unsafe { cuda::ExternalSemaphore::import_in(context, export(&vulkan)?, kind) }?;
+        Ok(Self { cuda, vulkan })
+    }
+}

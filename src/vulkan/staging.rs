@@ -1,0 +1,241 @@
+//! Copies between resources and the host, through a small ring of mapped blocks.
+//!
+//! A large copy goes in pieces, so that the host works on one while the GPU works on another.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ash::vk;
+use bytemuck::Pod;
+use cudarc::driver::sys;
+
+use super::barrier::{self, Step};
+use super::buffer::SharedBuffer;
+use super::buffer_core::BufferCore;
+use super::gpu::Call;
+use super::image::SharedImage;
+use super::memory::Origin;
+use super::queue::{Queue, Retiring};
+use crate::cuda::driver::cu;
+use crate::cuda::{self, Direction};
+use crate::error::{Result, error};
+use crate::kernel::args::{Access, Resource};
+use crate::shape::Region;
+
+const BLOCK_BYTES: usize = 8 << 20;
+const BLOCKS: usize = 4;
+
+/// A checked part of a resource.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Image(&'a SharedImage, Region),
+    /// An offset and a size in bytes.
+    Buffer(&'a SharedBuffer, u64, usize),
+}
+
+impl<'a> Part<'a> {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Image(image, region) => region.bytes(image.desc.format),
+            Self::Buffer(_, _, size) => *size,
+        }
+    }
+
+    fn pieces(self) -> Vec<Self> {
+        match self {
+            Self::Image(image, region) => {
+                region.split(image.desc.format, BLOCK_BYTES).map(|piece| Self::Image(image, piece)).collect()
+            }
+            Self::Buffer(buffer, start, size) => (0..size)
+                .step_by(BLOCK_BYTES)
+                .map(|at| Self::Buffer(buffer, start + at as u64, BLOCK_BYTES.min(size - at)))
+                .collect(),
+        }
+    }
+}
+
+pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| {
+        error!(OutOfMemory, "the host has no room for {len} elements of {} bytes", size_of::<T>(); "read a part at a time")
+    })
+}
+
+struct Block {
+    _pinned: Option<cuda::Owned<*mut c_void>>,
+    buffer: BufferCore,
+    mapped: *mut u8,
+}
+
+// SAFETY: the mapping belongs to the block, and is reached only through `&mut Staging`.
+unsafe impl Send for Block {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Block {}
+
+/// Room for a piece in a block.
+#[derive(Clone, Copy)]
+struct Slot {
+    block: usize,
+    offset: usize,
+    size: usize,
+}
+
+pub(super) struct Staging {
+    queue: Arc<Queue>,
+    /// The context in which to pin the blocks, on the staged route.
+    pin: Option<Arc<cuda::Context>>,
+    /// Each with the last submission that uses it. They are made when first reached.
+    blocks: Vec<(Retiring<Block>, u64)>,
+    current: usize,
+    used: usize,
+}
+
+impl Staging {
+    pub fn new(queue: &Arc<Queue>, pin: Option<Arc<cuda::Context>>) -> Self {
+        Self { queue: queue.clone(), pin, blocks: Vec::new(), current: 0, used: 0 }
+    }
+
+    fn new_block(&self) -> Result<Block> {
+        let gpu = &self.queue.gpu;
+        let buffer = BufferCore::new(gpu, BLOCK_BYTES as u64, Origin::Host)?;
+        // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
+        let mapped = unsafe { gpu.device().map_memory(buffer.memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
+            .call("vkMapMemory")?;
+        // CUDA cannot pin every driver's mappings. Its copies are then slower, and still right.
+        let pinned = self.pin.as_ref().and_then(|context| {
+            let _current = context.enter().ok()?;
+            // SAFETY: the range is mapped, and is unpinned before it is unmapped.
+            unsafe {
+                cu!(cuMemHostRegister_v2(mapped, BLOCK_BYTES, 0))
+                    .inspect_err(|error| log::info!("{}", error.problem()))
+                    .ok()?;
+                Some(cuda::Owned::new(context, mapped, sys::cuMemHostUnregister))
+            }
+        });
+        Ok(Block { _pinned: pinned, buffer, mapped: mapped.cast() })
+    }
+
+    /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
+    fn reserve(&mut self, size: usize) -> Result<Slot> {
+        let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
+        if offset + size > BLOCK_BYTES {
+            (block, offset) = ((block + 1) % BLOCKS, 0);
+        }
+        if block == self.blocks.len() {
+            self.blocks.push((Retiring::new(&self.queue, self.new_block()?), 0));
+        } else if offset == 0 {
+            self.queue.wait(self.blocks[block].1, "an earlier copy")?;
+        }
+        (self.current, self.used) = (block, offset + size);
+        Ok(Slot { block, offset, size })
+    }
+
+    /// # Safety
+    /// The GPU is not using the slot.
+    unsafe fn bytes(&mut self, slot: Slot) -> &mut [u8] {
+        // SAFETY: the slot lies within the mapping, which is coherent.
+        unsafe { std::slice::from_raw_parts_mut(self.blocks[slot.block].0.mapped.add(slot.offset), slot.size) }
+    }
+
+    fn submit(&mut self, direction: Direction, piece: Part<'_>, slot: Slot) -> Result<u64> {
+        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
+        let (host, at, general) =
+            (self.blocks[slot.block].0.buffer.buffer.raw, slot.offset as u64, vk::ImageLayout::GENERAL);
+        let uses = match piece {
+            Part::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
+            Part::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],
+        };
+        let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
+        // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
+        let number = self.queue.submit(|commands| unsafe {
+            barrier::record(gpu, commands, Step::Enter, &uses);
+            match (piece, direction) {
+                (Part::Image(image, region), Direction::In) => {
+                    device.cmd_copy_buffer_to_image(
+                        commands,
+                        host,
+                        image.image.raw,
+                        general,
+                        &[image.copy(&region, at)],
+                    );
+                }
+                (Part::Image(image, region), Direction::Out) => {
+                    device.cmd_copy_image_to_buffer(
+                        commands,
+                        image.image.raw,
+                        general,
+                        host,
+                        &[image.copy(&region, at)],
+                    );
+                }
+                (Part::Buffer(buffer, start, _), Direction::In) => {
+                    device.cmd_copy_buffer(commands, host, buffer.buffer.raw, &range(at, start))
+                }
+                (Part::Buffer(buffer, start, _), Direction::Out) => {
+                    device.cmd_copy_buffer(commands, buffer.buffer.raw, host, &range(start, at))
+                }
+            }
+            if direction == Direction::Out {
+                barrier::to_host(gpu, commands);
+            }
+            barrier::record(gpu, commands, Step::Leave, &uses);
+            Ok(())
+        })?;
+        self.blocks[slot.block].1 = number;
+        Ok(number)
+    }
+
+    /// Fills a part. `fill` gets each piece, its offset within the part, and the memory to put it in.
+    pub fn upload(
+        &mut self,
+        part: Part<'_>,
+        mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let mut offset = 0;
+        for piece in part.pieces() {
+            let slot = self.reserve(piece.bytes())?;
+            // SAFETY: the slot was just reserved.
+            fill(piece, offset, unsafe { self.bytes(slot) })?;
+            self.submit(Direction::In, piece, slot)?;
+            offset += slot.size;
+        }
+        Ok(())
+    }
+
+    /// Reads a part. `take` gets each piece, its offset within the part, and its bytes.
+    pub fn download(
+        &mut self,
+        part: Part<'_>,
+        mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut offset, mut pending) = (0, None);
+        for piece in part.pieces().into_iter().map(Some).chain([None]) {
+            let next = piece.map(|piece| {
+                let slot = self.reserve(piece.bytes())?;
+                self.submit(Direction::Out, piece, slot).map(|number| (piece, slot, number))
+            });
+            if let Some((piece, slot, number)) = std::mem::replace(&mut pending, next.transpose()?) {
+                self.queue.wait(number, "a copy to the host")?;
+                // SAFETY: the slot's copy has completed, and one later reservation cannot reach it.
+                take(piece, offset, unsafe { self.bytes(slot) })?;
+                offset += slot.size;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills a part from as many bytes as it has.
+    pub fn write(&mut self, part: Part<'_>, source: &[u8]) -> Result<()> {
+        self.upload(part, |_, offset, piece| {
+            piece.copy_from_slice(&source[offset..][..piece.len()]);
+            Ok(())
+        })
+    }
+
+    /// Reads a part into as many bytes as it has.
+    pub fn read(&mut self, part: Part<'_>, destination: &mut [u8]) -> Result<()> {
+        self.download(part, |_, offset, piece| {
+            destination[offset..][..piece.len()].copy_from_slice(piece);
+            Ok(())
+        })
+    }
+}
