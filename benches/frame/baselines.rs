@@ -1,0 +1,232 @@
+//! The frames that one would write by hand, on ash and the CUDA driver alone.
+
+use std::ffi::c_void;
+use std::mem::zeroed;
+use std::ptr::null_mut;
+
+use cuglass::ash::{khr, vk};
+use cuglass::cudarc::driver::{CudaFunction, CudaStream, sys};
+use cuglass::vulkan::Host;
+
+use crate::Case;
+use crate::renderer::Renderer;
+use crate::routes::Setup;
+use crate::support::pipeline::{Binding, Pipeline, spirv};
+use crate::support::plain::{self, PlainImage};
+
+struct Shader {
+    renderer: Renderer,
+    fill: Pipeline,
+    _image: PlainImage,
+    size: [u32; 2],
+}
+
+pub fn shader(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let image = PlainImage::new(&setup.host, plain::rgba8(width, height), false, vk::ImageLayout::GENERAL);
+    // SAFETY: the image suits both shaders, and is dropped after them.
+    unsafe {
+        let fill = Pipeline::compute(&setup.host.device, spirv!("fill"), &[Binding::Storage(image.view)]).unwrap();
+        Box::new(Shader {
+            renderer: Renderer::new(&setup.host, image.view),
+            fill,
+            _image: image,
+            size: [width, height],
+        })
+    }
+}
+
+impl Case for Shader {
+    fn frame(&mut self, number: u32) {
+        let commands = self.renderer.begin();
+        let (device, [width, height]) = (self.renderer.device(), self.size);
+        let (draw, compute) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::PipelineStageFlags::COMPUTE_SHADER);
+        let written = vk::MemoryBarrier::default()
+            .src_access_mask(vk::AccessFlags::SHADER_WRITE)
+            .dst_access_mask(vk::AccessFlags::SHADER_READ);
+        // SAFETY: the command buffer is recording.
+        unsafe {
+            device.cmd_pipeline_barrier(commands, draw, compute, Default::default(), &[], &[], &[]);
+            self.fill.run(commands, &[number, width, height], |device| {
+                device.cmd_dispatch(commands, width.div_ceil(32), height.div_ceil(8), 1)
+            });
+            device.cmd_pipeline_barrier(commands, compute, draw, Default::default(), &[written], &[], &[]);
+        }
+        self.renderer.draw(number);
+        self.renderer.submit(None);
+    }
+
+    fn renderer(&mut self) -> &mut Renderer {
+        &mut self.renderer
+    }
+}
+
+struct RawSemaphores {
+    renderer: Renderer,
+    image: PlainImage,
+    size: [u32; 2],
+    stream: std::sync::Arc<CudaStream>,
+    fill: CudaFunction,
+    memory: sys::CUexternalMemory,
+    array: sys::CUmipmappedArray,
+    surface: sys::CUsurfObject,
+    filled: (vk::Semaphore, sys::CUexternalSemaphore),
+    drawn: (vk::Semaphore, sys::CUexternalSemaphore),
+}
+
+/// # Safety
+/// The CUDA context is current.
+unsafe fn timeline(host: &Host) -> (vk::Semaphore, sys::CUexternalSemaphore) {
+    let handle_type = vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_FD;
+    let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
+    let mut export = vk::ExportSemaphoreCreateInfo::default().handle_types(handle_type);
+    // SAFETY: the device has the extension, and CUDA takes over the descriptor.
+    unsafe {
+        let semaphore = host
+            .device
+            .create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind).push_next(&mut export), None)
+            .unwrap();
+        let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(semaphore).handle_type(handle_type);
+        let fd = khr::external_semaphore_fd::Device::new(&host.instance, &host.device).get_semaphore_fd(&info).unwrap();
+        let type_ = sys::CUexternalSemaphoreHandleType::CU_EXTERNAL_SEMAPHORE_HANDLE_TYPE_TIMELINE_SEMAPHORE_FD;
+        let mut desc =
+            sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC { type_, handle: zeroed(), flags: 0, reserved: [0; 16] };
+        desc.handle.fd = fd;
+        let mut imported = null_mut();
+        sys::cuImportExternalSemaphore(&mut imported, &desc).result().unwrap();
+        (semaphore, imported)
+    }
+}
+
+pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let (host, stream) = (&setup.host, setup.stream.clone());
+    let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
+    let fill = stream.context().load_module(crate::routes::PTX.into()).unwrap().load_function("fill").unwrap();
+    let (mut memory, mut array, mut surface) = (null_mut(), null_mut(), 0);
+    // SAFETY: loading the module made the context current, and the descriptions are those of the image.
+    unsafe {
+        let info = vk::MemoryGetFdInfoKHR::default()
+            .memory(image.memory)
+            .handle_type(vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD);
+        let type_ = sys::CUexternalMemoryHandleType::CU_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD;
+        let flags = sys::CUDA_EXTERNAL_MEMORY_DEDICATED;
+        let mut desc = sys::CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+            type_,
+            handle: zeroed(),
+            size: image.size,
+            flags,
+            reserved: [0; 16],
+        };
+        desc.handle.fd =
+            khr::external_memory_fd::Device::new(&host.instance, &host.device).get_memory_fd(&info).unwrap();
+        sys::cuImportExternalMemory(&mut memory, &desc).result().unwrap();
+        let shape = sys::CUDA_ARRAY3D_DESCRIPTOR {
+            Width: width as usize,
+            Height: height as usize,
+            Depth: 0,
+            Format: sys::CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8,
+            NumChannels: 4,
+            Flags: sys::CUDA_ARRAY3D_SURFACE_LDST | sys::CUDA_ARRAY3D_COLOR_ATTACHMENT,
+        };
+        let mapping = sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC {
+            offset: 0,
+            arrayDesc: shape,
+            numLevels: 1,
+            reserved: [0; 16],
+        };
+        sys::cuExternalMemoryGetMappedMipmappedArray(&mut array, memory, &mapping).result().unwrap();
+        let mut resource: sys::CUDA_RESOURCE_DESC = zeroed();
+        sys::cuMipmappedArrayGetLevel(&mut resource.res.array.hArray, array, 0).result().unwrap();
+        sys::cuSurfObjectCreate(&mut surface, &resource).result().unwrap();
+        let (renderer, filled, drawn) = (Renderer::new(host, image.view), timeline(host), timeline(host));
+        Box::new(RawSemaphores {
+            renderer,
+            image,
+            size: [width, height],
+            stream,
+            fill,
+            memory,
+            array,
+            surface,
+            filled,
+            drawn,
+        })
+    }
+}
+
+impl Case for RawSemaphores {
+    fn frame(&mut self, mut number: u32) {
+        let commands = self.renderer.begin();
+        let (stream, [mut width, mut height], value) = (self.stream.cu_stream(), self.size, u64::from(number));
+        let mut params: [*mut c_void; 4] = [
+            (&raw mut self.surface).cast(),
+            (&raw mut width).cast(),
+            (&raw mut height).cast(),
+            (&raw mut number).cast(),
+        ];
+        let (draw, read) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::AccessFlags::SHADER_READ);
+        let transfer = |from, to| {
+            let barrier = plain::transition(self.image.raw, vk::ImageLayout::GENERAL, vk::ImageLayout::GENERAL);
+            [barrier
+                .src_access_mask(Default::default())
+                .dst_access_mask(read)
+                .src_queue_family_index(from)
+                .dst_queue_family_index(to)]
+        };
+        // SAFETY: the context is current, frames are numbered from 1, and these are the kernel's arguments.
+        unsafe {
+            let (mut wait, mut signal): (
+                sys::CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
+                sys::CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
+            ) = zeroed();
+            (wait.params.fence.value, signal.params.fence.value) = (value - 1, value);
+            sys::cuWaitExternalSemaphoresAsync(&self.drawn.1, &wait, 1, stream).result().unwrap();
+            let (x, y) = (width.div_ceil(32), height.div_ceil(8));
+            sys::cuLaunchKernel(self.fill.cu_function(), x, y, 1, 32, 8, 1, 0, stream, params.as_mut_ptr(), null_mut())
+                .result()
+                .unwrap();
+            sys::cuSignalExternalSemaphoresAsync(&self.filled.1, &signal, 1, stream).result().unwrap();
+
+            let device = self.renderer.device();
+            device.cmd_pipeline_barrier(
+                commands,
+                draw,
+                draw,
+                Default::default(),
+                &[],
+                &[],
+                &transfer(vk::QUEUE_FAMILY_EXTERNAL, 0),
+            );
+            self.renderer.draw(number);
+            device.cmd_pipeline_barrier(
+                commands,
+                draw,
+                draw,
+                Default::default(),
+                &[],
+                &[],
+                &transfer(0, vk::QUEUE_FAMILY_EXTERNAL),
+            );
+        }
+        self.renderer.submit(Some([(self.filled.0, value), (self.drawn.0, value)]));
+    }
+
+    fn renderer(&mut self) -> &mut Renderer {
+        &mut self.renderer
+    }
+}
+
+impl Drop for RawSemaphores {
+    fn drop(&mut self) {
+        self.renderer.finish();
+        // SAFETY: the last draw, which followed the last kernel, has completed.
+        unsafe {
+            sys::cuSurfObjectDestroy(self.surface);
+            sys::cuMipmappedArrayDestroy(self.array);
+            sys::cuDestroyExternalMemory(self.memory);
+            for (in_vulkan, in_cuda) in [self.filled, self.drawn] {
+                sys::cuDestroyExternalSemaphore(in_cuda);
+                self.renderer.device().destroy_semaphore(in_vulkan, None);
+            }
+        }
+    }
+}

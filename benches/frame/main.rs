@@ -1,0 +1,138 @@
+//! The cost of a frame on each route, beside hand-written baselines. docs/performance.md has the method.
+
+#[path = "../../tests/support/mod.rs"]
+mod support;
+
+mod baselines;
+mod renderer;
+mod routes;
+
+use std::time::Instant;
+
+use clap::Parser;
+use renderer::Renderer;
+use support::device::{self, Driver};
+
+const SIZES: [(u32, u32); 3] = [(256, 256), (1920, 1080), (3840, 2160)];
+const BATCHES: usize = 5;
+const FRAMES_IN_A_BATCH: u32 = 200;
+const LATENCY_SAMPLES: usize = 41;
+
+#[derive(Parser)]
+struct Args {
+    /// Run only the cases whose names contain one of these
+    filters: Vec<String>,
+    /// Print a line of JSON for each case and size
+    #[arg(long)]
+    json: bool,
+    /// Measure this size in place of the usual three
+    #[arg(long, num_args = 2, value_names = ["WIDTH", "HEIGHT"])]
+    size: Option<Vec<u32>>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+/// One way to make a frame.
+trait Case {
+    /// Fills the image with this number, and has the renderer draw it.
+    fn frame(&mut self, number: u32);
+    fn renderer(&mut self) -> &mut Renderer;
+}
+
+type Make = fn(&routes::Setup, u32, u32) -> Box<dyn Case>;
+
+const CASES: &[(&str, Make)] = &[
+    ("vulkan/raw-semaphores", baselines::raw_semaphores),
+    ("vulkan/shader", baselines::shader),
+    ("vulkan/record", routes::record),
+    ("vulkan/launch", routes::launch),
+    ("vulkan/lend", routes::lend),
+];
+
+struct Run {
+    name: &'static str,
+    case: Box<dyn Case>,
+    number: u32,
+    batches: Vec<f64>,
+    latencies: Vec<f64>,
+}
+
+impl Run {
+    /// Microseconds a frame, from an idle GPU to an idle GPU.
+    fn time(&mut self, frames: u32) -> f64 {
+        let start = Instant::now();
+        for _ in 0..frames {
+            self.number += 1;
+            self.case.frame(self.number);
+        }
+        self.case.renderer().finish();
+        start.elapsed().as_secs_f64() * 1e6 / f64::from(frames)
+    }
+}
+
+fn median(samples: &mut [f64]) -> f64 {
+    samples.sort_by(f64::total_cmp);
+    samples[samples.len() / 2]
+}
+
+fn main() {
+    let args = Args::parse();
+    if let Err(error) = cuglass::cuda::devices() {
+        eprintln!("error: {error}");
+        std::process::exit(3);
+    }
+    let setup = routes::Setup::new(device::open(Driver::Nvidia, None, |all| all), device::stream());
+    if !args.json {
+        println!(
+            "{}\n{:<24}{:>12}{:>10}{:>12}{:>10}{:>7}",
+            setup.describe(),
+            "case",
+            "size",
+            "µs",
+            "latency µs",
+            "speed-up",
+            "wrong"
+        );
+    }
+    let mut all_right = true;
+    for (width, height) in args.size.map_or(SIZES.to_vec(), |size| vec![(size[0], size[1])]) {
+        let wanted = CASES
+            .iter()
+            .filter(|(name, _)| args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter)));
+        let start = |&(name, make): &(_, Make)| Run {
+            name,
+            case: make(&setup, width, height),
+            number: 0,
+            batches: vec![],
+            latencies: vec![],
+        };
+        let mut runs: Vec<_> = wanted.map(start).collect();
+        runs.iter_mut().for_each(|run| _ = run.time(FRAMES_IN_A_BATCH));
+        for _ in 0..BATCHES {
+            for run in &mut runs {
+                // The case before may have left the GPU in the other context.
+                run.time(8);
+                let batch = run.time(FRAMES_IN_A_BATCH);
+                run.batches.push(batch);
+            }
+        }
+        for run in &mut runs {
+            run.latencies = (0..LATENCY_SAMPLES).map(|_| run.time(1)).collect();
+        }
+        let mut first = None;
+        for Run { name, case, number, batches, latencies } in &mut runs {
+            let (us, latency, wrong) = (median(batches), median(latencies), case.renderer().wrong_texels(*number));
+            all_right &= wrong == 0;
+            if args.json {
+                println!(
+                    r#"{{"case":"{name}","width":{width},"height":{height},"us":{us:.2},"latency_us":{latency:.2},"wrong":{wrong}}}"#
+                );
+            } else {
+                let (size, speed_up) = (format!("{width}×{height}"), *first.get_or_insert(us) / us);
+                println!("{name:<24}{size:>12}{us:>10.1}{latency:>12.1}{speed_up:>10.2}{wrong:>7}");
+            }
+        }
+    }
+    assert!(all_right, "a draw saw texels of another frame");
+}

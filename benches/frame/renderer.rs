@@ -1,0 +1,130 @@
+//! The renderer that every case feeds, on ash alone: four frames in flight, each a draw that checks the image.
+
+use cuglass::ash::{self, vk};
+use cuglass::vulkan::Host;
+
+use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+use crate::support::plain::{self, PlainBuffer, PlainImage};
+
+const IN_FLIGHT: usize = 4;
+const SIDE: u32 = 128;
+
+/// A point on a timeline.
+pub type Point = (vk::Semaphore, u64);
+
+pub struct Renderer {
+    check: Pipeline,
+    _screen: PlainImage,
+    wrong: PlainBuffer,
+    pool: vk::CommandPool,
+    slots: Vec<(vk::CommandBuffer, vk::Fence)>,
+    next: usize,
+    host: Host,
+}
+
+impl Renderer {
+    /// # Safety
+    /// `image` is a sampled RGBA8 view in `GENERAL` layout, and outlives the renderer.
+    pub unsafe fn new(host: &Host, image: vk::ImageView) -> Self {
+        let device = &host.device;
+        let screen = PlainImage::new(host, plain::rgba8(SIDE, SIDE), false, vk::ImageLayout::GENERAL);
+        let wrong = PlainBuffer::new(host, 4, false);
+        let target = Target { view: screen.view, format: vk::Format::R8G8B8A8_UNORM, width: SIDE, height: SIDE };
+        let bindings = [Binding::Sampled(image), Binding::Buffer(wrong.raw)];
+        // SAFETY: these are the shader's bindings, and the objects are destroyed when idle.
+        unsafe {
+            let check = Pipeline::draw(device, spirv!("check"), &bindings, target, None).unwrap();
+            let info = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
+            let pool = device.create_command_pool(&info, None).unwrap();
+            let info =
+                vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(IN_FLIGHT as u32);
+            let fence = || {
+                device
+                    .create_fence(&vk::FenceCreateInfo::default().flags(vk::FenceCreateFlags::SIGNALED), None)
+                    .unwrap()
+            };
+            let slots = device
+                .allocate_command_buffers(&info)
+                .unwrap()
+                .into_iter()
+                .map(|commands| (commands, fence()))
+                .collect();
+            Self { check, _screen: screen, wrong, pool, slots, next: 0, host: host.clone() }
+        }
+    }
+
+    pub fn device(&self) -> &ash::Device {
+        &self.host.device
+    }
+
+    /// Waits for a free slot, and begins its command buffer.
+    pub fn begin(&mut self) -> vk::CommandBuffer {
+        self.next = (self.next + 1) % IN_FLIGHT;
+        let (device, (commands, fence)) = (self.device(), self.slots[self.next]);
+        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        // SAFETY: the slot's fence shows that its command buffer is free.
+        unsafe {
+            device.wait_for_fences(&[fence], true, plain::TIMEOUT).unwrap();
+            device.reset_fences(&[fence]).unwrap();
+            device.begin_command_buffer(commands, &begin).unwrap();
+        }
+        commands
+    }
+
+    pub fn draw(&self, number: u32) {
+        // SAFETY: `begin` has been called.
+        unsafe { self.check.fill(self.slots[self.next].0, &[number, 0]) }
+    }
+
+    /// Submits the slot, between two points if they are given.
+    pub fn submit(&self, between: Option<[Point; 2]>) {
+        let (commands, fence) = self.slots[self.next];
+        let (semaphores, values) =
+            between.map_or_else(Default::default, |points| (points.map(|p| p.0), points.map(|p| p.1)));
+        let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
+            .wait_semaphore_values(&values[..1])
+            .signal_semaphore_values(&values[1..]);
+        let mut info = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
+        if between.is_some() {
+            let stage = &[vk::PipelineStageFlags::FRAGMENT_SHADER];
+            info = info
+                .wait_semaphores(&semaphores[..1])
+                .wait_dst_stage_mask(stage)
+                .signal_semaphores(&semaphores[1..])
+                .push_next(&mut timeline);
+        }
+        // SAFETY: `begin` has been called, and one thread has the queue.
+        unsafe {
+            self.device().end_command_buffer(commands).unwrap();
+            self.device().queue_submit(self.host.queue, &[info], fence).unwrap();
+        }
+    }
+
+    pub fn finish(&self) {
+        // SAFETY: the fence is alive, and its submission is the last.
+        unsafe { self.device().wait_for_fences(&[self.slots[self.next].1], true, plain::TIMEOUT) }.unwrap();
+    }
+
+    /// How many texels of another frame all the draws saw. A last draw, for a frame that never was, proves
+    /// that the count works.
+    pub fn wrong_texels(&mut self, last: u32) -> u32 {
+        let wrong = self.wrong.first_word();
+        self.begin();
+        self.draw(last + 1);
+        self.submit(None);
+        self.finish();
+        assert_eq!(self.wrong.first_word() - wrong, SIDE * SIDE);
+        wrong
+    }
+}
+
+impl Drop for Renderer {
+    fn drop(&mut self) {
+        self.finish();
+        // SAFETY: the last submission has completed.
+        unsafe {
+            self.slots.iter().for_each(|&(_, fence)| self.device().destroy_fence(fence, None));
+            self.device().destroy_command_pool(self.pool, None);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! The first lane: what needs neither CUDA nor Vulkan. Unit and compile-fail tests sit beside the code.
+
+mod support;
+
+use cuglass::ash::vk;
+use cuglass::vulkan::{self, Requirements};
+use cuglass::{ErrorKind, Format, ImageDesc, Source, cuda};
+use support::{program, refused};
+
+fn in_cuda(ordinal: usize, id: u8) -> cuda::DeviceInfo {
+    cuda::DeviceInfo { ordinal, name: format!("GeForce {id}"), uuid: [id; 16], architecture: 89 }
+}
+
+fn in_vulkan(name: &str, id: u8, kind: vk::PhysicalDeviceType) -> vulkan::DeviceInfo {
+    let (api_version, extensions) = (vk::API_VERSION_1_3, Requirements::SHARING.to_vec());
+    vulkan::DeviceInfo { name: name.into(), driver: "a driver".into(), kind, uuid: [id; 16], api_version, extensions }
+}
+
+#[test]
+fn devices_pair_by_uuid_in_any_order() {
+    let cuda = [in_cuda(0, 1), in_cuda(1, 2)];
+    let [first, second] = [1, 2].map(|id| in_vulkan("GeForce", id, vk::PhysicalDeviceType::DISCRETE_GPU));
+    let integrated = in_vulkan("Iris", 9, vk::PhysicalDeviceType::INTEGRATED_GPU);
+    assert_eq!(vulkan::pair(&cuda, &[first.clone(), second.clone()]).unwrap(), (0, 0));
+    assert_eq!(vulkan::pair(&cuda, &[second.clone(), first.clone()]).unwrap(), (0, 1));
+    assert_eq!(vulkan::pair(&cuda, &[integrated.clone(), second.clone(), first.clone()]).unwrap(), (0, 2));
+    assert_eq!(vulkan::pair(&cuda, &[integrated, second]).unwrap(), (1, 1));
+    let cannot_export = vulkan::DeviceInfo { extensions: Vec::new(), ..first.clone() };
+    assert_eq!(vulkan::pair(&cuda, &[cannot_export, first]).unwrap(), (0, 1));
+}
+
+#[test]
+fn a_failed_pairing_names_both_devices() {
+    let unpaired = vulkan::pair(&[in_cuda(0, 1)], &[in_vulkan("Iris", 9, vk::PhysicalDeviceType::INTEGRATED_GPU)]);
+    refused(unpaired, ErrorKind::NoDevice, "CUDA has GeForce 1 (device 0), and Vulkan has Iris");
+    refused(vulkan::pair(&[], &[]), ErrorKind::NoDevice, "no device");
+}
+
+#[test]
+fn formats_map_to_vulkan_and_back() {
+    for &format in Format::ALL {
+        assert_eq!(Format::from_vulkan(format.to_vulkan()).unwrap(), format);
+    }
+}
+
+#[test]
+fn an_unsupported_format_names_the_nearest() {
+    for (format, words) in [
+        (vk::Format::R8G8B8_SRGB, "never 3\nhelp: use R8G8B8A8_SRGB"),
+        (vk::Format::B8G8R8_UNORM, "Format::Bgra8Unorm"),
+        (vk::Format::R32G32B32_SINT, "Format::Rgba32Sint"),
+        (vk::Format::D24_UNORM_S8_UINT, "Format::Depth32Float"),
+        (vk::Format::B10G11R11_UFLOAT_PACK32, "Format::Rgba16Float"),
+        (vk::Format::BC1_RGB_SRGB_BLOCK, "Format::Bc1Srgb"),
+        (vk::Format::from_raw(-7), "Format::Rgba8Unorm"),
+    ] {
+        refused(Format::from_vulkan(format), ErrorKind::UnsupportedFormat, words);
+    }
+}
+
+#[test]
+fn mip_chains_and_grids_cover_odd_sizes() {
+    let volume = ImageDesc::volume(Format::R8Unorm, 33, 5, 70).mipmapped();
+    assert_eq!((volume.levels, volume.extent(1), volume.extent(6)), (7, [16, 2, 35], [1, 1, 1]));
+    let layers = ImageDesc::rgba8(1921, 1081).with_layers(3).mipmapped();
+    assert_eq!((layers.levels, layers.extent(1), layers.grid(0).grid_dim), (11, [960, 540, 3], (61, 136, 3)));
+    assert_eq!(ImageDesc::new(Format::Bc1Unorm, 5, 9).region(0).bytes(Format::Bc1Unorm), 2 * 3 * 8);
+}
+
+#[test]
+fn impossible_images_are_refused() {
+    refused(ImageDesc::rgba8(0, 4).check(), ErrorKind::InvalidSize, "no texels");
+    refused(ImageDesc::rgba8(4, 4).with_layers(0).check(), ErrorKind::InvalidSize, "no texels");
+    refused(ImageDesc::rgba8(4, 4).with_levels(4).check(), ErrorKind::InvalidSize, "1 to 3");
+    refused(ImageDesc::volume(Format::Depth32Float, 4, 4, 4).check(), ErrorKind::UnsupportedFormat, "D3");
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test fetches"]
+fn a_compile_error_has_the_file_and_line() {
+    let source = Source::new("blur.cu", "#include <cuglass.cuh>\n__global__ void blur() {\n  missing();\n}");
+    refused(source.to_ptx(75), ErrorKind::Compile, "blur.cu(3): error: identifier \"missing\" is undefined");
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test fetches"]
+fn sources_compile_with_options_for_a_gpu_newer_than_the_compiler() {
+    let source = Source::new("k.cu", "\u{feff}extern \"C\" __global__ void NAME() {}\r\n").option("-DNAME=chosen");
+    assert!(source.to_ptx(990).unwrap().contains(".entry chosen"));
+    refused(source.option("--no-such-option").to_ptx(75), ErrorKind::Compile, "no-such-option");
+    for effect in [
+        include_str!("../kernels/effects/ink.cu"),
+        include_str!("../kernels/effects/oil.cu"),
+        include_str!("../kernels/effects/ripple.cu"),
+    ] {
+        assert!(Source::new("effect.cu", effect).to_ptx(75).unwrap().contains(".entry"));
+    }
+}
+
+/// Hides any GPU that the machine has.
+const NO_GPU: [(&str, &str); 3] =
+    [("CUDA_VISIBLE_DEVICES", ""), ("CUGLASS_NVRTC", "absent.so"), ("VK_INSTANCE_LAYERS", "")];
+
+#[test]
+fn the_program_explains_itself() {
+    let folder = tempfile::tempdir().unwrap();
+    program::run(folder.path(), "--help", &NO_GPU).expect(0, &["run", "doctor", "Exit codes"]);
+    program::run(folder.path(), "run --help", &NO_GPU).expect(0, &["cuglass::Surface out"]);
+}
+
+#[test]
+fn the_program_refuses_bad_input_before_it_asks_for_a_gpu() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.cu"), "").unwrap();
+    std::fs::write(folder.path().join("text.jpg"), "not a picture").unwrap();
+    for (args, words) in [
+        ("--size 0x5", "WIDTHxHEIGHT"),
+        ("--frames 0", "--frames"),
+        ("--out out.txt", "must end in .png"),
+        ("--out absent/out.png", "cannot write absent/out.png"),
+        ("run absent.cu", "cannot read absent.cu"),
+        ("run k.cu --input absent.png", "cannot read absent.png"),
+        ("run k.cu --input text.jpg", "cannot read text.jpg"),
+    ] {
+        program::run(folder.path(), args, &NO_GPU).expect(2, &[words]);
+    }
+}
+
+#[test]
+fn without_a_gpu_the_program_says_what_to_do_and_keeps_the_old_output() {
+    let folder = tempfile::tempdir().unwrap();
+    let out = folder.path().join("cuglass.png");
+    std::fs::write(&out, "precious").unwrap();
+    program::run(folder.path(), "", &NO_GPU).expect(3, &["CUDA", "help: "]);
+    assert_eq!(std::fs::read(&out).unwrap(), b"precious");
+    program::run(folder.path(), "doctor", &NO_GPU)
+        .expect(3, &["CUDA      FAILED", "NVRTC (absent.so) was not found", "Vulkan"]);
+}

@@ -1,0 +1,43 @@
+//! The third lane: CUDA and Vulkan together on an NVIDIA GPU, under the validation layer.
+//!
+//! Every test is ignored by default. `scripts/test` runs them where there is a GPU.
+
+/// Declares tests that are ignored without a GPU.
+macro_rules! gpu_tests {
+    ($($(#[$attribute:meta])* fn $name:ident() $body:block)+) => {$(
+        #[test]
+        #[ignore = "needs an NVIDIA GPU"]
+        $(#[$attribute])*
+        fn $name() $body
+    )+};
+}
+
+/// Declares a test for each of the listed `Way`s, from a function that takes the way and a bridge on it.
+macro_rules! on {
+    ($ways:tt: $($test:ident),+) => {$(on!(@ $ways $test);)+};
+    (@ every_way $test:ident) => { on!(@ [recorded, recorded_nv, lent, staged] $test); };
+    (@ [$($way:ident),+] $test:ident) => {
+        mod $test {
+            gpu_tests! {$(
+                fn $way() {
+                    let (_validation, mut gpu) = $crate::rig::$way();
+                    super::$test(&mut gpu);
+                }
+            )+}
+        }
+    };
+}
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod bad_input;
+mod bytes;
+mod intercept;
+mod lending;
+mod nv_table;
+mod program;
+mod race;
+mod recording;
+mod rig;
+mod routing;

@@ -1,0 +1,71 @@
+//! Numbered frames in both directions, with each side slowed in turn.
+
+use cuglass::ash::vk;
+use cuglass::vulkan::Bridge;
+use cuglass::{Format, ImageDesc, Route};
+
+use crate::intercept::{self, SABOTAGE, Sabotage};
+use crate::rig::{self, FRAME, kernel, launch};
+use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+
+/// Runs frames, and returns how many texels of another frame Vulkan saw, and how many CUDA saw.
+fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2] {
+    let exchange = kernel(gpu, FRAME, "exchange");
+    let mut to_vulkan = gpu.image(ImageDesc::rgba8(256, 256)).unwrap();
+    let mut to_cuda = gpu.image(ImageDesc::new(Format::R32Uint, 256, 256)).unwrap();
+    let (wrong_in_vulkan, mut wrong_in_cuda) = (gpu.buffer::<u32>(1).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let screen = gpu.image(ImageDesc::rgba8(128, 128)).unwrap();
+    let target = Target { view: screen.view().unwrap(), format: vk::Format::R8G8B8A8_UNORM, width: 128, height: 128 };
+    let bindings = [Binding::Sampled(to_vulkan.view().unwrap()), Binding::Buffer(wrong_in_vulkan.raw())];
+    let device = gpu.host().device.clone();
+    // SAFETY: these are the shader's bindings, and they outlive the pipeline.
+    let check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, None) }.unwrap();
+    let whole =
+        vk::ImageSubresourceRange::default().aspect_mask(vk::ImageAspectFlags::COLOR).level_count(1).layer_count(1);
+    gpu.wait().unwrap();
+
+    before();
+    for number in 0..frames {
+        // Neither side is slow, then CUDA is, then Vulkan is: each for about 0.2 ms a frame.
+        let (cycles, turns) = [(0u32, 0), (400_000, 0), (0, 20_000)][(number / 50 % 3) as usize];
+        launch!(gpu, exchange, to_vulkan.grid(), (&mut to_vulkan, &mut to_cuda, &mut wrong_in_cuda, number, cycles))
+            .unwrap();
+        // SAFETY: the command buffer is recording, and the image rests in GENERAL layout.
+        gpu.submit(|commands| unsafe {
+            check.fill(commands, &[number, turns]);
+            let (drawn, cleared) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::PipelineStageFlags::TRANSFER);
+            device.cmd_pipeline_barrier(commands, drawn, cleared, Default::default(), &[], &[], &[]);
+            let next = vk::ClearColorValue { uint32: [number + 1; 4] };
+            device.cmd_clear_color_image(commands, to_cuda.raw(), vk::ImageLayout::GENERAL, &next, &[whole]);
+            // The draws all add to one counter.
+            let (write, read) = (vk::AccessFlags::SHADER_WRITE, vk::AccessFlags::SHADER_READ);
+            let counted = vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(read | write);
+            device.cmd_pipeline_barrier(commands, drawn, drawn, Default::default(), &[counted], &[], &[]);
+            Ok(())
+        })
+        .unwrap();
+    }
+    gpu.stream().unwrap().synchronize().unwrap();
+    [&wrong_in_vulkan, &wrong_in_cuda].map(|wrong| gpu.read_buffer(wrong).unwrap()[0])
+}
+
+fn ten_thousand_frames(gpu: &mut Bridge) {
+    assert_eq!(wrong_texels(gpu, 10_000, || ()), [0, 0]);
+}
+
+on!(every_way: ten_thousand_frames);
+
+fn sabotaged(sabotage: Sabotage) -> [u32; 2] {
+    let (_validation, mut gpu) = rig::open(Some(Route::Lent), intercept::install);
+    wrong_texels(&mut gpu, 300, || SABOTAGE.set(sabotage))
+}
+
+gpu_tests! {
+    fn the_check_catches_vulkan_not_waiting() {
+        assert_ne!(sabotaged(Sabotage::VulkanWait)[0], 0);
+    }
+
+    fn the_check_catches_cuda_not_waiting() {
+        assert_ne!(sabotaged(Sabotage::CudaWait)[1], 0);
+    }
+}

@@ -1,0 +1,127 @@
+//! A renderer's own instance and device, for a bridge to attach to.
+
+use std::ffi::c_void;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use cuglass::ash::{self, ext, vk};
+use cuglass::vulkan::{self, DeviceInfo, Host, Requirements};
+
+// SAFETY: the Vulkan loader has no initialiser with preconditions.
+static ENTRY: LazyLock<ash::Entry> =
+    LazyLock::new(|| unsafe { ash::Entry::load() }.expect("the Vulkan loader is installed"));
+
+/// The loader and its drivers are not reliable when instances come and go on several threads at once.
+static LOADER: Mutex<()> = Mutex::new(());
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Driver {
+    Nvidia,
+    Lavapipe,
+}
+
+/// Collects the validation layer's errors. Dropping it fails the test if there were any, or if the
+/// device is still alive, which means that something leaked.
+#[derive(Default)]
+pub struct Validation(Arc<Mutex<Vec<String>>>);
+
+impl Drop for Validation {
+    fn drop(&mut self) {
+        let errors = self.0.lock().unwrap().clone();
+        let first = errors[..errors.len().min(3)].join("\n\n");
+        if std::thread::panicking() {
+            eprintln!("{first}");
+        } else {
+            assert!(errors.is_empty(), "{} validation errors:\n{first}", errors.len());
+            assert_eq!(Arc::strong_count(&self.0), 1, "the device was never released");
+        }
+    }
+}
+
+unsafe extern "system" fn collect(
+    _: vk::DebugUtilsMessageSeverityFlagsEXT,
+    _: vk::DebugUtilsMessageTypeFlagsEXT,
+    data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
+    errors: *mut c_void,
+) -> vk::Bool32 {
+    // SAFETY: the layer passes a valid message, and the list that `Owner` keeps alive.
+    let (message, errors) = unsafe { ((*data).message_as_c_str(), &*errors.cast::<Mutex<Vec<String>>>()) };
+    errors.lock().unwrap().push(message.unwrap_or_default().to_string_lossy().into_owned());
+    vk::FALSE
+}
+
+struct Owner {
+    instance: ash::Instance,
+    device: ash::Device,
+    messenger: Option<(vk::DebugUtilsMessengerEXT, Arc<Mutex<Vec<String>>>)>,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let _alone = LOADER.lock();
+        // SAFETY: everything made on the device holds this owner, or was dropped before it.
+        unsafe {
+            self.device.destroy_device(None);
+            if let Some((messenger, _)) = self.messenger {
+                ext::debug_utils::Instance::new(&ENTRY, &self.instance).destroy_debug_utils_messenger(messenger, None);
+            }
+            self.instance.destroy_instance(None);
+        }
+    }
+}
+
+/// Opens a device. `edit` may change what it enables.
+pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(Requirements) -> Requirements) -> Host {
+    let _alone = LOADER.lock();
+    let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
+    let (layers, extensions) = ([c"VK_LAYER_KHRONOS_validation".as_ptr()], [ext::debug_utils::NAME.as_ptr()]);
+    let mut hazards = vk::ValidationFeaturesEXT::default()
+        .enabled_validation_features(&[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION]);
+    let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+    if validation.is_some() {
+        info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions).push_next(&mut hazards);
+    }
+    // SAFETY: each object is made from valid ones, with only what they offer, and `Owner` destroys them in order.
+    unsafe {
+        let instance = ENTRY.create_instance(&info, None).expect("Vulkan has a driver and the validation layer");
+        let messenger = validation.map(|Validation(errors)| {
+            let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
+                .message_severity(vk::DebugUtilsMessageSeverityFlagsEXT::ERROR)
+                .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
+                .pfn_user_callback(Some(collect))
+                .user_data(Arc::as_ptr(errors).cast_mut().cast());
+            (
+                ext::debug_utils::Instance::new(&ENTRY, &instance).create_debug_utils_messenger(&info, None).unwrap(),
+                errors.clone(),
+            )
+        });
+        let handles = instance.enumerate_physical_devices().unwrap();
+        let infos: Vec<_> = handles.iter().map(|&device| DeviceInfo::of(&instance, device).unwrap()).collect();
+        let physical_device = handles[match driver {
+            Driver::Nvidia => vulkan::pair(&cuglass::cuda::devices().unwrap(), &infos).unwrap().1,
+            Driver::Lavapipe => {
+                infos.iter().position(|info| info.name.contains("llvmpipe")).expect("lavapipe is installed")
+            }
+        }];
+        let mut enabled = edit(Requirements::of(&instance, physical_device).unwrap());
+        enabled.features.fragment_stores_and_atomics = vk::TRUE;
+        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+        let device = enabled
+            .create_device(&instance, physical_device, vk::DeviceCreateInfo::default().queue_create_infos(&queues))
+            .unwrap();
+        Host {
+            queue: device.get_device_queue(0, 0),
+            queue_family: 0,
+            physical_device,
+            enabled,
+            debug_names: validation.is_some(),
+            owner: Some(Arc::new(Owner { instance: instance.clone(), device: device.clone(), messenger })),
+            instance,
+            device,
+        }
+    }
+}
+
+/// A stream on the first GPU.
+pub fn stream() -> Arc<cuglass::cudarc::driver::CudaStream> {
+    cuglass::cuda::devices().unwrap()[0].new_stream().unwrap()
+}

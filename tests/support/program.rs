@@ -1,0 +1,34 @@
+//! Running the `cuglass` program.
+
+use std::path::Path;
+use std::process::Command;
+
+pub struct Outcome {
+    pub code: i32,
+    /// Standard output, then standard error.
+    pub text: String,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn expect(&self, code: i32, words: &[&str]) {
+        assert!(
+            self.code == code && words.iter().all(|word| self.text.contains(word)),
+            "exit {}:\n{}",
+            self.code,
+            self.text
+        );
+    }
+}
+
+/// Runs the program in a folder, under the validation layer. A packed lane names it in `CUGLASS_PROGRAM`.
+pub fn run(folder: &Path, args: &str, env: &[(&str, &str)]) -> Outcome {
+    let program = std::env::var_os("CUGLASS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_cuglass").into());
+    let mut command = Command::new(program);
+    command.current_dir(folder).args(args.split_whitespace());
+    let output =
+        command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").envs(env.iter().copied()).output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(!text.contains("Validation Error") && !text.contains("panicked"), "{text}");
+    Outcome { code: output.status.code().unwrap_or_else(|| panic!("killed by {}:\n{text}", output.status)), text }
+}
