@@ -48,6 +48,7 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/record", routes::record),
     ("vulkan/launch", routes::launch),
     ("vulkan/lend", routes::lend),
+    ("vulkan/staged", routes::staged),
 ];
 
 struct Run {

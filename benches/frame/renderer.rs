@@ -1,5 +1,7 @@
 //! The renderer that every case feeds, on ash alone: four frames in flight, each a draw that checks the image.
 
+use std::time::Instant;
+
 use cuglass::ash::{self, vk};
 use cuglass::vulkan::Host;
 
@@ -60,11 +62,11 @@ impl Renderer {
     /// Waits for a free slot, and begins its command buffer.
     pub fn begin(&mut self) -> vk::CommandBuffer {
         self.next = (self.next + 1) % IN_FLIGHT;
+        self.finish();
         let (device, (commands, fence)) = (self.device(), self.slots[self.next]);
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: the slot's fence shows that its command buffer is free.
         unsafe {
-            device.wait_for_fences(&[fence], true, plain::TIMEOUT).unwrap();
             device.reset_fences(&[fence]).unwrap();
             device.begin_command_buffer(commands, &begin).unwrap();
         }
@@ -100,9 +102,13 @@ impl Renderer {
         }
     }
 
+    /// Waits for the current slot. It polls, since waking from a sleep can take longer than four frames.
     pub fn finish(&self) {
-        // SAFETY: the fence is alive, and its submission is the last.
-        unsafe { self.device().wait_for_fences(&[self.slots[self.next].1], true, plain::TIMEOUT) }.unwrap();
+        let start = Instant::now();
+        // SAFETY: the fence is alive.
+        while !unsafe { self.device().get_fence_status(self.slots[self.next].1) }.unwrap() {
+            assert!(start.elapsed().as_nanos() < plain::TIMEOUT.into(), "a frame never finished");
+        }
     }
 
     /// How many texels of another frame all the draws saw. A last draw, for a frame that never was, proves

@@ -96,3 +96,13 @@ pub fn lend(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
         .unwrap();
     })
 }
+
+pub fn staged(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let gpu = setup.attach(Some(Route::Staged));
+    let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
+    case(gpu, width, height, move |gpu, image, _, number| {
+        // SAFETY: these are the kernel's arguments.
+        gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (image.overwrite(), width, height, number)) })
+            .unwrap();
+    })
+}

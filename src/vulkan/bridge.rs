@@ -185,7 +185,7 @@ impl Bridge {
 
     /// Submits your commands in one of the bridge's command buffers. If `record` fails, nothing is submitted.
     pub fn submit(&mut self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
-        self.queue.submit(record).map(drop)
+        self.queue.submit(record)
     }
 
     /// Waits for everything on the queue, lent work included.

@@ -28,7 +28,7 @@ impl Timelines {
         Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
     }
 
-    fn barrier(&self, step: Step, uses: &[Use<Bridge>], wait: Option<&Pair>, signal: Option<&Pair>) -> Result<u64> {
+    fn barrier(&self, step: Step, uses: &[Use<Bridge>], wait: Option<&Pair>, signal: Option<&Pair>) -> Result<()> {
         let (queue, point) = (&self.pairs.queue, |pair: &Pair| (pair.vulkan.raw, self.count));
         queue.submit_between(wait.map(point), signal.map(point), |commands| {
             // SAFETY: the command buffer is recording, and the resources have been checked to be this bridge's.

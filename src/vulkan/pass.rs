@@ -123,12 +123,11 @@ impl Bridge {
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {
         if route == Route::Recorded {
-            self.queue.submit(|commands| {
+            return self.queue.submit(|commands| {
                 // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
                 unsafe { record(&self.queue.gpu, commands, plan, steps) };
                 Ok(())
-            })?;
-            return Ok(());
+            });
         }
         let context = self.link()?.context.clone();
         self.hand_off(plan.uses(steps), || {

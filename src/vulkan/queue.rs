@@ -1,7 +1,7 @@
 //! The bridge's submissions, and freeing objects once the GPU has passed them.
 //!
-//! Each submission raises a timeline. A dropped object is tied to the next submission, whose signal
-//! follows all earlier work on the queue, the user's included. CUDA needs no account of its own, since
+//! Submissions are numbered, and some raise a timeline to their number. A dropped object is tied to the
+//! next one, whose signal follows all earlier work on the queue, the user's included. CUDA needs no account of its own, since
 //! the queue waits for the end of every hand-off.
 
 use std::collections::VecDeque;
@@ -22,6 +22,9 @@ use crate::error::{ErrorKind, Result, error};
 
 /// Submissions in flight before the next one waits.
 const DEPTH: usize = 32;
+/// A signal idles the GPU for microseconds, so a submission that nobody waits for raises the timeline
+/// only this often.
+const SIGNAL_EVERY: u64 = 16;
 
 type Dropped = Vec<Box<dyn Send>>;
 
@@ -73,8 +76,8 @@ impl Queue {
         Ok(Arc::new(Self { gpu, timeout, state: Mutex::new(state), dropped: Mutex::default(), orphaned: false.into() }))
     }
 
-    /// Submits what `record` records, and returns the submission's number.
-    pub fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
+    /// Submits what `record` records.
+    pub fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
         self.submit_between(None, None, record)
     }
 
@@ -83,6 +86,21 @@ impl Queue {
         &self,
         wait: Option<Point>,
         signal: Option<Point>,
+        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+    ) -> Result<()> {
+        self.enqueue(wait, signal, false, record).map(drop)
+    }
+
+    /// Like `submit`, and returns a number to `wait` for.
+    pub fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
+        self.enqueue(None, None, true, record)
+    }
+
+    fn enqueue(
+        &self,
+        wait: Option<Point>,
+        signal: Option<Point>,
+        tracked: bool,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<u64> {
         let device = self.gpu.device();
@@ -101,10 +119,15 @@ impl Queue {
             device.end_command_buffer(commands[0]).call("vkEndCommandBuffer")?;
         }
 
+        let dropped = std::mem::take(&mut *self.dropped.lock());
+        let tracked = tracked || !dropped.is_empty() || number.is_multiple_of(SIGNAL_EVERY);
+        if !dropped.is_empty() {
+            state.retired.push_back((number, dropped));
+        }
         type Few<T> = SmallVec<[T; 2]>;
         let (waits, wait_values): (Few<_>, Few<_>) = wait.into_iter().unzip();
         let (signals, signal_values): (Few<_>, Few<_>) =
-            signal.into_iter().chain([(state.progress.raw, number)]).unzip();
+            signal.into_iter().chain(tracked.then_some((state.progress.raw, number))).unzip();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&wait_values)
             .signal_semaphore_values(&signal_values);
@@ -114,10 +137,6 @@ impl Queue {
             .command_buffers(&commands)
             .signal_semaphores(&signals)
             .push_next(&mut values);
-        let dropped = std::mem::take(&mut *self.dropped.lock());
-        if !dropped.is_empty() {
-            state.retired.push_back((number, dropped));
-        }
         // SAFETY: `attach` grants the use of the queue, and the lock keeps the bridge's threads apart.
         unsafe { device.queue_submit(self.gpu.host.queue, &[info], vk::Fence::null()) }.call("vkQueueSubmit")?;
         (state.submitted, state.abandoned) = (number, false);
@@ -135,7 +154,7 @@ impl Queue {
 
     /// Waits for everything on the queue, and frees all that was dropped.
     pub fn finish(&self) -> Result<()> {
-        self.wait(self.submit(|_| Ok(()))?, "the work on its queue")
+        self.wait(self.submit_tracked(|_| Ok(()))?, "the work on its queue")
     }
 
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.

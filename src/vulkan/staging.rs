@@ -146,7 +146,7 @@ impl Staging {
         };
         let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
         // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
-        let number = self.queue.submit(|commands| unsafe {
+        let number = self.queue.submit_tracked(|commands| unsafe {
             barrier::record(gpu, commands, Step::Enter, &uses);
             match (piece, direction) {
                 (Part::Image(image, region), Direction::In) => {

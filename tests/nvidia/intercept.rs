@@ -17,6 +17,7 @@ pub enum Sabotage {
 
 thread_local! {
     static REAL: RefCell<Option<ash::Device>> = const { RefCell::new(None) };
+    static EXPORTED: RefCell<Vec<vk::Semaphore>> = const { RefCell::new(Vec::new()) };
     pub static SABOTAGE: Cell<Sabotage> = const { Cell::new(Sabotage::None) };
     pub static SUBMISSIONS: Cell<usize> = const { Cell::new(0) };
     pub static OBJECTS_MADE: Cell<usize> = const { Cell::new(0) };
@@ -62,14 +63,17 @@ unsafe extern "system" fn submit(
         let (mut info, mut values) = (*infos, *(*infos).p_next.cast::<vk::TimelineSemaphoreSubmitInfo<'_>>());
         if SABOTAGE.get() == Sabotage::VulkanWait {
             (info.wait_semaphore_count, values.wait_semaphore_value_count) = (0, 0);
-        } else if info.signal_semaphore_count == 2 {
+        } else if info.signal_semaphore_count > 0
+            && EXPORTED.with_borrow(|all| all.contains(&*info.p_signal_semaphores))
+        {
             let now = vk::SemaphoreSignalInfo::default()
                 .semaphore(*info.p_signal_semaphores)
                 .value(*values.p_signal_semaphore_values);
             device.signal_semaphore(&now).unwrap();
-            (info.signal_semaphore_count, info.p_signal_semaphores) = (1, info.p_signal_semaphores.add(1));
+            (info.signal_semaphore_count, info.p_signal_semaphores) =
+                (info.signal_semaphore_count - 1, info.p_signal_semaphores.add(1));
             (values.signal_semaphore_value_count, values.p_signal_semaphore_values) =
-                (1, values.p_signal_semaphore_values.add(1));
+                (info.signal_semaphore_count, values.p_signal_semaphore_values.add(1));
         }
         info.p_next = (&raw const values).cast();
         (device.fp_v1_0().queue_submit)(queue, 1, &info, fence)
@@ -84,6 +88,23 @@ unsafe extern "system" fn free(
     ALLOCATIONS_FREED.set(ALLOCATIONS_FREED.get() + 1);
     // SAFETY: the call is passed on unchanged.
     real(|device| unsafe { (device.fp_v1_0().free_memory)(raw, memory, allocator) })
+}
+
+unsafe extern "system" fn create_semaphore(
+    raw: vk::Device,
+    info: *const vk::SemaphoreCreateInfo<'_>,
+    allocator: *const vk::AllocationCallbacks<'_>,
+    out: *mut vk::Semaphore,
+) -> vk::Result {
+    OBJECTS_MADE.set(OBJECTS_MADE.get() + 1);
+    // SAFETY: the call is passed on unchanged. The bridge always chains a struct, and the export last of all.
+    real(|device| unsafe {
+        let result = (device.fp_v1_0().create_semaphore)(raw, info, allocator, out);
+        if *(*info).p_next.cast::<vk::StructureType>() == vk::StructureType::EXPORT_SEMAPHORE_CREATE_INFO {
+            EXPORTED.with_borrow_mut(|all| all.push(*out));
+        }
+        result
+    })
 }
 
 macro_rules! count_creations {
@@ -104,7 +125,8 @@ macro_rules! count_creations {
 
 pub fn install(host: &mut Host) {
     let device = &host.device;
-    let mut table = ash::DeviceFnV1_0 { queue_submit: submit, free_memory: free, ..device.fp_v1_0().clone() };
+    let mut table =
+        ash::DeviceFnV1_0 { queue_submit: submit, free_memory: free, create_semaphore, ..device.fp_v1_0().clone() };
     count_creations! { table:
         allocate_memory(MemoryAllocateInfo, DeviceMemory),
         create_buffer(BufferCreateInfo, Buffer),
@@ -113,7 +135,6 @@ pub fn install(host: &mut Host) {
         create_image(ImageCreateInfo, Image),
         create_image_view(ImageViewCreateInfo, ImageView),
         create_sampler(SamplerCreateInfo, Sampler),
-        create_semaphore(SemaphoreCreateInfo, Semaphore),
     }
     let watched = ash::Device::from_parts_1_3(
         device.handle(),
@@ -124,4 +145,5 @@ pub fn install(host: &mut Host) {
     );
     REAL.set(Some(std::mem::replace(&mut host.device, watched)));
     SABOTAGE.set(Sabotage::None);
+    EXPORTED.take();
 }
