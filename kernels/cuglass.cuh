@@ -240,6 +240,9 @@ struct Texture : Image {
         return sample<V>(normalized ? uv(p) : make_float2(p.x + 0.5f, p.y + 0.5f));
     }
 
+    // A texel of a buffer's linear texture.
+    template <class V = float4> CUGLASS_INLINE V load(int i) const { return finish(tex1Dfetch<V>(handle, i)); }
+
     // One channel of the four texels that linear filtering would blend in a 2D image:
     // lower left, lower right, upper right, upper left.
     template <class V = float4> CUGLASS_INLINE V gather(float2 p, int channel = 0) const {

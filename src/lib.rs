@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "vulkan"), allow(dead_code, unused_imports))]
 
+mod convert;
 pub mod cuda;
 mod error;
 mod format;
@@ -13,6 +14,7 @@ mod shape;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 
+pub use convert::{ArrayDesc, Colormap, Element, Mapping, ValueRange};
 pub use cudarc::driver::LaunchConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Format, Numeric, Packing};
@@ -20,5 +22,5 @@ pub use kernel::{
     Arg, Args, HEADER, Lend, ModuleOptions, Overwrite, ReadOnly, Reason, Report, Route, Source, compiler_version,
 };
 pub use sampling::{Address, Filter, Sampling};
-pub use shape::{ImageDesc, Region, Shape};
+pub use shape::{ImageDesc, Region, Rows, Shape};
 pub use {ash, bytemuck, cudarc};

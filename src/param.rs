@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
+use crate::format::Format;
 use crate::sampling::Sampling;
 use crate::shape::ImageDesc;
 
@@ -70,6 +71,10 @@ impl ImageView {
 pub enum BufferView {
     /// Its address and this number of elements.
     Span(usize),
+    /// A texture that is indexed like an array.
+    Linear(Format),
+    /// A 2D texture whose rows lie `pitch` bytes apart.
+    Pitched { desc: ImageDesc, pitch: usize, sampling: Sampling },
 }
 
 /// The driver objects behind a resource's parameters: made on first use, and kept while it lives.

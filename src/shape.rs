@@ -128,6 +128,11 @@ impl ImageDesc {
         }
     }
 
+    /// The size of all its levels, tightly packed.
+    pub(crate) fn bytes(&self) -> u64 {
+        (0..self.levels).fold(0, |sum, level| sum.saturating_add(self.region(level).bytes(self.format) as u64))
+    }
+
     /// Checks all that does not depend on the device.
     pub fn check(&self) -> Result<()> {
         let Self { format, shape, width, height, depth, levels } = *self;
@@ -192,6 +197,37 @@ pub struct Region {
     pub origin: [u32; 3],
     /// The size in texels.
     pub extent: [u32; 3],
+}
+
+/// Where a region's rows lie in linear memory. Each slice follows the last row of the one before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rows {
+    /// The first row's offset in bytes.
+    pub offset: usize,
+    /// Bytes from one row to the next, or `None` for no gaps. A compressed format has rows of blocks.
+    pub pitch: Option<usize>,
+}
+
+impl Rows {
+    /// From the start, with no gaps.
+    pub const PACKED: Self = Self { offset: 0, pitch: None };
+
+    /// From the start, this many bytes apart.
+    pub const fn pitched(pitch: usize) -> Self {
+        Self { offset: 0, pitch: Some(pitch) }
+    }
+
+    /// Checks that the rows lie within `available` bytes, and returns the pitch.
+    pub(crate) fn check(&self, size: &Footprint, available: usize) -> Result<usize> {
+        let pitch = self.pitch.unwrap_or(size.row_bytes);
+        ensure!((size.row_bytes..1 << 31).contains(&pitch), InvalidSize, "rows cannot lie {pitch} bytes apart";
+            "use at least the {} bytes of a row, and under 2 GiB", size.row_bytes);
+        let last_row = pitch.saturating_mul(size.rows * size.slices - 1);
+        let end = self.offset.saturating_add(last_row).saturating_add(size.row_bytes);
+        ensure!(end <= available, OutOfBounds, "the rows end at byte {end}, and the memory has {available}";
+            "use more memory or a smaller region");
+        Ok(pitch)
+    }
 }
 
 /// A region's size in tightly packed memory. A row of a compressed format is a row of blocks.

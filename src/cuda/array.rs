@@ -13,7 +13,7 @@ use super::{Context, ExternalMemory, Owned};
 use crate::error::Result;
 use crate::format::Packing;
 use crate::param::{ImageView, Param, Params};
-use crate::shape::{ImageDesc, Region, Shape};
+use crate::shape::{ImageDesc, Region, Rows, Shape};
 
 /// A mipmapped array with its surface and texture objects. Drop it only once the GPU is done with it.
 pub struct Array {
@@ -137,6 +137,26 @@ impl Array {
             };
             Ok((view.param(object.raw, &self.desc), object))
         })
+    }
+
+    /// Checks a copy between a region and `bytes` of device memory, and returns the call that queues it.
+    ///
+    /// # Safety
+    /// The memory is in this array's context, and stays valid until the stream has run the copy.
+    pub(crate) unsafe fn device_copy(
+        &self,
+        direction: Direction,
+        region: Region,
+        (address, bytes): (sys::CUdeviceptr, usize),
+        rows: Rows,
+    ) -> Result<impl FnOnce() -> Result<()>> {
+        let pitch = rows.check(&self.desc.check_region(&region)?, bytes)?;
+        // SAFETY: the region and the rows have just been checked, and the caller vouches for the rest.
+        Ok(move || unsafe { self.copy(direction, &region, Flat::Device(address + rows.offset as u64), pitch) })
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.array.context
     }
 
     /// Queues, on the context's stream, a copy between a region and rows that lie `pitch` bytes apart.

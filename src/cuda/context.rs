@@ -38,6 +38,19 @@ impl Context {
         Ok(restore)
     }
 
+    /// Checks that cudarc memory on this stream is in the same context.
+    pub fn check_owns(&self, stream: &CudaStream) -> Result<()> {
+        ensure!(stream.context().cu_ctx() == self.stream.context().cu_ctx(), ForeignResource,
+            "the CUDA memory belongs to another context"; "allocate it on the bridge's stream, or in that stream's context");
+        Ok(())
+    }
+
+    /// Waits for the stream before something that it may be using is freed. Says whether it is idle.
+    pub fn settle(&self) -> bool {
+        let waited = self.enter().and_then(|_current| self.wait(Duration::from_secs(60)));
+        !waited.is_err_and(|error| error.kind() == crate::ErrorKind::Timeout)
+    }
+
     pub fn attribute(&self, which: sys::CUdevice_attribute) -> Result<u32> {
         driver::attribute(self.stream.context().cu_device(), which)
     }

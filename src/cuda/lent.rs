@@ -4,13 +4,15 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
 
+use bytemuck::Pod;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchArgs, PushKernelArg, SyncOnDrop, sys};
 
-use super::{Array, Linear};
+use super::{Array, Direction, Linear};
 use crate::error::Result;
-use crate::param::{ImageView, Param};
+use crate::format::Format;
+use crate::param::{BufferView, ImageView, Param};
 use crate::sampling::Sampling;
-use crate::shape::ImageDesc;
+use crate::shape::{ImageDesc, Region, Rows};
 
 /// A surface object: a `cudaSurfaceObject_t` or a `cuglass::Surface` in the kernel.
 pub struct Surface<'a>(Param, PhantomData<&'a ()>);
@@ -56,6 +58,15 @@ impl<'a> LentImage<'a> {
     pub fn raw_array(&self, level: u32) -> Result<sys::CUarray> {
         self.array.level(level)
     }
+
+    /// Queues a copy of a region to linear or pitched device memory.
+    pub fn copy_to<T: Pod>(&self, region: Region, to: &mut impl DevicePtrMut<T>, rows: Rows) -> Result<()> {
+        let (context, bytes) = (self.array.context(), to.num_bytes());
+        context.check_owns(to.stream())?;
+        let (address, _ordered) = to.device_ptr_mut(context.stream());
+        // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
+        unsafe { self.array.device_copy(Direction::Out, region, (address, bytes), rows) }?()
+    }
 }
 
 /// An image that CUDA may read and write. As a launch argument it is a [`Surface`] on level 0.
@@ -72,6 +83,15 @@ impl<'a> LentImageMut<'a> {
     /// A mip level as a surface. The object is made on first use and kept with the image.
     pub fn surface(&self, level: u32) -> Result<Surface<'a>> {
         Ok(Surface(self.array.param(&ImageView::Surface(level))?, PhantomData))
+    }
+
+    /// Queues a copy from linear or pitched device memory to a region.
+    pub fn copy_from<T: Pod>(&mut self, from: &impl DevicePtr<T>, rows: Rows, region: Region) -> Result<()> {
+        let context = self.array.context();
+        context.check_owns(from.stream())?;
+        let (address, _ordered) = from.device_ptr(context.stream());
+        // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
+        unsafe { self.array.device_copy(Direction::In, region, (address, from.num_bytes()), rows) }?()
     }
 }
 
@@ -99,6 +119,16 @@ impl<'a, T> LentBuffer<'a, T> {
     /// The device address, valid until the closure returns.
     pub fn raw(&self) -> sys::CUdeviceptr {
         self.span.handle
+    }
+
+    /// The buffer as a linear texture, for `tex1Dfetch`. The object is made on first use and kept.
+    pub fn texture(&self, format: Format) -> Result<Texture<'a>> {
+        Ok(Texture(self.memory.param(&BufferView::Linear(format))?, PhantomData))
+    }
+
+    /// The buffer as a 2D texture whose rows lie `pitch` bytes apart. The object is made on first use and kept.
+    pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> Result<Texture<'a>> {
+        Ok(Texture(self.memory.param(&BufferView::Pitched { desc, pitch, sampling })?, PhantomData))
     }
 }
 

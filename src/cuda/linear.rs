@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys;
+use cudarc::driver::sys::{self, CUdevice_attribute::*};
 
 use super::driver::{cu, cu_get};
+use super::texture::{self, Backing};
 use super::{Context, Direction, ExternalMemory, Owned};
-use crate::error::Result;
-use crate::param::{BufferView, Param};
+use crate::error::{Result, ensure};
+use crate::format::Packing;
+use crate::param::{BufferView, Param, Params};
+use crate::sampling::Sampling;
+use crate::shape::{ImageDesc, Rows, Shape};
 
-/// A range of device memory. Drop it only once the GPU is done with it.
+/// A range of device memory with its texture objects. Drop it only once the GPU is done with it.
 pub struct Linear {
+    textures: Params<BufferView, Owned<u64>>,
     mapping: Owned<sys::CUdeviceptr>,
     _memory: Option<ExternalMemory>,
+    size: u64,
 }
 
 impl Linear {
@@ -21,26 +27,75 @@ impl Linear {
         let _current = context.enter()?;
         // SAFETY: the allocation is new, and freed by the rule for dropping a `Linear`.
         let mapping = unsafe { Owned::new(context, cu_get!(cuMemAlloc_v2(size as usize))?, sys::cuMemFree_v2) };
-        Ok(Self { mapping, _memory: None })
+        Ok(Self { textures: Params::new(), mapping, _memory: None, size })
     }
 
     /// Maps part of an imported allocation.
     pub(crate) fn map(memory: &ExternalMemory, offset: u64, size: u64) -> Result<Self> {
+        memory.check_range(offset, size)?;
         let context = &memory.memory.context;
         let _current = context.enter()?;
         let desc = sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC { offset, size, flags: 0, reserved: [0; 16] };
-        // SAFETY: the driver checks the range, and documents `cuMemFree` as the way to unmap it.
+        // SAFETY: the range is within the allocation, and `cuMemFree` is the documented way to unmap it.
         let mapping = unsafe {
             Owned::new(context, cu_get!(cuExternalMemoryGetMappedBuffer(memory.memory.raw, &desc))?, sys::cuMemFree_v2)
         };
-        Ok(Self { mapping, _memory: Some(memory.clone()) })
+        Ok(Self { textures: Params::new(), mapping, _memory: Some(memory.clone()), size })
+    }
+
+    /// # Safety
+    /// The range is mapped in the context whenever the result is used.
+    pub(crate) unsafe fn adopt(context: &Arc<Context>, address: sys::CUdeviceptr, size: u64) -> Self {
+        // SAFETY: nothing is freed.
+        let mapping = unsafe { Owned::new(context, address, |_| sys::CUresult::CUDA_SUCCESS) };
+        Self { textures: Params::new(), mapping, _memory: None, size }
     }
 
     /// The kernel parameter for a view of this memory.
     pub(crate) fn param(&self, view: &BufferView) -> Result<Param> {
-        match view {
-            BufferView::Span(len) => Ok(Param::span(self.address(), *len)),
+        let context = self.context();
+        match *view {
+            BufferView::Span(len) => Ok(Param::span(self.address(), len)),
+            BufferView::Linear(format) => self.textures.get(view, || {
+                let texels = self.size / u64::from(format.block_bytes());
+                let most = context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_LINEAR_WIDTH)?;
+                ensure!((1..=most.into()).contains(&texels), InvalidSize,
+                    "a linear texture cannot have {texels} texels"; "give it 1 to {most}");
+                let desc = ImageDesc::line(format, texels as u32);
+                self.texture(Backing::Linear(self.address(), desc), &desc, &Sampling::NEAREST.in_texels())
+            }),
+            BufferView::Pitched { desc, pitch, sampling } => self.textures.get(view, || {
+                let most = [
+                    context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_WIDTH)?,
+                    context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_HEIGHT)?,
+                    context.attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LINEAR_PITCH)?,
+                ];
+                let fits = desc.width <= most[0] && desc.height <= most[1] && pitch <= most[2] as usize;
+                ensure!(desc.shape == Shape::D2 && desc.levels == 1 && fits, InvalidSize,
+                    "a pitched texture cannot be {desc:?} with a pitch of {pitch}";
+                    "make it 2D with one level, and keep its width, height and pitch within {most:?}");
+                let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT)? as usize;
+                ensure!(pitch.is_multiple_of(step), InvalidSize, "a pitched texture cannot have a pitch of {pitch}";
+                    "use a multiple of {step} bytes, such as {}", pitch.next_multiple_of(step));
+                desc.check()?;
+                Rows::pitched(pitch).check(&desc.check_region(&desc.region(0))?, self.size as usize)?;
+                self.texture(Backing::Pitched(self.address(), desc, pitch), &desc, &sampling)
+            }),
         }
+    }
+
+    fn texture(&self, backing: Backing, desc: &ImageDesc, sampling: &Sampling) -> Result<(Param, Owned<u64>)> {
+        let (context, format) = (self.context(), desc.format);
+        ensure!(matches!(format.packing(), Packing::Rgba | Packing::Bgra), UnsupportedFormat,
+            "a buffer cannot be a {format:?} texture"; "use a format with equal channels, or copy the buffer to an image");
+        sampling.check(format)?;
+        let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?;
+        ensure!(self.address().is_multiple_of(step.into()), InvalidSize, "this buffer is not aligned for a texture";
+            "place it at a multiple of {step} bytes");
+        let _current = context.enter()?;
+        // SAFETY: the context is current, the texels lie in this memory, and the object is dropped just before it.
+        let object = unsafe { texture::texture(context, backing, format, false, sampling) }?;
+        Ok((Param::texture(object.raw, desc, sampling), object))
     }
 
     pub(crate) fn address(&self) -> sys::CUdeviceptr {

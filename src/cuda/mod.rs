@@ -11,6 +11,6 @@ mod texture;
 pub(crate) use array::{Array, Direction, Flat};
 pub(crate) use context::{Context, Owned};
 pub use driver::{DeviceInfo, devices, driver_version};
-pub use external::{ExternalMemory, ExternalSemaphore, OsHandle, SemaphoreKind};
+pub use external::{ExternalMemory, ExternalSemaphore, MappedBuffer, MappedImage, OsHandle, SemaphoreKind};
 pub use lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
 pub(crate) use linear::Linear;

@@ -1,6 +1,6 @@
 //! Texture and surface objects.
 
-use std::mem::{MaybeUninit, zeroed};
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUaddress_mode, CUfilter_mode};
@@ -10,25 +10,54 @@ use super::{Context, Owned};
 use crate::error::Result;
 use crate::format::{Format, Numeric, Packing};
 use crate::sampling::{Address, Filter, Sampling};
+use crate::shape::ImageDesc;
 
 /// The memory behind a texture or surface object.
 pub(super) enum Backing {
     Array(sys::CUarray),
     Mipmapped(sys::CUmipmappedArray),
+    /// A row of texels at an address.
+    Linear(sys::CUdeviceptr, ImageDesc),
+    /// Rows at an address, this many bytes apart.
+    Pitched(sys::CUdeviceptr, ImageDesc, usize),
 }
 
 impl Backing {
+    /// The result may hold a format that cudarc's enum lacks, so it is never read in Rust.
     fn desc(&self) -> MaybeUninit<sys::CUDA_RESOURCE_DESC> {
-        // SAFETY: zero is `CU_RESOURCE_TYPE_ARRAY`, and the rest is a union and an integer.
-        let mut desc: sys::CUDA_RESOURCE_DESC = unsafe { zeroed() };
-        match *self {
-            Self::Array(array) => desc.res.array.hArray = array,
-            Self::Mipmapped(array) => {
-                desc.resType = sys::CUresourcetype::CU_RESOURCE_TYPE_MIPMAPPED_ARRAY;
-                desc.res.mipmap.hMipmappedArray = array;
-            }
+        use sys::CUresourcetype::*;
+        let mut described = MaybeUninit::<sys::CUDA_RESOURCE_DESC>::zeroed();
+        let fields = described.as_mut_ptr();
+        // SAFETY: the fields are only written, through raw pointers, and the format enum is a `u32`.
+        unsafe {
+            let res = &raw mut (*fields).res;
+            (*fields).resType = match *self {
+                Self::Array(array) => {
+                    (*res).array.hArray = array;
+                    CU_RESOURCE_TYPE_ARRAY
+                }
+                Self::Mipmapped(array) => {
+                    (*res).mipmap.hMipmappedArray = array;
+                    CU_RESOURCE_TYPE_MIPMAPPED_ARRAY
+                }
+                Self::Linear(address, ImageDesc { format, width, .. }) => {
+                    (*res).linear.devPtr = address;
+                    (&raw mut (*res).linear.format).cast::<u32>().write(format.to_cuda());
+                    (*res).linear.numChannels = format.channels();
+                    (*res).linear.sizeInBytes = width as usize * format.block_bytes() as usize;
+                    CU_RESOURCE_TYPE_LINEAR
+                }
+                Self::Pitched(address, ImageDesc { format, width, height, .. }, pitch) => {
+                    (*res).pitch2D.devPtr = address;
+                    (&raw mut (*res).pitch2D.format).cast::<u32>().write(format.to_cuda());
+                    (*res).pitch2D.numChannels = format.channels();
+                    ((*res).pitch2D.width, (*res).pitch2D.height) = (width as usize, height as usize);
+                    (*res).pitch2D.pitchInBytes = pitch;
+                    CU_RESOURCE_TYPE_PITCH2D
+                }
+            };
         }
-        MaybeUninit::new(desc)
+        described
     }
 }
 

@@ -68,7 +68,7 @@ pub enum Value<'a, B: Backend> {
 /// |---|---|
 /// | a number, array or struct that is [`Pod`] | a value of the same layout |
 /// | `&mut image`, `image.surface(level)`, `image.overwrite()` | `cuglass::Surface` or `cudaSurfaceObject_t` |
-/// | `image.texture(sampling)` | `cuglass::Texture` or `cudaTextureObject_t` |
+/// | `image.texture(..)`, `buffer.texture(..)`, `buffer.pitched_texture(..)` | `cuglass::Texture` or `cudaTextureObject_t` |
 /// | `&mut buffer`, `buffer.overwrite()` | `cuglass::Span<T>` or `T*` |
 /// | `&buffer` | `cuglass::Span<const T>` or `const T*` |
 #[diagnostic::on_unimplemented(

@@ -129,10 +129,8 @@ impl Function {
                 Value::Image(_, ImageView::Surface(_), _) => {
                     (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)")
                 }
-                Value::Image(_, ImageView::Texture(_), _) => {
-                    (32, "a texture (cudaTextureObject_t or cuglass::Texture)")
-                }
                 Value::Buffer(_, BufferView::Span(_), _) => (16, "a buffer (a pointer or cuglass::Span)"),
+                _ => (32, "a texture (cudaTextureObject_t or cuglass::Texture)"),
             };
             ensure!(size == 8 || size == in_header, ArgumentSize,
                 "argument {position} of kernel `{}` is {what}, but its parameter has {size} bytes", self.name();

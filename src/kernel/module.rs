@@ -87,8 +87,8 @@ impl Module {
     /// Finds a kernel by its symbol or, failing that, by the C++ name of the only function so called.
     pub fn find(&self, name: &str) -> Result<usize> {
         let names = || self.functions.iter().map(Function::name);
-        let mangled = format!("_Z{}{name}", name.len());
         let only_overload = || {
+            let mangled = format!("_Z{}{name}", name.len());
             let mut overloads = names().enumerate().filter(|(_, symbol)| symbol.starts_with(&mangled));
             overloads.next().filter(|_| overloads.next().is_none()).map(|(index, _)| index)
         };

@@ -1,38 +1,85 @@
 //! Every barrier that the bridge records.
+//!
+//! No specification says in which stage a recorded kernel runs. NVIDIA's driver, the only one that has
+//! the extensions, orders it with the compute stage, and the race test holds that. Each access named in a
+//! barrier costs a cache flush, so the masks are as narrow as the resources allow.
 
-use ash::vk::{self, AccessFlags as Flags, ImageLayout as Layout, PipelineStageFlags as Stage};
+use ash::vk::{
+    self, AccessFlags as Flags, ImageLayout as Layout, ImageUsageFlags as Usage, PipelineStageFlags as Stage,
+};
 use smallvec::SmallVec;
 
 use super::Bridge;
 use super::gpu::Gpu;
 use super::image_core::ImageCore;
-use crate::kernel::args::{MAX_ARGS, Resource, Use, distinct};
+use super::queue::{Point, Queue};
+use crate::error::Result;
+use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
 
 /// Where a barrier stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Step {
-    /// Before the bridge's kernels or copies.
-    Enter,
-    /// Between two recorded kernels.
-    Between,
-    /// After the bridge's kernels or copies.
-    Leave,
-    /// Before CUDA takes the resources.
+    BeforeKernels,
+    BetweenKernels,
+    AfterKernels,
+    BeforeCopy,
+    AfterCopy,
+    /// Before a semaphore signal that gives the resources to CUDA or another process.
     Release,
-    /// After CUDA gives them back.
+    /// After the semaphore wait that brings them back.
     Acquire,
 }
 
 type Scope = (Stage, Flags);
 
-// No specification says in which stage a recorded kernel runs, so next to unknown work it is every stage.
-// Between kernels, NVIDIA's driver orders them by the compute stage in half the time.
-const ANY_WRITE: Scope = (Stage::ALL_COMMANDS, Flags::MEMORY_WRITE);
-const ANY_USE: Scope =
-    (Stage::ALL_COMMANDS, Flags::from_raw(Flags::MEMORY_READ.as_raw() | Flags::MEMORY_WRITE.as_raw()));
-const KERNEL_WRITE: Scope = (Stage::COMPUTE_SHADER, Flags::SHADER_WRITE);
-const KERNEL_USE: Scope =
-    (Stage::COMPUTE_SHADER, Flags::from_raw(Flags::SHADER_READ.as_raw() | Flags::SHADER_WRITE.as_raw()));
+/// Whether only shaders, attachments and copies can next touch what this use writes.
+fn needs_only_image_caches((resource, access): &Use<Bridge>) -> bool {
+    let ordinary = Usage::TRANSFER_SRC
+        | Usage::TRANSFER_DST
+        | Usage::SAMPLED
+        | Usage::STORAGE
+        | Usage::COLOR_ATTACHMENT
+        | Usage::DEPTH_STENCIL_ATTACHMENT
+        | Usage::INPUT_ATTACHMENT;
+    match resource {
+        Resource::Image(image) => ordinary.contains(image.usage),
+        Resource::Buffer(_) => *access == Access::Read,
+    }
+}
+
+fn changes_layout((resource, _): &Use<Bridge>) -> bool {
+    matches!(resource, Resource::Image(image) if image.layout != Layout::GENERAL)
+}
+
+fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
+    let any_write = (Stage::ALL_COMMANDS, Flags::MEMORY_WRITE);
+    let any_use = (Stage::ALL_COMMANDS, Flags::MEMORY_READ | Flags::MEMORY_WRITE);
+    let kernel_write = (Stage::COMPUTE_SHADER, Flags::SHADER_WRITE);
+    let kernel_use = (Stage::COMPUTE_SHADER, Flags::SHADER_READ | Flags::SHADER_WRITE);
+    let image_use = kernel_use.1
+        | Flags::INPUT_ATTACHMENT_READ
+        | Flags::COLOR_ATTACHMENT_READ
+        | Flags::COLOR_ATTACHMENT_WRITE
+        | Flags::DEPTH_STENCIL_ATTACHMENT_READ
+        | Flags::DEPTH_STENCIL_ATTACHMENT_WRITE
+        | Flags::TRANSFER_READ
+        | Flags::TRANSFER_WRITE;
+    match step {
+        Step::BeforeKernels => (any_write, kernel_use),
+        Step::BetweenKernels => (kernel_write, kernel_use),
+        Step::AfterKernels if uses.iter().all(needs_only_image_caches) => {
+            (kernel_write, (Stage::ALL_COMMANDS, image_use))
+        }
+        Step::AfterKernels => (kernel_write, any_use),
+        Step::BeforeCopy | Step::AfterCopy => (any_write, any_use),
+        Step::Release => (any_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
+        // The wait has made all memory visible, unless a change of layout writes after it.
+        Step::Acquire if !uses.iter().any(changes_layout) => {
+            ((Stage::ALL_COMMANDS, Flags::empty()), (Stage::ALL_COMMANDS, Flags::empty()))
+        }
+        Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), any_use),
+    }
+}
 
 fn image_barrier(image: &ImageCore, from: Scope, to: Scope, layouts: [Layout; 2]) -> vk::ImageMemoryBarrier<'static> {
     vk::ImageMemoryBarrier::default()
@@ -44,39 +91,48 @@ fn image_barrier(image: &ImageCore, from: Scope, to: Scope, layouts: [Layout; 2]
         .new_layout(layouts[1])
 }
 
+/// Records a barrier. Images are in `GENERAL` layout from a step before to a step after, and in their
+/// own outside that.
+///
 /// # Safety
 /// The command buffer is recording outside a render pass, and the resources are this device's.
 pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, uses: &[Use<Bridge>]) {
-    let (own, external) = (gpu.host.queue_family, vk::QUEUE_FAMILY_EXTERNAL);
-    let (from, to, families) = match step {
-        Step::Enter | Step::Leave => (ANY_WRITE, ANY_USE, None),
-        Step::Between => (KERNEL_WRITE, KERNEL_USE, None),
-        Step::Release => (ANY_WRITE, (Stage::BOTTOM_OF_PIPE, Flags::empty()), Some((own, external))),
-        Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), ANY_USE, Some((external, own))),
+    let (from, to) = scopes(step, uses);
+    let transfers = matches!(step, Step::Release | Step::Acquire);
+    let families = |own| match step {
+        Step::Release => (own, vk::QUEUE_FAMILY_EXTERNAL),
+        Step::Acquire => (vk::QUEUE_FAMILY_EXTERNAL, own),
+        _ => (vk::QUEUE_FAMILY_IGNORED, vk::QUEUE_FAMILY_IGNORED),
     };
     let mut images = SmallVec::<[_; MAX_ARGS]>::new();
     let mut buffers = SmallVec::<[_; MAX_ARGS]>::new();
-    if let Some((source, destination)) = families {
-        for (resource, _) in distinct(uses) {
-            match resource {
-                Resource::Image(image) => images.push(
-                    image_barrier(image, from, to, [Layout::GENERAL; 2])
+    let listed = if transfers || uses.iter().any(changes_layout) { distinct(uses) } else { SmallVec::new() };
+    for (resource, access) in listed {
+        match resource {
+            Resource::Image(image) if transfers || image.layout != Layout::GENERAL => {
+                let layouts = match step {
+                    // This is what lets a kernel take a swapchain image that has never been presented.
+                    Step::BeforeKernels if access == Access::Overwrite => [Layout::UNDEFINED, Layout::GENERAL],
+                    Step::BeforeKernels | Step::BeforeCopy | Step::Release => [image.layout, Layout::GENERAL],
+                    _ => [Layout::GENERAL, image.layout],
+                };
+                let (source, destination) = families(image.family);
+                images.push(
+                    image_barrier(image, from, to, layouts)
                         .src_queue_family_index(source)
                         .dst_queue_family_index(destination),
-                ),
-                Resource::Buffer(buffer) => buffers.push(
-                    vk::BufferMemoryBarrier::default()
-                        .buffer(buffer.buffer.raw)
-                        .size(vk::WHOLE_SIZE)
-                        .src_access_mask(from.1)
-                        .dst_access_mask(to.1)
-                        .src_queue_family_index(source)
-                        .dst_queue_family_index(destination),
-                ),
+                );
             }
+            Resource::Buffer(buffer) if transfers => {
+                let (source, destination) = families(buffer.family);
+                let barrier = vk::BufferMemoryBarrier::default().buffer(buffer.buffer.raw).size(vk::WHOLE_SIZE);
+                let barrier = barrier.src_access_mask(from.1).dst_access_mask(to.1);
+                buffers.push(barrier.src_queue_family_index(source).dst_queue_family_index(destination));
+            }
+            _ => {}
         }
     }
-    let global = families.is_none().then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
+    let global = (!transfers).then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
     // SAFETY: promised by the caller.
     unsafe {
         gpu.device().cmd_pipeline_barrier(
@@ -91,12 +147,27 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
     }
 }
 
-/// Puts a new image in its resting layout.
+/// Submits a barrier alone, for resources of this queue's bridge.
+pub(super) fn submit(
+    queue: &Queue,
+    step: Step,
+    uses: &[Use<Bridge>],
+    wait: Option<Point>,
+    signal: Option<Point>,
+) -> Result<()> {
+    queue.submit_between(wait, signal, |commands| {
+        // SAFETY: the command buffer is recording, and callers have checked whose the resources are.
+        unsafe { record(&queue.gpu, commands, step, uses) };
+        Ok(())
+    })
+}
+
+/// Puts a new image in `GENERAL` layout.
 ///
 /// # Safety
 /// As for [`record`].
 pub(super) unsafe fn initialise(gpu: &Gpu, commands: vk::CommandBuffer, image: &ImageCore) {
-    let (from, to) = ((Stage::TOP_OF_PIPE, Flags::empty()), ANY_USE);
+    let (from, to) = scopes(Step::BeforeCopy, &[]);
     let barrier = image_barrier(image, from, to, [Layout::UNDEFINED, Layout::GENERAL]);
     // SAFETY: promised by the caller.
     unsafe { gpu.device().cmd_pipeline_barrier(commands, from.0, to.0, Default::default(), &[], &[], &[barrier]) }

@@ -8,6 +8,7 @@ use ash::vk;
 use cudarc::driver::CudaStream;
 
 use super::buffer_core::BufferCore;
+use super::convert::Converter;
 use super::gpu::Gpu;
 use super::handoff::Timelines;
 use super::image_core::ImageCore;
@@ -62,6 +63,8 @@ pub struct Bridge {
     pub(super) staging: Staging,
     /// The memory of the last pass, kept for the next.
     pub(super) spare_plan: Option<Box<Plan>>,
+    /// Made by the first conversion.
+    pub(super) converter: Option<Converter>,
 }
 
 impl Backend for Bridge {
@@ -146,7 +149,16 @@ impl Bridge {
         let queue = Queue::new(gpu, options.timeout)?;
         let pin = link.as_ref().ok().filter(|link| !link.shared).map(|link| link.context.clone());
         let staging = Staging::new(&queue, pin);
-        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), staging, spare_plan: None })
+        Ok(Self {
+            queue,
+            options,
+            link,
+            timelines: None,
+            recorder: Err(not_recording),
+            staging,
+            spare_plan: None,
+            converter: None,
+        })
     }
 
     /// The Vulkan objects that the bridge works in.
@@ -201,6 +213,13 @@ impl Bridge {
 
     pub(super) fn link(&self) -> Result<&Link> {
         self.link.as_ref().map_err(Error::clone)
+    }
+
+    /// The link, if memory is shared over it. `what` names the thing that needs that.
+    pub(super) fn shared_link(&self, what: &str) -> Result<&Link> {
+        let link = self.link()?;
+        ensure!(link.shared, RouteUnavailable, "the staged route cannot give {what}"; "use Vulkan and CUDA on the same NVIDIA GPU");
+        Ok(link)
     }
 
     pub(super) fn origin(&self) -> Origin {

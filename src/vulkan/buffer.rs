@@ -18,6 +18,7 @@ use crate::error::{Result, ensure};
 use crate::kernel::args::{Access, Arg, Resource, Uses, Value};
 use crate::kernel::{Lend, Overwrite, ReadOnly};
 use crate::param::BufferView;
+use crate::{Format, ImageDesc, Sampling};
 
 pub(super) type SharedBuffer = Arc<Retiring<BufferCore>>;
 
@@ -58,6 +59,16 @@ impl<T: Pod> Buffer<T> {
         self.core.buffer.raw
     }
 
+    /// The buffer as a kernel's linear texture, for `tex1Dfetch`. A recorded kernel cannot take one.
+    pub fn texture(&self, format: Format) -> BufferArg<'_> {
+        BufferArg(&self.core, BufferView::Linear(format))
+    }
+
+    /// The buffer as a kernel's 2D texture, with rows `pitch` bytes apart. A recorded kernel cannot take one.
+    pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> BufferArg<'_> {
+        BufferArg(&self.core, BufferView::Pitched { desc, pitch, sampling })
+    }
+
     /// The buffer, to be lent for reading only.
     pub fn read_only(&mut self) -> ReadOnly<'_, Self> {
         ReadOnly(self)
@@ -84,6 +95,16 @@ impl<T: Pod> Buffer<T> {
 impl<T: Pod> std::fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Buffer([{}; {}])", std::any::type_name::<T>(), self.len())
+    }
+}
+
+/// A buffer read as a texture, as a kernel argument.
+#[derive(Clone, Copy)]
+pub struct BufferArg<'a>(&'a SharedBuffer, BufferView);
+
+impl Arg<Bridge> for BufferArg<'_> {
+    fn value(&self) -> Value<'_, Bridge> {
+        Value::Buffer(self.0, self.1, Access::Read)
     }
 }
 
@@ -140,7 +161,7 @@ impl Bridge {
         // SAFETY: the buffer is new and has transfer usage, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
             gpu.device().cmd_fill_buffer(commands, buffer.raw(), 0, size.next_multiple_of(4), 0);
-            barrier::record(gpu, commands, Step::Leave, &[]);
+            barrier::record(gpu, commands, Step::AfterCopy, &[]);
             Ok(())
         })?;
         Ok(buffer)

@@ -5,19 +5,22 @@ use std::sync::{Arc, OnceLock};
 use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::gpu::{Call, Gpu, Owned};
-use super::link::{Link, get_or_make};
-use super::memory::{self, Memory, Origin, Target};
-use crate::cuda;
-use crate::error::Result;
+use super::link::{LEND_INSTEAD, Link, get_or_make};
+use super::memory::{self, Memory, Origin, Placement, Target};
+use crate::cuda::{self, Direction};
+use crate::error::{Result, ensure, error};
 use crate::param::{BufferView, Param};
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct BufferCore {
-    cuda: OnceLock<cuda::Linear>,
+    pub(super) cuda: OnceLock<cuda::Linear>,
     pub(super) buffer: Owned<vk::Buffer>,
-    pub(super) memory: Memory,
+    pub(super) memory: Option<Placement>,
     pub(super) size: u64,
-    pub(super) address: vk::DeviceAddress,
+    usage: Usage,
+    address: Option<vk::DeviceAddress>,
+    /// Its queue family, as barriers name it.
+    pub(super) family: u32,
 }
 
 impl BufferCore {
@@ -39,25 +42,55 @@ impl BufferCore {
         let buffer = unsafe { Owned::new(gpu, gpu.device().create_buffer(&info, None).call("vkCreateBuffer")?) };
         gpu.name(buffer.raw, format_args!("cuglass {size} bytes"));
         let memory = Memory::bind(gpu, Target::Buffer(&buffer), origin)?;
-        // SAFETY: the buffer is bound, and both it and its memory were made for addresses.
-        let address = unsafe {
-            gpu.device().get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(buffer.raw))
-        };
-        Ok(Self { cuda: OnceLock::new(), buffer, memory, size, address })
+        Ok(Self::assemble(buffer, Some(memory), size, &info))
+    }
+
+    /// Takes a buffer that is bound.
+    pub(super) fn assemble(
+        buffer: Owned<vk::Buffer>,
+        memory: Option<Placement>,
+        size: u64,
+        info: &vk::BufferCreateInfo<'_>,
+    ) -> Self {
+        let query = vk::BufferDeviceAddressInfo::default().buffer(buffer.raw);
+        // SAFETY: the buffer is bound, and has the usage that the call needs.
+        let address = info
+            .usage
+            .contains(Usage::SHADER_DEVICE_ADDRESS)
+            .then(|| unsafe { buffer.gpu.device().get_buffer_device_address(&query) });
+        let family = buffer.gpu.family(info.sharing_mode);
+        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family }
     }
 
     /// The buffer in CUDA.
     pub(super) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
-        get_or_make(&self.cuda, || match link.shared {
-            true => cuda::Linear::map(&self.memory.to_cuda(&link.context)?, 0, self.size),
-            false => cuda::Linear::allocate(&link.context, self.size),
+        get_or_make(&self.cuda, || {
+            if !link.shared {
+                self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
+                return cuda::Linear::allocate(&link.context, self.size);
+            }
+            let (memory, offset) = memory::placed(&self.memory, "buffer")?;
+            cuda::Linear::map(memory.in_cuda(&link.context)?, *offset, self.size)
         })
+    }
+
+    /// Checks that Vulkan may copy into or out of the buffer.
+    pub(super) fn check_copy(&self, direction: Direction) -> Result<()> {
+        let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
+        ensure!(self.usage.contains(needed), RouteUnavailable,
+            "this adopted buffer has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
+        Ok(())
     }
 
     /// The kernel parameter for this buffer, in a recorded launch.
     pub(super) fn recorded_param(&self, view: &BufferView) -> Result<Param> {
-        match view {
-            BufferView::Span(len) => Ok(Param::span(self.address, *len)),
+        match (view, self.address) {
+            (BufferView::Span(len), Some(address)) => Ok(Param::span(address, *len)),
+            (BufferView::Span(_), None) => Err(error!(RouteUnavailable,
+                "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
+                "make it with that usage, or {LEND_INSTEAD}")),
+            _ => Err(error!(RouteUnavailable, "a recorded kernel cannot read a buffer as a texture";
+                "copy it to an image, or {LEND_INSTEAD}")),
         }
     }
 }

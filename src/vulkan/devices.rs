@@ -65,7 +65,7 @@ impl DeviceInfo {
 
 /// Lists the devices that Vulkan can use.
 pub fn devices() -> Result<Vec<DeviceInfo>> {
-    Ok(list(&Instance::new()?)?.1)
+    Ok(list(Instance::get()?)?.1)
 }
 
 pub(super) fn list(instance: &Instance) -> Result<(Vec<vk::PhysicalDevice>, Vec<DeviceInfo>)> {

@@ -38,6 +38,7 @@ pub(crate) struct Gpu {
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub max_allocation: u64,
+    pub driver_uuid: [u8; 16],
     names: Option<ext::debug_utils::Device>,
     pub host: Host,
 }
@@ -54,7 +55,8 @@ impl Gpu {
         ensure!(enabled.vulkan12.timeline_semaphore & enabled.vulkan12.buffer_device_address == vk::TRUE, MissingRequirement,
             "the device was made without timelineSemaphore or bufferDeviceAddress"; "make it from Requirements::of");
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
-        let mut query = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance);
+        let mut identity = vk::PhysicalDeviceIDProperties::default();
+        let mut query = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance).push_next(&mut identity);
         // SAFETY: as above.
         let (memory, families) = unsafe {
             instance.get_physical_device_properties2(*physical_device, &mut query);
@@ -72,6 +74,7 @@ impl Gpu {
             properties: query.properties,
             memory,
             max_allocation: maintenance.max_memory_allocation_size.min(largest_heap),
+            driver_uuid: identity.driver_uuid,
             names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, device)),
             host,
         };
@@ -82,6 +85,11 @@ impl Gpu {
 
     pub fn device(&self) -> &ash::Device {
         &self.host.device
+    }
+
+    /// The queue family of a resource, as barriers name it.
+    pub fn family(&self, sharing: vk::SharingMode) -> u32 {
+        if sharing == vk::SharingMode::CONCURRENT { vk::QUEUE_FAMILY_IGNORED } else { self.host.queue_family }
     }
 
     /// Whether a device function exists. In place of one that does not, ash puts one that panics.
@@ -130,23 +138,32 @@ objects! {
     Semaphore destroy_semaphore,
 }
 
-/// A Vulkan object that is destroyed when dropped.
+/// A Vulkan object that is destroyed when dropped, unless it is the user's.
 pub(crate) struct Owned<T: Object> {
     pub raw: T,
     pub gpu: Arc<Gpu>,
+    pub adopted: bool,
 }
 
 impl<T: Object> Owned<T> {
     /// # Safety
     /// The object is the device's, nothing else destroys it, and the GPU is done with it when this drops.
     pub unsafe fn new(gpu: &Arc<Gpu>, raw: T) -> Self {
-        Self { raw, gpu: gpu.clone() }
+        Self { raw, gpu: gpu.clone(), adopted: false }
+    }
+
+    /// # Safety
+    /// The object is the device's, and is alive whenever the bridge is asked to use it.
+    pub unsafe fn adopt(gpu: &Arc<Gpu>, raw: T) -> Self {
+        Self { raw, gpu: gpu.clone(), adopted: true }
     }
 }
 
 impl<T: Object> Drop for Owned<T> {
     fn drop(&mut self) {
-        // SAFETY: promised to `new`.
-        unsafe { self.raw.destroy(self.gpu.device()) }
+        if !self.adopted {
+            // SAFETY: promised to `new`.
+            unsafe { self.raw.destroy(self.gpu.device()) }
+        }
     }
 }

@@ -24,33 +24,28 @@ pub(super) struct Timelines {
 
 impl Timelines {
     pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
-        let pair = |name| Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name);
+        // SAFETY: `give` and `take_back` wait only after a signal, and count upward.
+        let pair = |name| unsafe { Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name) };
         Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
     }
 
     fn barrier(&self, step: Step, uses: &[Use<Bridge>], wait: Option<&Pair>, signal: Option<&Pair>) -> Result<()> {
-        let (queue, point) = (&self.pairs.queue, |pair: &Pair| (pair.vulkan.raw, self.count));
-        queue.submit_between(wait.map(point), signal.map(point), |commands| {
-            // SAFETY: the command buffer is recording, and the resources have been checked to be this bridge's.
-            unsafe { barrier::record(&queue.gpu, commands, step, uses) };
-            Ok(())
-        })
+        let point = |pair: &Pair| (pair.vulkan.raw, self.count);
+        barrier::submit(&self.pairs.queue, step, uses, wait.map(point), signal.map(point))
     }
 
-    fn give(&mut self, link: &Link, uses: &[Use<Bridge>]) -> Result<()> {
+    fn give(&mut self, uses: &[Use<Bridge>]) -> Result<()> {
         self.count += 1;
         let [to_cuda, _] = &*self.pairs;
         self.barrier(Step::Release, uses, None, Some(to_cuda))?;
-        // SAFETY: the signal has just been submitted.
-        unsafe { to_cuda.cuda.wait(link.context.stream(), self.count) }.inspect_err(|_| {
+        to_cuda.cuda.wait(self.count).inspect_err(|_| {
             let _ = self.barrier(Step::Acquire, uses, None, None);
         })
     }
 
     fn take_back(&self, link: &Link, uses: &[Use<Bridge>]) -> Result<()> {
         let [_, from_cuda] = &*self.pairs;
-        // SAFETY: each hand-off has a greater number than the last.
-        let signalled = unsafe { from_cuda.cuda.signal(link.context.stream(), self.count) };
+        let signalled = from_cuda.cuda.signal(self.count);
         // Without the signal the queue would wait for ever, so the host waits in its place.
         if signalled.is_err() {
             let _ = link.context.wait(self.pairs.queue.timeout);
@@ -132,7 +127,7 @@ impl Bridge {
         let capture = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
         ensure!(!link.context.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{capture}");
         match &mut self.timelines {
-            Some(timelines) => timelines.give(&link, uses)?,
+            Some(timelines) => timelines.give(uses)?,
             None => self.stage(&link, uses, Direction::In, |access| access != Access::Overwrite)?,
         }
 

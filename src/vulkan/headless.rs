@@ -11,26 +11,25 @@ use crate::error::{Error, Result, error};
 use crate::platform::Platform;
 use crate::{Route, cuda};
 
-/// The loader is never unloaded: drivers leave threads and exit handlers behind.
-fn entry() -> Result<&'static ash::Entry> {
-    static ENTRY: OnceLock<Result<ash::Entry>> = OnceLock::new();
-    // SAFETY: the Vulkan loader has no initialiser with preconditions.
-    let load = || {
-        unsafe { ash::Entry::load() }.map_err(|cause| {
-        error!(NoDriver, "the Vulkan loader was not found: {cause}"; "install it (libvulkan1 on Debian and Ubuntu)")
-    })
-    };
-    ENTRY.get_or_init(load).as_ref().map_err(Error::clone)
-}
-
 pub(super) struct Instance {
     pub raw: ash::Instance,
     debug_names: bool,
+    _loader: ash::Entry,
 }
 
 impl Instance {
-    pub fn new() -> Result<Self> {
-        let entry = entry()?;
+    /// The one instance of the process, which is never destroyed. The loader unloads a driver with its
+    /// last instance, and NVIDIA's cannot be loaded more than about thirty times.
+    pub fn get() -> Result<&'static Self> {
+        static INSTANCE: OnceLock<Result<Instance>> = OnceLock::new();
+        INSTANCE.get_or_init(Self::new).as_ref().map_err(Error::clone)
+    }
+
+    fn new() -> Result<Self> {
+        // SAFETY: the Vulkan loader has no initialiser with preconditions.
+        let entry = unsafe { ash::Entry::load() }.map_err(|cause| {
+            error!(NoDriver, "the Vulkan loader was not found: {cause}"; "install it (libvulkan1 on Debian and Ubuntu)")
+        })?;
         // SAFETY: no layer is named.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
@@ -39,17 +38,17 @@ impl Instance {
         let application = vk::ApplicationInfo::default().engine_name(c"cuglass").api_version(Requirements::API_VERSION);
         let info =
             vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
-        // SAFETY: only offered extensions are named, and the loader lives for ever.
+        // SAFETY: only offered extensions are named, and the loader is kept beside the instance.
         match unsafe { entry.create_instance(&info, None) } {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
                 Err(error!(NoDriver, "Vulkan has no driver"; "{}", Platform::detect().vulkan_remedy()))
             }
-            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names }),
+            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names, _loader: entry }),
         }
     }
 
-    /// Makes a device with one queue. The host owns it and this instance.
-    fn open(self, physical_device: vk::PhysicalDevice, recording: bool) -> Result<Host> {
+    /// Makes a device with one queue. The host owns it.
+    fn open(&self, physical_device: vk::PhysicalDevice, recording: bool) -> Result<Host> {
         let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         // SAFETY: the physical device is this instance's, and is asked only for what it offers.
         unsafe {
@@ -73,28 +72,18 @@ impl Instance {
                 queue_family,
                 enabled,
                 debug_names: self.debug_names,
-                owner: Some(Arc::new(Device { raw: device, _instance: self })),
+                owner: Some(Arc::new(Device(device))),
             })
         }
     }
 }
 
-impl Drop for Instance {
-    fn drop(&mut self) {
-        // SAFETY: a `Device` made from this instance owns it, and has been destroyed.
-        unsafe { self.raw.destroy_instance(None) }
-    }
-}
-
-struct Device {
-    raw: ash::Device,
-    _instance: Instance,
-}
+struct Device(ash::Device);
 
 impl Drop for Device {
     fn drop(&mut self) {
         // SAFETY: every object of the bridge's holds the host, and is destroyed only when idle.
-        unsafe { self.raw.destroy_device(None) }
+        unsafe { self.0.destroy_device(None) }
     }
 }
 
@@ -117,8 +106,8 @@ impl Bridge {
     /// [`Bridge::headless`] with options. If they pin another route, recording is not even enabled.
     pub fn headless_with(options: Options) -> Result<Self> {
         let in_cuda = cuda::devices()?;
-        let instance = Instance::new()?;
-        let (handles, in_vulkan) = devices::list(&instance)?;
+        let instance = Instance::get()?;
+        let (handles, in_vulkan) = devices::list(instance)?;
         let (cuda, vulkan) = devices::pair(&in_cuda, &in_vulkan).or_else(|unpaired| {
             best(&in_vulkan)
                 .filter(|_| options.may_stage() && !in_cuda.is_empty())

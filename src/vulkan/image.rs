@@ -23,7 +23,8 @@ use crate::shape::{ImageDesc, Region};
 
 pub(super) type SharedImage = Arc<Retiring<ImageCore>>;
 
-/// An image that kernels and Vulkan both use. It rests in `GENERAL` layout, on the bridge's queue.
+/// An image that kernels and Vulkan both use. It rests on the bridge's queue, in `GENERAL` layout unless it
+/// was adopted in another.
 ///
 /// It may be dropped at any time after the last command buffer that uses it has been submitted.
 pub struct Image {
@@ -150,7 +151,7 @@ impl Bridge {
                 }
                 _ => gpu.device().cmd_clear_color_image(commands, raw, general, &Default::default(), &ranges),
             }
-            barrier::record(gpu, commands, Step::Leave, &[]);
+            barrier::record(gpu, commands, Step::AfterCopy, &[]);
             Ok(())
         })?;
         // Vulkan has no command that clears compressed blocks.

@@ -7,8 +7,8 @@ use ash::vk::{self, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
 use super::gpu::{Call, Gpu, Owned};
 use super::image_views::RecordedView;
 use super::link::{Link, get_or_make};
-use super::memory::{self, Memory, Origin, Target};
-use crate::cuda;
+use super::memory::{self, Memory, Origin, Placement, Target};
+use crate::cuda::{self, Direction};
 use crate::error::{Result, ensure, error};
 use crate::format::Packing;
 use crate::param::{ImageView, Params};
@@ -20,10 +20,14 @@ pub struct ImageCore {
     pub(super) recorded: Params<ImageView, RecordedView>,
     pub(super) view: OnceLock<Owned<vk::ImageView>>,
     pub(super) image: Owned<vk::Image>,
-    memory: Memory,
+    pub(super) memory: Option<Placement>,
     pub(super) desc: ImageDesc,
     pub(super) usage: Usage,
     pub(super) flags: vk::ImageCreateFlags,
+    /// The layout that it rests in.
+    pub(super) layout: vk::ImageLayout,
+    /// Its queue family, as barriers name it.
+    pub(super) family: u32,
 }
 
 fn features(gpu: &Gpu, format: crate::Format) -> Features {
@@ -99,7 +103,7 @@ fn check_support(gpu: &Gpu, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, or
     ensure!(fits && levels <= most.max_mip_levels, InvalidSize,
         "an image of {width} × {height} × {depth} is too large for {}", gpu.info.name;
         "stay within {} × {} × {most_depth} and {} levels", most.max_extent.width, most.max_extent.height, most.max_mip_levels);
-    let bytes: u64 = (0..levels).map(|level| desc.region(level).bytes(format) as u64).sum();
+    let bytes = desc.bytes();
     ensure!(bytes <= most.max_resource_size, InvalidSize, "an image of {bytes} bytes is too large for {}", gpu.info.name;
         "stay under {} bytes", most.max_resource_size);
     memory::check_size(gpu, bytes)
@@ -116,28 +120,42 @@ impl ImageCore {
         // SAFETY: the device supports this image, and the rule for dropping an `ImageCore` holds.
         let image = unsafe { Owned::new(gpu, gpu.device().create_image(&info, None).call("vkCreateImage")?) };
         gpu.name(image.raw, format_args!("cuglass {:?} {}x{}", desc.format, desc.width, desc.height));
-        Ok(Self {
-            cuda: OnceLock::new(),
-            recorded: Params::new(),
-            view: OnceLock::new(),
-            memory: Memory::bind(gpu, Target::Image(&image), origin)?,
-            image,
-            desc: *desc,
-            usage: info.usage,
-            flags: info.flags,
-        })
+        let memory = Memory::bind(gpu, Target::Image(&image), origin)?;
+        Ok(Self::assemble(image, Some(memory), desc, &info, vk::ImageLayout::GENERAL))
+    }
+
+    pub(super) fn assemble(
+        image: Owned<vk::Image>,
+        memory: Option<Placement>,
+        desc: &ImageDesc,
+        info: &vk::ImageCreateInfo<'_>,
+        layout: vk::ImageLayout,
+    ) -> Self {
+        let (usage, flags, family) = (info.usage, info.flags, image.gpu.family(info.sharing_mode));
+        let (cuda, recorded, view) = (OnceLock::new(), Params::new(), OnceLock::new());
+        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family }
     }
 
     /// The image in CUDA.
     pub(super) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
         get_or_make(&self.cuda, || {
             if !link.shared {
+                self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
                 return cuda::Array::allocate(&link.context, &self.desc);
             }
+            let (memory, offset) = memory::placed(&self.memory, "image")?;
             let color_target = self.usage.contains(Usage::COLOR_ATTACHMENT);
             // SAFETY: this image, with optimal tiling, is what the memory holds.
-            unsafe { cuda::Array::map(&self.memory.to_cuda(&link.context)?, 0, &self.desc, color_target) }
+            unsafe { cuda::Array::map(memory.in_cuda(&link.context)?, *offset, &self.desc, color_target) }
         })
+    }
+
+    /// Checks that Vulkan may copy into or out of the image.
+    pub(super) fn check_copy(&self, direction: Direction) -> Result<()> {
+        let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
+        ensure!(self.usage.contains(needed), RouteUnavailable,
+            "this adopted image has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
+        Ok(())
     }
 
     /// Every level and layer.

@@ -4,6 +4,7 @@ use ash::vk::{self, ImageUsageFlags as Usage};
 
 use super::gpu::{Call, Owned};
 use super::image_core::ImageCore;
+use super::link::LEND_INSTEAD;
 use super::recorder::Recorder;
 use crate::error::{Result, ensure};
 use crate::format::{Format, Packing};
@@ -12,8 +13,6 @@ use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::Shape;
 
 pub(super) type RecordedView = (Owned<vk::ImageView>, Option<Owned<vk::Sampler>>);
-
-const LEND_INSTEAD: &str = "load the module with ModuleOptions::route set to Route::Lent";
 
 fn view_type(shape: Shape) -> vk::ImageViewType {
     match shape {
@@ -32,6 +31,8 @@ impl ImageCore {
     pub(super) fn whole_view(&self) -> Result<Owned<vk::ImageView>> {
         let format = self.desc.format;
         let usage = if format.without_srgb() == format { self.usage } else { self.usage & !Usage::STORAGE };
+        ensure!(usage.intersects(Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT),
+            RouteUnavailable, "an image with usage {:?} can have no view", self.usage; "make it with SAMPLED usage");
         self.make_view(self.view_info(format), usage)
     }
 

@@ -6,6 +6,9 @@ use crate::Route;
 use crate::cuda;
 use crate::error::Result;
 
+/// The remedy for what only the recorded route cannot do.
+pub(super) const LEND_INSTEAD: &str = "load the module with ModuleOptions::route set to Route::Lent";
+
 #[derive(Clone)]
 pub(crate) struct Link {
     pub context: Arc<cuda::Context>,

@@ -1,11 +1,12 @@
 //! Device memory, and its export to CUDA.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ash::{khr, vk};
 
 use super::gpu::{Call, Gpu, Owned};
-use crate::cuda::{self, OsHandle};
+use super::link::get_or_make;
+use crate::cuda::{self, OsHandle, external};
 use crate::error::{Result, ensure, error};
 
 pub(super) const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = match cfg!(windows) {
@@ -21,6 +22,8 @@ pub(super) enum Origin {
     Exportable,
     /// The host, mapped.
     Host,
+    /// An allocation of this size on the same GPU, which CUDA or another process has exported.
+    Imported { handle: OsHandle, size: u64, dedicated: bool },
 }
 
 impl Origin {
@@ -28,7 +31,7 @@ impl Origin {
     pub fn handle_types(&self) -> vk::ExternalMemoryHandleTypeFlags {
         match self {
             Self::Private | Self::Host => Default::default(),
-            Self::Exportable => HANDLE_TYPE,
+            Self::Exportable | Self::Imported { .. } => HANDLE_TYPE,
         }
     }
 }
@@ -40,10 +43,23 @@ pub(super) enum Target<'a> {
     Buffer(&'a Owned<vk::Buffer>),
 }
 
-/// The memory behind a resource. It must be idle when it is dropped.
+/// An allocation. It must be idle when it is dropped.
 pub(super) struct Memory {
+    cuda: OnceLock<cuda::ExternalMemory>,
+    /// The handle, where Vulkan will not give another: after an import, and always on Windows.
+    handle: OnceLock<OsHandle>,
     pub raw: Owned<vk::DeviceMemory>,
-    size: u64,
+    pub size: u64,
+    pub dedicated: bool,
+}
+
+/// An allocation, and the offset of a resource in it.
+pub(super) type Placement = (Arc<Memory>, u64);
+
+pub(super) fn duplicate(handle: &OsHandle) -> Result<OsHandle> {
+    handle
+        .try_clone()
+        .map_err(|cause| error!(OutOfMemory, "a handle cannot be duplicated: {cause}"; "raise the limit on open files"))
 }
 
 pub(super) fn check_size(gpu: &Gpu, size: u64) -> Result<()> {
@@ -53,8 +69,12 @@ pub(super) fn check_size(gpu: &Gpu, size: u64) -> Result<()> {
 }
 
 impl Memory {
-    /// Allocates memory for one resource alone, and binds it.
-    pub fn bind(gpu: &Arc<Gpu>, target: Target<'_>, origin: Origin) -> Result<Self> {
+    pub fn new(raw: Owned<vk::DeviceMemory>, size: u64, dedicated: bool) -> Self {
+        Self { cuda: OnceLock::new(), handle: OnceLock::new(), raw, size, dedicated }
+    }
+
+    /// Allocates or imports memory for one resource alone, and binds it.
+    pub fn bind(gpu: &Arc<Gpu>, target: Target<'_>, origin: Origin) -> Result<Placement> {
         use vk::MemoryPropertyFlags as Flags;
         let device = gpu.device();
         let dedicated = vk::MemoryDedicatedAllocateInfo::default();
@@ -81,22 +101,44 @@ impl Memory {
             || error!(Driver, "{} has no memory type for the resource", gpu.info.name; "update its driver"),
         )?;
 
+        let (size, is_dedicated, handle) = match &origin {
+            Origin::Imported { handle, size, dedicated } => (*size, *dedicated, Some(duplicate(handle)?)),
+            _ => (needs.size, true, None),
+        };
+        ensure!(size == needs.size || (size > needs.size && !is_dedicated), OutOfBounds,
+            "the resource needs {} bytes, and the imported memory has {size}", needs.size; "describe it as its owner made it");
+        #[cfg(unix)]
+        let mut import = handle.as_ref().map(|fd| {
+            vk::ImportMemoryFdInfoKHR::default().handle_type(HANDLE_TYPE).fd(std::os::fd::AsRawFd::as_raw_fd(fd))
+        });
+        #[cfg(windows)]
+        let mut import = handle.as_ref().map(|handle| {
+            let raw = std::os::windows::io::AsRawHandle::as_raw_handle(handle);
+            vk::ImportMemoryWin32HandleInfoKHR::default().handle_type(HANDLE_TYPE).handle(raw as _)
+        });
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(HANDLE_TYPE);
         let mut addressed = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let mut info = vk::MemoryAllocateInfo::default()
-            .allocation_size(needs.size)
-            .memory_type_index(index as u32)
-            .push_next(&mut dedicated);
+        let mut info = vk::MemoryAllocateInfo::default().allocation_size(size).memory_type_index(index as u32);
+        if is_dedicated {
+            info = info.push_next(&mut dedicated);
+        }
         if let Target::Buffer(_) = target {
             info = info.push_next(&mut addressed);
         }
         if let Origin::Exportable = origin {
             info = info.push_next(&mut export);
         }
-        // SAFETY: the size and type are the resource's own, and it is not yet bound.
+        if let Some(import) = &mut import {
+            info = info.push_next(import);
+        }
+        // SAFETY: the size and type suit the resource, which is not yet bound. Whoever made the
+        // `Origin` vouches for its handle.
         let raw = unsafe {
-            let allocated = device.allocate_memory(&info, None);
-            let raw = Owned::new(gpu, allocated.call(&format!("vkAllocateMemory of {} bytes", needs.size))?);
+            let raw = Owned::new(
+                gpu,
+                device.allocate_memory(&info, None).call(&format!("vkAllocateMemory of {size} bytes"))?,
+            );
+            handle.into_iter().for_each(external::imported);
             match target {
                 Target::Image(image) => device.bind_image_memory(image.raw, raw.raw, 0).call("vkBindImageMemory")?,
                 Target::Buffer(buffer) => {
@@ -105,11 +147,22 @@ impl Memory {
             }
             raw
         };
-        Ok(Self { raw, size: needs.size })
+        let mut memory = Self::new(raw, size, is_dedicated);
+        if let Origin::Imported { handle, .. } = origin {
+            memory.handle = handle.into();
+        }
+        Ok((Arc::new(memory), 0))
     }
 
-    /// A new handle to exportable memory.
-    fn export(&self) -> Result<OsHandle> {
+    /// A new handle to exportable or imported memory.
+    pub fn export(&self) -> Result<OsHandle> {
+        match cfg!(windows) || self.handle.get().is_some() {
+            true => duplicate(get_or_make(&self.handle, || self.get_handle())?),
+            false => self.get_handle(),
+        }
+    }
+
+    fn get_handle(&self) -> Result<OsHandle> {
         let (instance, device) = (&self.raw.gpu.host.instance, self.raw.gpu.device());
         #[cfg(unix)]
         // SAFETY: the memory is exportable, so the extension is enabled. The descriptor is new and ours.
@@ -127,9 +180,19 @@ impl Memory {
         }
     }
 
-    /// Imports exportable memory into the paired CUDA context.
-    pub fn to_cuda(&self, context: &Arc<cuda::Context>) -> Result<cuda::ExternalMemory> {
-        // SAFETY: the handle is to a dedicated allocation of this size, on the same GPU.
-        unsafe { cuda::ExternalMemory::import_in(context, self.export()?, self.size, true) }
+    /// Exportable or imported memory, in the paired CUDA context.
+    pub fn in_cuda(&self, context: &Arc<cuda::Context>) -> Result<&cuda::ExternalMemory> {
+        // SAFETY: the handle is to an allocation of this size and kind, on the same GPU.
+        get_or_make(&self.cuda, || unsafe {
+            cuda::ExternalMemory::import_in(context, self.export()?, self.size, self.dedicated)
+        })
     }
+}
+
+/// Where a resource lies, if that is known. It is not for one that was adopted without its memory.
+pub(super) fn placed<'a>(placement: &'a Option<Placement>, what: &str) -> Result<&'a Placement> {
+    placement.as_ref().ok_or_else(|| {
+        error!(RouteUnavailable, "this {what} was adopted without exportable memory, so it cannot be lent";
+            "use it in recorded kernels, or allocate it exportable and adopt it with its memory")
+    })
 }

@@ -1,11 +1,15 @@
 //! The bridge between CUDA and Vulkan.
 
+mod adopt;
 mod barrier;
 mod bridge;
 mod buffer;
 mod buffer_core;
 mod cache;
+mod convert;
+mod copy;
 mod devices;
+mod export;
 mod gpu;
 mod handoff;
 mod headless;
@@ -22,15 +26,21 @@ mod recorder;
 mod requirements;
 mod semaphore;
 mod staging;
+mod ticket;
 mod trial;
 
+pub use adopt::{AdoptedMemory, CudaAllocation};
 pub use bridge::{Bridge, Options};
-pub use buffer::Buffer;
+pub use buffer::{Buffer, BufferArg};
 pub use cache::CacheUse;
+pub use copy::{DeviceMemory, DeviceMemoryMut};
 pub use devices::{DeviceInfo, devices, pair};
+pub use export::{Exportable, Exported};
 pub use host::Host;
 pub use image::{Image, ImageArg};
 pub use module::{Kernel, Module};
 pub use pass::Pass;
 pub use recorder::LaunchExtension;
 pub use requirements::Requirements;
+pub use semaphore::Semaphore;
+pub use ticket::Ticket;

@@ -60,16 +60,16 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, plan: &Plan,
     let uses = plan.uses(steps);
     // SAFETY: promised by the caller. The plan has checked each step.
     unsafe {
-        barrier::record(gpu, commands, barrier::Step::Enter, uses);
+        barrier::record(gpu, commands, barrier::Step::BeforeKernels, uses);
         for (position, step) in steps.iter().enumerate() {
             if position > 0 {
-                barrier::record(gpu, commands, barrier::Step::Between, &[]);
+                barrier::record(gpu, commands, barrier::Step::BetweenKernels, &[]);
             }
             if let Some(module) = &step.kernel.module.0.recorded {
                 module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
             }
         }
-        barrier::record(gpu, commands, barrier::Step::Leave, uses);
+        barrier::record(gpu, commands, barrier::Step::AfterKernels, uses);
     }
 }
 

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use ash::{khr, vk};
 
+use super::Bridge;
 use super::gpu::{Call, Gpu, Owned};
-use super::queue::Point;
+use super::queue::{Point, Retiring};
 use crate::cuda::{self, OsHandle, SemaphoreKind};
 use crate::error::Result;
 
@@ -78,6 +79,34 @@ pub(super) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
     }
 }
 
+/// Makes a timeline that stands for one that another process exported.
+///
+/// # Safety
+/// The device shares, and the handle is to a timeline on the same GPU and driver.
+pub(super) unsafe fn import(gpu: &Arc<Gpu>, handle: OsHandle) -> Result<Owned<vk::Semaphore>> {
+    let semaphore = create(gpu, SemaphoreKind::Timeline, false, "cuglass imported")?;
+    let (instance, device) = (&gpu.host.instance, gpu.device());
+    #[cfg(unix)]
+    // SAFETY: promised by the caller.
+    unsafe {
+        let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
+        let info = info.fd(std::os::fd::AsRawFd::as_raw_fd(&handle));
+        khr::external_semaphore_fd::Device::new(instance, device)
+            .import_semaphore_fd(&info)
+            .call("vkImportSemaphoreFdKHR")?;
+    }
+    #[cfg(windows)]
+    // SAFETY: promised by the caller.
+    unsafe {
+        let info = vk::ImportSemaphoreWin32HandleInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
+        let info = info.handle(std::os::windows::io::AsRawHandle::as_raw_handle(&handle) as _);
+        let functions = khr::external_semaphore_win32::Device::new(instance, device);
+        functions.import_semaphore_win32_handle(&info).call("vkImportSemaphoreWin32HandleKHR")?;
+    }
+    cuda::external::imported(handle);
+    Ok(semaphore)
+}
+
 /// One semaphore in both APIs. It must be idle when it is dropped.
 pub(super) struct Pair {
     pub cuda: cuda::ExternalSemaphore,
@@ -85,10 +114,43 @@ pub(super) struct Pair {
 }
 
 impl Pair {
-    pub fn new(gpu: &Arc<Gpu>, context: &Arc<cuda::Context>, kind: SemaphoreKind, name: &str) -> Result<Self> {
+    /// # Safety
+    /// The devices are paired, and both sides keep the rules of `ExternalSemaphore::import`.
+    pub unsafe fn new(gpu: &Arc<Gpu>, context: &Arc<cuda::Context>, kind: SemaphoreKind, name: &str) -> Result<Self> {
         let vulkan = create(gpu, kind, true, name)?;
-        // SAFETY: the handle is of this kind, the devices are paired, and the rule above holds.
+        // SAFETY: the handle is of this kind, and the caller vouches for the rest.
         let cuda = unsafe { cuda::ExternalSemaphore::import_in(context, export(&vulkan)?, kind) }?;
         Ok(Self { cuda, vulkan })
+    }
+}
+
+/// One semaphore in both APIs, for engines that do their own scheduling.
+///
+/// It may be dropped at any time after the last submission to the bridge's queue that uses it.
+pub struct Semaphore(Retiring<Pair>);
+
+impl Semaphore {
+    /// The semaphore in Vulkan.
+    pub fn raw(&self) -> vk::Semaphore {
+        self.0.vulkan.raw
+    }
+
+    /// The semaphore on the bridge's stream.
+    pub fn cuda(&self) -> &cuda::ExternalSemaphore {
+        &self.0.cuda
+    }
+}
+
+impl Bridge {
+    /// Makes a semaphore that both APIs can signal and wait for. A timeline starts at 0.
+    ///
+    /// # Safety
+    /// Both sides keep the rules that [`ExternalSemaphore::import`](cuda::ExternalSemaphore::import) lists.
+    pub unsafe fn semaphore(&self, kind: SemaphoreKind) -> Result<Semaphore> {
+        let context = &self.shared_link("a shared semaphore")?.context;
+        // SAFETY: the link is shared, and the caller vouches for the rest.
+        Ok(Semaphore(Retiring::new(&self.queue, unsafe {
+            Pair::new(&self.queue.gpu, context, kind, "cuglass semaphore")
+        }?)))
     }
 }

@@ -14,7 +14,7 @@ use super::buffer::SharedBuffer;
 use super::buffer_core::BufferCore;
 use super::gpu::Call;
 use super::image::SharedImage;
-use super::memory::Origin;
+use super::memory::{self, Origin};
 use super::queue::{Queue, Retiring};
 use crate::cuda::driver::cu;
 use crate::cuda::{self, Direction};
@@ -41,8 +41,12 @@ impl<'a> Part<'a> {
         }
     }
 
-    fn pieces(self) -> Vec<Self> {
+    fn pieces(self, direction: Direction) -> Result<Vec<Self>> {
         match self {
+            Self::Image(image, _) => image.check_copy(direction)?,
+            Self::Buffer(buffer, ..) => buffer.check_copy(direction)?,
+        }
+        Ok(match self {
             Self::Image(image, region) => {
                 region.split(image.desc.format, BLOCK_BYTES).map(|piece| Self::Image(image, piece)).collect()
             }
@@ -50,7 +54,7 @@ impl<'a> Part<'a> {
                 .step_by(BLOCK_BYTES)
                 .map(|at| Self::Buffer(buffer, start + at as u64, BLOCK_BYTES.min(size - at)))
                 .collect(),
-        }
+        })
     }
 }
 
@@ -97,8 +101,9 @@ impl Staging {
     fn new_block(&self) -> Result<Block> {
         let gpu = &self.queue.gpu;
         let buffer = BufferCore::new(gpu, BLOCK_BYTES as u64, Origin::Host)?;
+        let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
         // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
-        let mapped = unsafe { gpu.device().map_memory(buffer.memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
+        let mapped = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
             .call("vkMapMemory")?;
         // CUDA cannot pin every driver's mappings. Its copies are then slower, and still right.
         let pinned = self.pin.as_ref().and_then(|context| {
@@ -147,7 +152,7 @@ impl Staging {
         let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
         // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
         let number = self.queue.submit_tracked(|commands| unsafe {
-            barrier::record(gpu, commands, Step::Enter, &uses);
+            barrier::record(gpu, commands, Step::BeforeCopy, &uses);
             match (piece, direction) {
                 (Part::Image(image, region), Direction::In) => {
                     device.cmd_copy_buffer_to_image(
@@ -177,7 +182,7 @@ impl Staging {
             if direction == Direction::Out {
                 barrier::to_host(gpu, commands);
             }
-            barrier::record(gpu, commands, Step::Leave, &uses);
+            barrier::record(gpu, commands, Step::AfterCopy, &uses);
             Ok(())
         })?;
         self.blocks[slot.block].1 = number;
@@ -191,7 +196,7 @@ impl Staging {
         mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let mut offset = 0;
-        for piece in part.pieces() {
+        for piece in part.pieces(Direction::In)? {
             let slot = self.reserve(piece.bytes())?;
             // SAFETY: the slot was just reserved.
             fill(piece, offset, unsafe { self.bytes(slot) })?;
@@ -208,7 +213,7 @@ impl Staging {
         mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut offset, mut pending) = (0, None);
-        for piece in part.pieces().into_iter().map(Some).chain([None]) {
+        for piece in part.pieces(Direction::Out)?.into_iter().map(Some).chain([None]) {
             let next = piece.map(|piece| {
                 let slot = self.reserve(piece.bytes())?;
                 self.submit(Direction::Out, piece, slot).map(|number| (piece, slot, number))

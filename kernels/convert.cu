@@ -1,0 +1,152 @@
+// Turns an array of numbers into an image. src/convert.rs checks the bounds and chooses the kernel.
+//
+// A block of 16 x 16 threads takes a tile of 128 x 16 pixels. A warp is then two rows deep, like a sector
+// of an image's memory, and each thread has eight pixels' loads in flight at once.
+#include <cuglass.cuh>
+
+enum Element { U8, U16, F16, Bf16, F32, Any };
+
+struct Params {
+    long long offset, row_stride, pixel_stride, channel_stride;
+    int width, height, channels;
+    Element element;
+    float low, high, alpha_scale;
+    unsigned auto_range, palette, nan, encode, padding;
+};
+
+constexpr int SPAN = 8;
+
+template <Element E> CUGLASS_INLINE float number(const void* data, long long i, Element element) {
+    switch (E == Any ? element : E) {
+    case U8: return __ldg((const unsigned char*)data + i);
+    case U16: return __ldg((const unsigned short*)data + i);
+    case F16: return cuglass::detail::from_half(__ldg((const unsigned short*)data + i));
+    case Bf16: return __uint_as_float((unsigned)__ldg((const unsigned short*)data + i) << 16);
+    default: return __ldg((const float*)data + i);
+    }
+}
+
+CUGLASS_INLINE int2 position(int k) { return make_int2((blockIdx.x * SPAN + k) * 16 + threadIdx.x, blockIdx.y * 16 + threadIdx.y); }
+
+// How many of this thread's pixels are in the array.
+CUGLASS_INLINE int count(const Params& p) { return position(0).y < p.height ? (p.width - position(0).x + 15) >> 4 : 0; }
+
+// This thread's pixel k, or NaN past the edge. Channels that it lacks are 0.
+template <Element E, int CHANNELS> CUGLASS_INLINE float4 pixel(const void* data, const Params& p, int k) {
+    long long first = p.offset + position(0).y * p.row_stride + position(0).x * p.pixel_stride;
+    float v[4] = {__int_as_float(~0), 0, 0, 0};
+#pragma unroll
+    for (int c = 0; c < CHANNELS; c++) {
+        if (k < count(p) && (c == 0 || c < p.channels)) v[c] = number<E>(data, first + k * (16 * p.pixel_stride) + c * p.channel_stride, p.element);
+    }
+    return make_float4(v[0], v[1], v[2], v[3]);
+}
+
+// Keys that are ordered as their floats are, with 0 below them all.
+CUGLASS_INLINE unsigned to_key(float v) { return __float_as_uint(v) ^ (__float_as_int(v) >> 31 | 0x80000000); }
+CUGLASS_INLINE float from_key(unsigned key) { return __uint_as_float(key >> 31 ? key ^ 0x80000000 : ~key); }
+
+extern "C" __global__ void forget_range(unsigned* found) { found[threadIdx.x] = 0; }
+
+// Leaves the keys of the negated least and of the greatest finite colour value.
+template <Element E> CUGLASS_INLINE void find_range(const void* data, const Params& p, unsigned* found) {
+    float least = __int_as_float(0x7f800000), greatest = -least;
+#pragma unroll
+    for (int k = 0; k < SPAN; k++) {
+        float4 v = pixel<E, 3>(data, p, k);
+        float values[] = {v.x, p.channels > 1 && k < count(p) ? v.y : v.x, p.channels > 2 && k < count(p) ? v.z : v.x};
+        for (float value : values) {
+            if (isfinite(value)) least = fminf(least, value), greatest = fmaxf(greatest, value);
+        }
+    }
+    unsigned low = least <= greatest ? to_key(-least) : 0, high = least <= greatest ? to_key(greatest) : 0;
+    for (int step = 16; step; step /= 2) {
+        low = max(low, __shfl_xor_sync(~0u, low, step));
+        high = max(high, __shfl_xor_sync(~0u, high, step));
+    }
+    // Few warps improve on what is there, and a stale read only costs an atomic.
+    if (threadIdx.x == 0 && threadIdx.y % 2 == 0) {
+        if (low > __ldcg(found)) atomicMax(found, low);
+        if (high > __ldcg(found + 1)) atomicMax(found + 1, high);
+    }
+}
+
+// Rounds 0 to 1 into the low byte. Adding 2^23 does that at four times the rate of a conversion.
+CUGLASS_INLINE unsigned to_byte(float v) { return __float_as_uint(fmaf(v, 255, 8388608)); }
+
+// Maps values to colours from 0 to 1. Halving keeps the widest range of floats from overflowing.
+struct Mapper {
+    const Params& p;
+    const unsigned* palette;
+    float half_low, scale;
+
+    CUGLASS_INLINE Mapper(const Params& p, const unsigned* found, const unsigned* palettes) : p(p), palette(palettes + p.palette) {
+        float low = p.auto_range ? -from_key(found[0]) : p.low, high = p.auto_range ? from_key(found[1]) : p.high;
+        half_low = 0.5f * low;
+        scale = __frcp_rn(0.5f * high - half_low);
+    }
+    CUGLASS_INLINE float unit(float v) const { return __saturatef((0.5f * v - half_low) * scale); }
+
+    CUGLASS_INLINE bool is_nan(float4 v) const { return isnan(v.x) || isnan(v.y) || isnan(v.z) || isnan(v.w); }
+    CUGLASS_INLINE unsigned looked_up(float v) const { return __ldg(palette + (to_byte(unit(v)) & 255)); }
+    CUGLASS_INLINE float4 colour(float4 v) const {
+        return make_float4(unit(v.x), unit(v.y), p.channels > 2 ? unit(v.z) : 0, p.channels > 3 ? __saturatef(v.w * p.alpha_scale) : 1);
+    }
+};
+
+// For images of four 8-bit channels.
+template <Element E, int CHANNELS>
+CUGLASS_INLINE void to_bytes(const void* data, const Params& p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
+    float4 values[SPAN];
+#pragma unroll
+    for (int k = 0; k < SPAN; k++) values[k] = pixel<E, CHANNELS>(data, p, k);
+    Mapper map(p, found, palettes);
+    unsigned order = image.layout.packing() == cuglass::Bgra ? 0x3012 : 0x3210;
+#pragma unroll
+    for (int k = 0; k < SPAN; k++) {
+        unsigned rgba;
+        if (CHANNELS == 1) {
+            rgba = map.looked_up(values[k].x);
+        } else {
+            float4 c = map.colour(values[k]);
+            rgba = __byte_perm(__byte_perm(to_byte(c.x), to_byte(c.y), 0x40), __byte_perm(to_byte(c.z), to_byte(c.w), 0x40), 0x5410);
+        }
+        if (k < count(p)) image.write(position(k), __byte_perm(map.is_nan(values[k]) ? p.nan : rgba, 0, order));
+    }
+}
+
+#define KERNELS(name, E)                                                                                             \
+    extern "C" __global__ void range_##name(const void* data, Params p, unsigned* found) { find_range<E>(data, p, found); } \
+    extern "C" __global__ void mono_##name(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) { \
+        to_bytes<E, 1>(data, p, found, palettes, image);                                                             \
+    }                                                                                                                \
+    extern "C" __global__ void colour_##name(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) { \
+        to_bytes<E, 4>(data, p, found, palettes, image);                                                             \
+    }
+
+KERNELS(u8, U8)
+KERNELS(u16, U16)
+KERNELS(f16, F16)
+KERNELS(bf16, Bf16)
+KERNELS(f32, F32)
+
+// For images of every other format, and for linear light.
+extern "C" __global__ void any_format(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
+    Mapper map(p, found, palettes);
+    float4 next = pixel<Any, 4>(data, p, 0);
+#pragma unroll 1
+    for (int k = 0; k < SPAN; k++) {
+        float4 v = next;
+        if (k + 1 < SPAN) next = pixel<Any, 4>(data, p, k + 1);
+        float4 c = map.colour(v);
+        if (p.channels == 1) c.y = c.z = c.x;
+        if (map.is_nan(v) || p.palette) {
+            unsigned rgba = map.is_nan(v) ? p.nan : map.looked_up(v.x);
+            c = make_float4((rgba & 255) / 255.0f, (rgba >> 8 & 255) / 255.0f, (rgba >> 16 & 255) / 255.0f, (rgba >> 24) / 255.0f);
+        }
+        // Colours that are ready for display go into an sRGB image as into a plain one.
+        cuglass::Surface target = image;
+        if (image.layout.numeric() == cuglass::Srgb && (map.is_nan(v) || !p.encode)) target.layout.bits ^= (cuglass::Srgb ^ cuglass::Unorm) << 12;
+        target.store(position(k), c);
+    }
+}

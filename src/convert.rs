@@ -1,0 +1,303 @@
+//! How an array of numbers becomes a picture. `kernels/convert.cu` does the work.
+
+use bytemuck::{Pod, Zeroable};
+use cudarc::driver::LaunchConfig;
+
+use crate::error::{Result, ensure};
+use crate::format::{Format, Numeric, Packing};
+use crate::shape::{ImageDesc, Shape};
+
+pub(crate) const PTX: &str = include_str!("../kernels/convert.ptx");
+
+/// The type of an array's numbers. The kernels know these by value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Element {
+    /// `u8`, whose natural range is 0 to 255.
+    U8 = 0,
+    /// `u16`, whose natural range is 0 to 65,535.
+    U16 = 1,
+    /// IEEE half precision. The natural range of every float is 0 to 1.
+    F16 = 2,
+    /// The upper half of an `f32`.
+    Bf16 = 3,
+    /// `f32`.
+    F32 = 4,
+}
+
+impl Element {
+    /// Its size in bytes.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 | Self::F16 | Self::Bf16 => 2,
+            Self::F32 => 4,
+        }
+    }
+
+    fn natural_top(self) -> f32 {
+        match self {
+            Self::U8 => 255.0,
+            Self::U16 => 65535.0,
+            _ => 1.0,
+        }
+    }
+}
+
+/// An array of pixels in linear memory.
+///
+/// One channel goes through a colour map. Two are red and green, three are RGB, and four are RGBA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ArrayDesc {
+    /// The type of its numbers.
+    pub element: Element,
+    /// Rows.
+    pub height: u32,
+    /// Pixels in a row.
+    pub width: u32,
+    /// Numbers in a pixel: 1 to 4.
+    pub channels: u32,
+    /// The index of the first channel of the top left pixel.
+    pub offset: usize,
+    /// Elements from one row, pixel and channel to the next. They may be zero or negative.
+    pub strides: [isize; 3],
+}
+
+impl ArrayDesc {
+    /// A packed array of height × width.
+    pub const fn hw(element: Element, height: u32, width: u32) -> Self {
+        Self::hwc(element, height, width, 1)
+    }
+
+    /// A packed array of height × width × channels.
+    pub const fn hwc(element: Element, height: u32, width: u32, channels: u32) -> Self {
+        let strides = [(width as isize).saturating_mul(channels as isize), channels as isize, 1];
+        Self { element, height, width, channels, offset: 0, strides }
+    }
+
+    /// A packed array of channels × height × width.
+    pub const fn chw(element: Element, channels: u32, height: u32, width: u32) -> Self {
+        Self::hwc(element, height, width, channels)
+            .with_strides(0, [width as isize, 1, (width as isize).saturating_mul(height as isize)])
+    }
+
+    /// The same pixels at another offset and strides: a crop, a flip or a transposition, for instance.
+    pub const fn with_strides(self, offset: usize, strides: [isize; 3]) -> Self {
+        Self { offset, strides, ..self }
+    }
+}
+
+/// The values that map to black and to white, or to the ends of a colour map. Others are clamped.
+/// Alpha always has its element's natural range.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ValueRange {
+    /// The range of the [`Element`].
+    #[default]
+    Natural,
+    /// From the first value to the second, which may be the lower.
+    Fixed(f32, f32),
+    /// From the least to the greatest finite value in the colour channels, found on the GPU.
+    Auto,
+}
+
+/// The colours for an array with one channel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Colormap {
+    /// Black to white, at the image's full precision. The others have 256 colours.
+    #[default]
+    Grey,
+    /// Purple through green to yellow.
+    Viridis,
+    /// Black through purple to pale yellow.
+    Magma,
+    /// Black through red to yellow.
+    Inferno,
+    /// A rainbow with smooth lightness.
+    Turbo,
+    /// Red through white to blue, for values on both sides of zero.
+    RedBlue,
+}
+
+impl Colormap {
+    /// Every colour map.
+    pub const ALL: &[Self] = &[Self::Grey, Self::Viridis, Self::Magma, Self::Inferno, Self::Turbo, Self::RedBlue];
+
+    /// One of its 256 colours, as sRGB bytes.
+    pub fn color(self, index: u8) -> [u8; 3] {
+        let gradient = match self {
+            Self::Grey => return [index; 3],
+            Self::Viridis => colorous::VIRIDIS,
+            Self::Magma => colorous::MAGMA,
+            Self::Inferno => colorous::INFERNO,
+            Self::Turbo => colorous::TURBO,
+            Self::RedBlue => colorous::RED_BLUE,
+        };
+        gradient.eval_rational(index.into(), 256).into_array()
+    }
+}
+
+/// Every colour map, one after another, as RGBA bytes.
+pub(crate) fn palettes() -> Vec<u32> {
+    let opaque = |[r, g, b]: [u8; 3]| u32::from_le_bytes([r, g, b, 255]);
+    Colormap::ALL.iter().flat_map(|map| (0..=255).map(move |index| opaque(map.color(index)))).collect()
+}
+
+/// How an array's values become colours.
+///
+/// The colours are taken as ready for display, like a photograph's, and are stored as they are: an
+/// `Rgba8Unorm` and an `Rgba8Srgb` image get the same bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Mapping {
+    /// The values at the two ends.
+    pub range: ValueRange,
+    /// The colours for one channel.
+    pub colormap: Colormap,
+    /// The RGBA colour of a pixel that holds NaN. By default, magenta.
+    pub nan: [u8; 4],
+    /// Takes the values as linear light instead, so that an sRGB image encodes them. Colour maps ignore it.
+    pub linear: bool,
+}
+
+impl Default for Mapping {
+    fn default() -> Self {
+        Self { range: ValueRange::Natural, colormap: Colormap::Grey, nan: [255, 0, 255, 255], linear: false }
+    }
+}
+
+/// `Params` in the kernels.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Params {
+    offset: i64,
+    strides: [i64; 3],
+    width: u32,
+    height: u32,
+    channels: u32,
+    element: u32,
+    range: [f32; 2],
+    alpha_scale: f32,
+    auto_range: u32,
+    /// Where the colour map starts, or 0 for none.
+    palette: u32,
+    nan: [u8; 4],
+    encode: u32,
+    _padding: u32,
+}
+
+/// A checked conversion: its kernels and their parameters.
+pub(crate) struct Job {
+    pub params: Params,
+    pub grid: LaunchConfig,
+    pub find_range: &'static str,
+    pub convert: &'static str,
+}
+
+impl Job {
+    /// The array lies in `bytes` of memory at `address`.
+    pub fn new(array: &ArrayDesc, address: u64, bytes: usize, image: &ImageDesc, mapping: &Mapping) -> Result<Self> {
+        let ArrayDesc { element, height, width, channels, offset, strides } = *array;
+        let format = image.format;
+        ensure!(image.shape == Shape::D2 && !format.is_integer(), UnsupportedFormat,
+            "an array cannot become a {:?} image in {format:?}", image.shape; "use a 2D image in a normalised or float format");
+        ensure!((1..=4).contains(&channels), InvalidSize, "a pixel cannot have {channels} channels";
+            "give 1 to 4; if the channels come first, describe the array with ArrayDesc::chw");
+        ensure!((width, height) == (image.width, image.height), InvalidSize,
+            "the array is {width} wide and {height} high, and the image {} and {}", image.width, image.height;
+            "make the image the size of the array; ArrayDesc takes the height first");
+        ensure!(address.is_multiple_of(element.bytes() as u64), InvalidSize, "the memory is not aligned for {element:?}";
+            "start it at a multiple of {} bytes", element.bytes());
+        let reaches = [height, width, channels]
+            .into_iter()
+            .zip(strides)
+            .map(|(size, stride)| i128::from(size - 1) * stride as i128);
+        let (first, last) = reaches
+            .fold((offset as i128, offset as i128), |(first, last), reach| (first + reach.min(0), last + reach.max(0)));
+        let len = bytes / element.bytes();
+        ensure!(first >= 0 && last < len as i128, OutOfBounds,
+            "the array runs from element {first} to {last}, and the memory has {len} of {element:?}";
+            "check the element type and the offset, and give strides in elements, not bytes");
+        let range = match mapping.range {
+            ValueRange::Fixed(low, high) => [low, high],
+            _ => [0.0, element.natural_top()],
+        };
+        ensure!(range.iter().all(|end| end.is_finite()) && range[0] != range[1], InvalidSize,
+            "values cannot be mapped from {} to {}", range[0], range[1]; "give two different finite numbers, or use ValueRange::Auto");
+
+        let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
+        let encode = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
+        let four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
+        let [find_range, mono, colour] = match element {
+            Element::U8 => ["range_u8", "mono_u8", "colour_u8"],
+            Element::U16 => ["range_u16", "mono_u16", "colour_u16"],
+            Element::F16 => ["range_f16", "mono_f16", "colour_f16"],
+            Element::Bf16 => ["range_bf16", "mono_bf16", "colour_bf16"],
+            Element::F32 => ["range_f32", "mono_f32", "colour_f32"],
+        };
+        let params = Params {
+            offset: offset as i64,
+            strides: strides.map(|stride| stride as i64),
+            width,
+            height,
+            channels,
+            element: element as u32,
+            range,
+            alpha_scale: 1.0 / element.natural_top(),
+            auto_range: (mapping.range == ValueRange::Auto).into(),
+            palette,
+            nan: mapping.nan,
+            encode: encode.into(),
+            _padding: 0,
+        };
+        Ok(Self {
+            params,
+            // A block takes a tile of 128 × 16 pixels.
+            grid: LaunchConfig {
+                grid_dim: (width.div_ceil(128), height.div_ceil(16), 1),
+                block_dim: (16, 16, 1),
+                shared_mem_bytes: 0,
+            },
+            find_range,
+            convert: match (four_bytes && !encode, channels) {
+                (false, _) => "any_format",
+                (true, 1) => mono,
+                (true, _) => colour,
+            },
+        })
+    }
+}
+
+/// Reads what the range kernels leave: the keys of the negated least and of the greatest value.
+pub(crate) fn decode_range(keys: &[u32]) -> Option<[f32; 2]> {
+    let value = |key: u32| f32::from_bits(if key >> 31 == 1 { key ^ 1 << 31 } else { !key });
+    match *keys {
+        [low, high] if high != 0 => Some([-value(low), value(high)]),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn an_array_is_taken_exactly_when_every_element_is_in_its_memory() {
+        let mut rng = fastrand::Rng::with_seed(5);
+        for _ in 0..3000 {
+            let (height, width, channels, len) = (rng.u32(1..4), rng.u32(1..4), rng.u32(1..5), rng.isize(1..40));
+            let (offset, strides) = (rng.isize(0..30), [rng.isize(-6..7), rng.isize(-6..7), rng.isize(-3..4)]);
+            let array = ArrayDesc::hwc(Element::U16, height, width, channels).with_strides(offset as usize, strides);
+            let index = |i: u32| {
+                [i / channels / width, i / channels % width, i % channels]
+                    .into_iter()
+                    .zip(strides)
+                    .map(|(at, by)| at as isize * by)
+            };
+            let inside = (0..height * width * channels).all(|i| (0..len).contains(&(offset + index(i).sum::<isize>())));
+            let job = Job::new(&array, 0, len as usize * 2 + 1, &ImageDesc::rgba8(width, height), &Mapping::default());
+            assert_eq!(job.err().map(|error| error.kind()), (!inside).then_some(ErrorKind::OutOfBounds));
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Copies on the GPU between images and linear memory.
+
+use ash::vk;
+use bytemuck::Pod;
+use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop, sys};
+
+use super::barrier::{self, Step};
+use super::buffer::SharedBuffer;
+use super::{Bridge, Buffer, Image};
+use crate::cuda::{self, Direction};
+use crate::error::{Result, ensure};
+use crate::kernel::args::{Access, Resource};
+use crate::shape::{Region, Rows};
+
+/// Where some device memory is.
+pub enum Located<'a> {
+    Shared(&'a SharedBuffer),
+    /// An address, a size in bytes, and cudarc's record that the stream is using them.
+    Cuda(sys::CUdeviceptr, usize, SyncOnDrop<'a>),
+}
+
+/// Linear memory on the GPU: a [`Buffer`], which Vulkan reaches with no switch, or a cudarc slice or view,
+/// for which the image is lent.
+pub trait DeviceMemory {
+    #[doc(hidden)]
+    fn locate<'a>(&'a self, context: Result<&'a cuda::Context>) -> Result<Located<'a>>;
+}
+
+/// [`DeviceMemory`] that can be written.
+pub trait DeviceMemoryMut {
+    #[doc(hidden)]
+    fn locate_mut<'a>(&'a mut self, context: Result<&'a cuda::Context>) -> Result<Located<'a>>;
+}
+
+impl<T: Pod> DeviceMemory for Buffer<T> {
+    fn locate<'a>(&'a self, _: Result<&'a cuda::Context>) -> Result<Located<'a>> {
+        Ok(Located::Shared(&self.core))
+    }
+}
+
+impl<T: Pod> DeviceMemoryMut for Buffer<T> {
+    fn locate_mut<'a>(&'a mut self, context: Result<&'a cuda::Context>) -> Result<Located<'a>> {
+        self.locate(context)
+    }
+}
+
+macro_rules! cudarc_memory {
+    ($($type:ty: $trait:ident $method:ident $pointer:ident $($mut:ident)?;)+) => {$(
+        impl<T: Pod> $trait for $type {
+            fn $method<'a>(&'a $($mut)? self, context: Result<&'a cuda::Context>) -> Result<Located<'a>> {
+                let (context, bytes) = (context?, DeviceSlice::num_bytes(self));
+                context.check_owns(DeviceSlice::stream(self))?;
+                let (address, ordered) = self.$pointer(context.stream());
+                Ok(Located::Cuda(address, bytes, ordered))
+            }
+        }
+    )+};
+}
+
+cudarc_memory! {
+    CudaSlice<T>: DeviceMemory locate device_ptr;
+    CudaView<'_, T>: DeviceMemory locate device_ptr;
+    CudaViewMut<'_, T>: DeviceMemory locate device_ptr;
+    CudaSlice<T>: DeviceMemoryMut locate_mut device_ptr_mut mut;
+    CudaViewMut<'_, T>: DeviceMemoryMut locate_mut device_ptr_mut mut;
+}
+
+impl Bridge {
+    /// Copies linear or pitched memory to a region of an image, in order with the queue and the stream.
+    pub fn copy_to_image(
+        &mut self,
+        from: &impl DeviceMemory,
+        rows: Rows,
+        image: &mut Image,
+        region: Region,
+    ) -> Result<()> {
+        self.with_context(|gpu, context| gpu.copy(Direction::In, from.locate(context)?, rows, image, region))
+    }
+
+    /// Copies a region of an image to linear or pitched memory, in order with the queue and the stream.
+    pub fn copy_from_image(
+        &mut self,
+        image: &Image,
+        region: Region,
+        to: &mut impl DeviceMemoryMut,
+        rows: Rows,
+    ) -> Result<()> {
+        self.with_context(|gpu, context| gpu.copy(Direction::Out, to.locate_mut(context)?, rows, image, region))
+    }
+
+    /// Runs `work` with the context current, if there is one. cudarc would make it so, and leave it.
+    pub(super) fn with_context<T>(
+        &mut self,
+        work: impl FnOnce(&mut Self, Result<&cuda::Context>) -> Result<T>,
+    ) -> Result<T> {
+        let context = self.link().map(|link| link.context.clone());
+        let _current = context.as_ref().ok().map(|context| context.enter()).transpose()?;
+        work(self, context.as_deref().map_err(Clone::clone))
+    }
+
+    fn copy(
+        &mut self,
+        direction: Direction,
+        memory: Located<'_>,
+        rows: Rows,
+        image: &Image,
+        region: Region,
+    ) -> Result<()> {
+        let core = image.core.on(&self.queue, "image")?;
+        let access = if direction == Direction::In { Access::ReadWrite } else { Access::Read };
+        let used = (Resource::Image(image.core.clone()), access);
+        let buffer = match memory {
+            Located::Shared(buffer) => buffer,
+            Located::Cuda(address, bytes, _ordered) => {
+                // SAFETY: `locate` has checked the context, and cudarc frees the memory only after the stream has passed it.
+                let copy = unsafe { core.cuda(self.link()?)?.device_copy(direction, region, (address, bytes), rows) }?;
+                return self.hand_off(&[used], copy);
+            }
+        };
+        let format = core.desc.format;
+        let pitch = rows.check(&core.desc.check_region(&region)?, buffer.on(&self.queue, "buffer")?.size as usize)?;
+        let (texel, start) =
+            (format.block_bytes() as usize, if format.packing() == crate::Packing::Depth { 4 } else { 1 });
+        ensure!(pitch.is_multiple_of(texel) && rows.offset.is_multiple_of(texel.max(start)), InvalidSize,
+            "Vulkan cannot copy {format:?} rows at offset {} with a pitch of {pitch}", rows.offset;
+            "make both multiples of {} bytes", texel.max(start));
+        core.check_copy(direction)?;
+        buffer.check_copy(if direction == Direction::In { Direction::Out } else { Direction::In })?;
+        let copy =
+            [core.copy(&region, rows.offset as u64).buffer_row_length((pitch / texel) as u32 * format.block_side())];
+        let (gpu, uses, general) = (&self.queue.gpu, [used], vk::ImageLayout::GENERAL);
+        // SAFETY: the ranges and usages have been checked, and the command buffer is recording.
+        self.queue.submit(|commands| unsafe {
+            barrier::record(gpu, commands, Step::BeforeCopy, &uses);
+            match direction {
+                Direction::In => {
+                    gpu.device().cmd_copy_buffer_to_image(commands, buffer.buffer.raw, image.raw(), general, &copy)
+                }
+                Direction::Out => {
+                    gpu.device().cmd_copy_image_to_buffer(commands, image.raw(), general, buffer.buffer.raw, &copy)
+                }
+            }
+            barrier::record(gpu, commands, Step::AfterCopy, &uses);
+            Ok(())
+        })
+    }
+}
