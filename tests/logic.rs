@@ -44,6 +44,12 @@ fn formats_map_to_vulkan_and_back() {
 }
 
 #[test]
+fn the_manual_lists_what_each_format_supports() {
+    let (manual, table) = (include_str!("../docs/formats.md").replace('\r', ""), support::table::markdown());
+    assert!(manual.contains(&table), "docs/formats.md should hold:\n{table}");
+}
+
+#[test]
 fn an_unsupported_format_names_the_nearest() {
     for (format, words) in [
         (vk::Format::R8G8B8_SRGB, "never 3\nhelp: use R8G8B8A8_SRGB"),

@@ -3,6 +3,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod bandwidth;
 mod baselines;
 mod renderer;
 mod routes;
@@ -31,6 +32,22 @@ struct Args {
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+impl Args {
+    fn wants(&self, case: &str) -> bool {
+        self.filters.is_empty() || self.filters.iter().any(|filter| case.contains(filter))
+    }
+
+    fn sizes(&self, usual: &[(u32, u32)]) -> Vec<(u32, u32)> {
+        self.size.as_ref().map_or(usual.to_vec(), |size| vec![(size[0], size[1])])
+    }
+}
+
+fn print_json(case: &str, (width, height): (u32, u32), us: f64, latency: f64, wrong: u32) {
+    println!(
+        r#"{{"case":"{case}","width":{width},"height":{height},"us":{us:.2},"latency_us":{latency:.2},"wrong":{wrong}}}"#
+    );
 }
 
 /// One way to make a frame.
@@ -97,10 +114,8 @@ fn main() {
         );
     }
     let mut all_right = true;
-    for (width, height) in args.size.map_or(SIZES.to_vec(), |size| vec![(size[0], size[1])]) {
-        let wanted = CASES
-            .iter()
-            .filter(|(name, _)| args.filters.is_empty() || args.filters.iter().any(|filter| name.contains(filter)));
+    for (width, height) in args.sizes(&SIZES) {
+        let wanted = CASES.iter().filter(|(name, _)| args.wants(name));
         let start = |&(name, make): &(_, Make)| Run {
             name,
             case: make(&setup, width, height),
@@ -109,7 +124,11 @@ fn main() {
             latencies: vec![],
         };
         let mut runs: Vec<_> = wanted.map(start).collect();
-        runs.iter_mut().for_each(|run| _ = run.time(FRAMES_IN_A_BATCH));
+        // Long enough for the clocks to rise.
+        let warming = Instant::now();
+        while !runs.is_empty() && warming.elapsed().as_millis() < 300 {
+            runs.iter_mut().for_each(|run| _ = run.time(FRAMES_IN_A_BATCH));
+        }
         for _ in 0..BATCHES {
             for run in &mut runs {
                 // The case before may have left the GPU in the other context.
@@ -126,14 +145,13 @@ fn main() {
             let (us, latency, wrong) = (median(batches), median(latencies), case.renderer().wrong_texels(*number));
             all_right &= wrong == 0;
             if args.json {
-                println!(
-                    r#"{{"case":"{name}","width":{width},"height":{height},"us":{us:.2},"latency_us":{latency:.2},"wrong":{wrong}}}"#
-                );
+                print_json(name, (width, height), us, latency, wrong);
             } else {
                 let (size, speed_up) = (format!("{width}×{height}"), *first.get_or_insert(us) / us);
                 println!("{name:<24}{size:>12}{us:>10.1}{latency:>12.1}{speed_up:>10.2}{wrong:>7}");
             }
         }
     }
-    assert!(all_right, "a draw saw texels of another frame");
+    all_right &= bandwidth::run(&setup, &args);
+    assert!(all_right, "a case gave wrong texels");
 }

@@ -23,7 +23,7 @@ impl Setup {
         Self { host, stream }
     }
 
-    fn attach(&self, route: Option<Route>) -> Bridge {
+    pub fn attach(&self, route: Option<Route>) -> Bridge {
         // SAFETY: the host owns its objects, and one thread has the queue.
         unsafe { Bridge::attach_with(self.host.clone(), self.stream.clone(), Options { route, ..Default::default() }) }
             .unwrap()

@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adoption;
 mod resources;
 
 use cuglass::vulkan::{Bridge, Options};

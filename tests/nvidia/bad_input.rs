@@ -3,7 +3,7 @@
 use cuglass::ErrorKind::*;
 use cuglass::{Address, Format, ImageDesc, LaunchConfig, ModuleOptions, Route, Sampling, Source};
 
-use crate::intercept::{self, SUBMISSIONS};
+use crate::intercept::{self, SHORTAGES, SUBMISSIONS};
 use crate::rig::{self, BASIC, kernel, launch};
 use crate::support::{refused, threads};
 
@@ -81,6 +81,17 @@ fn mistakes(route: Route) {
 gpu_tests! {
     fn recorded() {
         mistakes(Route::Recorded);
+    }
+
+    fn exhausted_memory() {
+        let (_validation, mut gpu) = rig::open(Some(Route::Lent), intercept::install);
+        SHORTAGES.set(4);
+        refused(gpu.image(ImageDesc::rgba8(64, 64)), OutOfMemory, "ask for less");
+        refused(gpu.buffer::<u8>(1 << 20), OutOfMemory, "1048576 bytes");
+        // One shortage is met by freeing what was dropped, and trying again.
+        SHORTAGES.set(1);
+        let buffer = gpu.buffer::<u8>(3).unwrap();
+        assert_eq!(gpu.read_buffer(&buffer).unwrap(), [0; 3]);
     }
 
     fn lent() {

@@ -68,8 +68,8 @@ fn buffers(gpu: &mut Bridge) {
         let (mut to, from) = (gpu.buffer::<u32>(len).unwrap(), gpu.buffer_from(&added).unwrap());
         // Each step depends on the one before.
         // SAFETY: these are the kernel's arguments.
-        gpu.launch(|pass| {
-            (1..=30u32).try_for_each(|factor| unsafe { pass.run(&scale_add, to.grid(), (&mut to, &from, factor)) })
+        gpu.launch(|pass| unsafe {
+            (1..=30u32).try_for_each(|factor| pass.run(&scale_add, to.grid(), (&mut to, &from, factor)))
         })
         .unwrap();
         let steps = |add: &u32| (1..=30).fold(0u32, |value, factor| value.wrapping_mul(factor).wrapping_add(*add));

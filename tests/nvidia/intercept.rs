@@ -19,6 +19,8 @@ thread_local! {
     static REAL: RefCell<Option<ash::Device>> = const { RefCell::new(None) };
     static EXPORTED: RefCell<Vec<vk::Semaphore>> = const { RefCell::new(Vec::new()) };
     pub static SABOTAGE: Cell<Sabotage> = const { Cell::new(Sabotage::None) };
+    /// How many of the next allocations fail for lack of memory.
+    pub static SHORTAGES: Cell<usize> = const { Cell::new(0) };
     pub static SUBMISSIONS: Cell<usize> = const { Cell::new(0) };
     pub static OBJECTS_MADE: Cell<usize> = const { Cell::new(0) };
     pub static ALLOCATIONS_FREED: Cell<usize> = const { Cell::new(0) };
@@ -115,6 +117,9 @@ macro_rules! count_creations {
             allocator: *const vk::AllocationCallbacks<'_>,
             out: *mut vk::$object,
         ) -> vk::Result {
+            if stringify!($function) == "allocate_memory" && SHORTAGES.replace(SHORTAGES.get().saturating_sub(1)) > 0 {
+                return vk::Result::ERROR_OUT_OF_DEVICE_MEMORY;
+            }
             OBJECTS_MADE.set(OBJECTS_MADE.get() + 1);
             // SAFETY: the call is passed on unchanged.
             real(|device| unsafe { (device.fp_v1_0().$function)(raw, info, allocator, out) })

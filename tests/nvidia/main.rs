@@ -1,5 +1,6 @@
 //! The third lane: CUDA and Vulkan together on an NVIDIA GPU, under the validation layer.
 //!
+//! Tests named `lavapipe` stage from CUDA on the GPU to Mesa's software driver.
 //! Every test is ignored by default. `scripts/test` runs them where there is a GPU.
 
 /// Declares tests that are ignored without a GPU.
@@ -15,7 +16,7 @@ macro_rules! gpu_tests {
 /// Declares a test for each of the listed `Way`s, from a function that takes the way and a bridge on it.
 macro_rules! on {
     ($ways:tt: $($test:ident),+) => {$(on!(@ $ways $test);)+};
-    (@ every_way $test:ident) => { on!(@ [recorded, recorded_nv, lent, staged] $test); };
+    (@ every_way $test:ident) => { on!(@ [recorded, recorded_nv, lent, staged, lavapipe] $test); };
     (@ [$($way:ident),+] $test:ident) => {
         mod $test {
             gpu_tests! {$(
@@ -31,13 +32,22 @@ macro_rules! on {
 #[path = "../support/mod.rs"]
 mod support;
 
+mod adoption;
 mod bad_input;
 mod bytes;
+mod conversion;
+mod copies;
+mod engines;
+mod formats;
 mod intercept;
 mod lending;
 mod nv_table;
+#[cfg(unix)]
+mod processes;
 mod program;
 mod race;
 mod recording;
 mod rig;
 mod routing;
+mod sampling;
+mod texels;

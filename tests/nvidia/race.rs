@@ -22,12 +22,14 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
     let check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, None) }.unwrap();
     let whole =
         vk::ImageSubresourceRange::default().aspect_mask(vk::ImageAspectFlags::COLOR).level_count(1).layer_count(1);
+    let software = gpu.vulkan_device().kind == vk::PhysicalDeviceType::CPU;
     gpu.wait().unwrap();
 
     before();
     for number in 0..frames {
         // Neither side is slow, then CUDA is, then Vulkan is: each for about 0.2 ms a frame.
-        let (cycles, turns) = [(0u32, 0), (400_000, 0), (0, 20_000)][(number / 50 % 3) as usize];
+        let (cycles, turns) =
+            [(0u32, 0), (400_000, 0), (0, if software { 50 } else { 20_000 })][(number / 50 % 3) as usize];
         launch!(gpu, exchange, to_vulkan.grid(), (&mut to_vulkan, &mut to_cuda, &mut wrong_in_cuda, number, cycles))
             .unwrap();
         // SAFETY: the command buffer is recording, and the image rests in GENERAL layout.

@@ -9,6 +9,7 @@ use crate::nv_table;
 use crate::support::device::{self, Driver, Validation};
 
 pub const BASIC: &str = include_str!("../kernels/basic.ptx");
+pub const FORMATS: &str = include_str!("../kernels/formats.ptx");
 pub const FRAME: &str = include_str!("../kernels/frame.ptx");
 pub const TALK: &str = include_str!("../kernels/talk.ptx");
 
@@ -58,6 +59,13 @@ pub fn lent() -> (Validation, Bridge) {
 
 pub fn staged() -> (Validation, Bridge) {
     open(Some(Route::Staged), |_| ())
+}
+
+/// Staged because the two devices differ.
+pub fn lavapipe() -> (Validation, Bridge) {
+    let validation = Validation::default();
+    let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
+    (validation, attach(host, Options { allow_staged: true, ..options(None) }).unwrap())
 }
 
 pub fn kernel(gpu: &Bridge, ptx: &str, name: &str) -> Kernel {

@@ -84,6 +84,20 @@ gpu_tests! {
         same(&gpu.read_buffer(&buffer).unwrap(), &Vec::from_iter((0..16384).rev()), "reversed");
     }
 
+    fn lavapipe_is_staged_only_on_request() {
+        let (_validation, gpu) = rig::lavapipe();
+        let report = gpu.report().unwrap().to_string();
+        assert!(report.starts_with("staged") && report.contains("llvmpipe") && report.contains(&gpu.cuda_device().unwrap().name), "{report}");
+        refused(rig::attach(gpu.host().clone(), rig::options(None)), ErrorKind::NoDevice, "allow_staged");
+    }
+
+    fn headless_bridges_come_and_go_without_limit() {
+        let _keeps_cuda_started = crate::support::device::stream();
+        for _ in 0..40 {
+            assert_eq!(Bridge::headless_with(rig::options(Some(Route::Lent))).unwrap().report().unwrap().route, Route::Lent);
+        }
+    }
+
     fn a_pinned_route_is_taken_or_refused() {
         let (_validation, gpu) = rig::unpinned();
         let pinned = |ptx, route| gpu.module_with(ptx, &ModuleOptions { route: Some(route), ..Default::default() });

@@ -6,9 +6,12 @@ use std::sync::{Arc, LazyLock, Mutex};
 use cuglass::ash::{self, ext, vk};
 use cuglass::vulkan::{self, DeviceInfo, Host, Requirements};
 
-// SAFETY: the Vulkan loader has no initialiser with preconditions.
-static ENTRY: LazyLock<ash::Entry> =
-    LazyLock::new(|| unsafe { ash::Entry::load() }.expect("the Vulkan loader is installed"));
+static ENTRY: LazyLock<ash::Entry> = LazyLock::new(|| {
+    // NVIDIA's driver can be loaded only some thirty times. This leaves an instance that keeps it loaded.
+    vulkan::devices().unwrap();
+    // SAFETY: the Vulkan loader has no initialiser with preconditions.
+    unsafe { ash::Entry::load() }.unwrap()
+});
 
 /// The loader and its drivers are not reliable when instances come and go on several threads at once.
 static LOADER: Mutex<()> = Mutex::new(());

@@ -7,6 +7,7 @@ pub mod device;
 pub mod pipeline;
 pub mod plain;
 pub mod program;
+pub mod table;
 
 use cuglass::{ErrorKind, LaunchConfig};
 

@@ -11,7 +11,7 @@ pub const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = match cfg!(windows) {
     false => vk::ExternalMemoryHandleTypeFlags::OPAQUE_FD,
 };
 
-const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
+pub const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
     aspect_mask: vk::ImageAspectFlags::COLOR,
     base_mip_level: 0,
     level_count: 1,

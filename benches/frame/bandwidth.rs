@@ -1,0 +1,120 @@
+//! `convert` against the card's copy bandwidth.
+
+use std::time::Instant;
+
+use cuglass::vulkan::{Bridge, Buffer, Image};
+use cuglass::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, ValueRange};
+
+use crate::routes::Setup;
+use crate::{Args, BATCHES, median, print_json};
+
+const CALLS_IN_A_BATCH: usize = 60;
+/// Inputs and outputs take turns, so that none is still in the L2 cache at 4K.
+const SETS: usize = 4;
+
+struct Case {
+    name: &'static str,
+    array: ArrayDesc,
+    format: Format,
+    mapping: Mapping,
+}
+
+fn cases(width: u32, height: u32) -> Vec<Case> {
+    let case = |name, array| Case { name, array, format: Format::Rgba8Srgb, mapping: Mapping::default() };
+    let viridis = Mapping { colormap: Colormap::Viridis, ..Default::default() };
+    let (field, packed) = (ArrayDesc::hw(Element::F32, height, width), |element, channels| {
+        ArrayDesc::hwc(element, height, width, channels)
+    });
+    vec![
+        Case { mapping: viridis, ..case("convert/hw-f32", field) },
+        Case { mapping: Mapping { range: ValueRange::Auto, ..viridis }, ..case("convert/hw-f32-auto", field) },
+        case("convert/hwc3-f32", packed(Element::F32, 3)),
+        case("convert/chw3-f32", ArrayDesc::chw(Element::F32, 3, height, width)),
+        case("convert/hwc4-f32", packed(Element::F32, 4)),
+        Case { format: Format::Rgba16Float, ..case("convert/hwc4-f32-half", packed(Element::F32, 4)) },
+        case("convert/hwc3-u8", packed(Element::U8, 3)),
+    ]
+}
+
+/// Microseconds a call, from an idle GPU to an idle GPU.
+fn time(gpu: &mut Bridge, calls: usize, mut call: impl FnMut(&mut Bridge, usize)) -> f64 {
+    let start = Instant::now();
+    (0..calls).for_each(|index| call(gpu, index % SETS));
+    gpu.stream().unwrap().synchronize().unwrap();
+    gpu.wait().unwrap();
+    start.elapsed().as_secs_f64() * 1e6 / calls as f64
+}
+
+/// Texels in the last row whose red is not what the input gives.
+fn wrong_texels(gpu: &mut Bridge, case: &Case, values: &[f32], image: &Image) -> u32 {
+    let ArrayDesc { element, width, height, strides, .. } = case.array;
+    let row: Vec<u8> = gpu
+        .read_region(image, cuglass::Region { level: 0, origin: [0, height - 1, 0], extent: [width, 1, 1] })
+        .unwrap();
+    let differs = |(x, texel): (isize, &[u8])| {
+        let index = ((height as isize - 1) * strides[0] + x * strides[1]) as usize;
+        let level = if element == Element::U8 {
+            cuglass::bytemuck::cast_slice(values)[index]
+        } else {
+            (values[index] * 255.0).round() as u8
+        };
+        let red = if texel.len() == 4 {
+            texel[0]
+        } else {
+            (half::f16::from_le_bytes([texel[0], texel[1]]).to_f32() * 255.0).round() as u8
+        };
+        red != case.mapping.colormap.color(level)[0]
+    };
+    (0..).zip(row.chunks(case.format.block_bytes() as usize)).filter(|&texel| differs(texel)).count() as u32
+}
+
+/// Prints the cases, and says whether all gave the right texels.
+pub fn run(setup: &Setup, args: &Args) -> bool {
+    let [(width, height)] = args.sizes(&[(3840, 2160)])[..] else { return true };
+    let cases: Vec<_> = cases(width, height).into_iter().filter(|case| args.wants(case.name)).collect();
+    if cases.is_empty() {
+        return true;
+    }
+    let (mut gpu, stream, pixels) = (setup.attach(None), &setup.stream, width as usize * height as usize);
+    let mut rng = fastrand::Rng::with_seed(1);
+    let values: Vec<f32> = (0..pixels * 4).map(|_| f32::from(rng.u8(..)) / 255.0).collect();
+    let inputs: Vec<Buffer<f32>> = (0..SETS).map(|_| gpu.buffer_from(&values).unwrap()).collect();
+    let mut copies: Vec<_> =
+        (0..SETS).map(|_| (stream.clone_htod(&values).unwrap(), stream.clone_htod(&values).unwrap())).collect();
+    let mut copy = |_: &mut Bridge, set: usize| {
+        let (from, to) = &mut copies[set];
+        stream.memcpy_dtod(from, to).unwrap();
+    };
+    if !args.json {
+        println!(
+            "\n{:<24}{:>12}{:>10}{:>12}{:>10}{:>10}{:>7}",
+            "case", "size", "µs", "latency µs", "GB/s", "of a copy", "wrong"
+        );
+    }
+    let mut all_right = true;
+    for case in &cases {
+        let mut images: Vec<_> =
+            (0..SETS).map(|_| gpu.image(ImageDesc::new(case.format, width, height)).unwrap()).collect();
+        let mut convert = |gpu: &mut Bridge, set: usize| {
+            _ = gpu.convert(&inputs[set], &case.array, &mut images[set], &case.mapping).unwrap()
+        };
+        let (mut own, mut baseline): (Vec<_>, Vec<_>) = (0..=BATCHES)
+            .map(|_| (time(&mut gpu, CALLS_IN_A_BATCH, &mut convert), time(&mut gpu, CALLS_IN_A_BATCH, &mut copy)))
+            .unzip();
+        let (us, copy_us) = (median(&mut own[1..]), median(&mut baseline[1..]));
+        let latency = median(&mut [(); 11].map(|()| time(&mut gpu, 1, &mut convert)));
+        let wrong = wrong_texels(&mut gpu, case, &values, &images[0]);
+        all_right &= wrong == 0;
+        // The floor: each input byte read once, and each texel written once.
+        let bytes =
+            pixels * (case.array.channels as usize * case.array.element.bytes() + case.format.block_bytes() as usize);
+        let (rate, copy_rate) = (bytes as f64 / us / 1e3, (pixels * 32) as f64 / copy_us / 1e3);
+        if args.json {
+            print_json(case.name, (width, height), us, latency, wrong);
+        } else {
+            let (size, share) = (format!("{width}×{height}"), format!("{:.0}%", 100.0 * rate / copy_rate));
+            println!("{:<24}{size:>12}{us:>10.1}{latency:>12.1}{rate:>10.0}{share:>10}{wrong:>7}", case.name);
+        }
+    }
+    all_right
+}

@@ -1,0 +1,154 @@
+//! `convert` against the CPU.
+
+use cuglass::vulkan::Bridge;
+use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
+use half::{bf16, f16};
+
+use crate::rig;
+use crate::support::{random_bytes, refused};
+use crate::texels::{close, decode, each};
+
+on!([recorded, lent, staged]: arrays_agree_with_the_cpu, photographs_keep_their_bytes_and_gamma_is_applied_once, ranges_survive_extremes);
+
+const WIDTH: u32 = 131;
+const HEIGHT: u32 = 19;
+
+/// Random numbers, as bytes and as values. Floats go outside 0 to 1, and a few are not finite.
+fn numbers(element: Element, len: usize, rng: &mut fastrand::Rng) -> (Vec<u8>, Vec<f32>) {
+    let number = |_| {
+        let float =
+            *[f32::NAN, f32::INFINITY, f32::NEG_INFINITY].get(rng.usize(..200)).unwrap_or(&(rng.f32() * 1.5 - 0.25));
+        let (byte, word) = (rng.u8(9..250), rng.u16(..));
+        match element {
+            Element::U8 => (vec![byte], byte.into()),
+            Element::U16 => (word.to_le_bytes().into(), word.into()),
+            Element::F16 => (f16::from_f32(float).to_le_bytes().into(), f16::from_f32(float).to_f32()),
+            Element::Bf16 => (bf16::from_f32(float).to_le_bytes().into(), bf16::from_f32(float).to_f32()),
+            _ => (float.to_le_bytes().into(), float),
+        }
+    };
+    let (bytes, values): (Vec<Vec<u8>>, _) = (0..len).map(number).unzip();
+    (bytes.concat(), values)
+}
+
+fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
+    let mut rng = fastrand::Rng::with_seed(9);
+    let elements = [Element::U8, Element::U16, Element::F16, Element::Bf16, Element::F32];
+    let cases = elements
+        .into_iter()
+        .flat_map(|element| (1..=4).flat_map(move |channels| (0..6).map(move |variant| (element, channels, variant))));
+    each(cases, |&(element, channels, variant)| {
+        let (bytes, values) = numbers(element, 300 * 20 * 4, &mut rng);
+        let array = match variant % 3 {
+            0 => ArrayDesc::hwc(element, HEIGHT, WIDTH, channels),
+            1 => ArrayDesc::chw(element, channels, HEIGHT, WIDTH),
+            // Every other pixel, upside down, with the channels reversed.
+            _ => ArrayDesc::hwc(element, HEIGHT, WIDTH, channels).with_strides(19 * 1200 + 3, [-1200, 8, -1]),
+        };
+        let at = |pixel: u32, channel: u32| {
+            let steps = [pixel / WIDTH, pixel % WIDTH, channel]
+                .into_iter()
+                .zip(array.strides)
+                .map(|(count, stride)| count as isize * stride);
+            f64::from(values[(array.offset as isize + steps.sum::<isize>()) as usize])
+        };
+        let top =
+            if matches!(element, Element::U8 | Element::U16) { 256f64.powi(element.bytes() as i32) - 1.0 } else { 1.0 };
+        let colours = (0..WIDTH * HEIGHT)
+            .flat_map(|pixel| (0..channels.min(3)).map(move |channel| at(pixel, channel)))
+            .filter(|v| v.is_finite());
+        let (range, [low, high]) = match rng.u8(..3) {
+            0 => (ValueRange::Natural, [0.0, top]),
+            1 => (ValueRange::Fixed(0.75 * top as f32, 0.25 * top as f32), [0.75 * top, 0.25 * top]),
+            _ => (ValueRange::Auto, colours.fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])),
+        };
+        let mapping = Mapping {
+            range,
+            colormap: [Colormap::Grey, Colormap::Viridis][rng.usize(..2)],
+            nan: [255, 51, 0, 102],
+            linear: false,
+        };
+        let format =
+            if variant < 3 { Format::Rgba16Float } else { [Format::Rgba8Unorm, Format::Bgra8Unorm][rng.usize(..2)] };
+
+        let mut image = gpu.image(ImageDesc::new(format, WIDTH, HEIGHT)).unwrap();
+        if rng.bool() {
+            let buffer = gpu.buffer_from(&bytes).unwrap();
+            assert_eq!(gpu.convert(&buffer, &array, &mut image, &mapping).unwrap().route, gpu.report().unwrap().route);
+        } else {
+            let slice = gpu.stream().unwrap().clone_htod(&bytes).unwrap();
+            assert_ne!(gpu.convert(&slice, &array, &mut image, &mapping).unwrap().route, Route::Recorded);
+        }
+        if range == ValueRange::Auto {
+            assert_eq!(gpu.found_range().unwrap(), Some([low as f32, high as f32]));
+        }
+
+        let expected = (0..WIDTH * HEIGHT).map(|pixel| {
+            let unit = |channel| {
+                if channel < channels { ((at(pixel, channel) - low) / (high - low)).clamp(0.0, 1.0) } else { 0.0 }
+            };
+            let [r, g, b] = mapping.colormap.color((unit(0) * 255.0).round() as u8).map(|byte| f64::from(byte) / 255.0);
+            match channels {
+                _ if (0..channels).any(|channel| at(pixel, channel).is_nan()) => [1.0, 0.2, 0.0, 0.4],
+                1 => [r, g, b, 1.0],
+                _ => {
+                    [unit(0), unit(1), unit(2), if channels == 4 { (at(pixel, 3) / top).clamp(0.0, 1.0) } else { 1.0 }]
+                }
+            }
+        });
+        let found: Vec<_> = gpu
+            .read_image(&image)
+            .unwrap()
+            .chunks(format.block_bytes() as usize)
+            .map(|texel| decode(format, texel))
+            .collect();
+        // A value on the line between two colours of a map may take either.
+        let tolerance = if channels == 1 { 3.1 / 255.0 } else { 0.51 / 255.0 };
+        close(&found, &Vec::from_iter(expected), tolerance, (element, channels, format, mapping));
+    });
+}
+
+fn photographs_keep_their_bytes_and_gamma_is_applied_once(gpu: &mut Bridge) {
+    let bytes = random_bytes(1, (WIDTH * HEIGHT * 4) as usize);
+    let (photo, quarter) = (gpu.buffer_from(&bytes).unwrap(), gpu.buffer_from(&[0.25f32, 1.0, 0.0]).unwrap());
+    for (format, encoded) in [(Format::Rgba8Unorm, 64), (Format::Rgba8Srgb, 137)] {
+        let mut image = gpu.image(ImageDesc::new(format, WIDTH, HEIGHT).with_levels(2)).unwrap();
+        gpu.convert(&photo, &ArrayDesc::hwc(Element::U8, HEIGHT, WIDTH, 4), &mut image, &Mapping::default()).unwrap();
+        assert!(gpu.read_image::<u8>(&image).unwrap() == bytes, "{format:?}");
+        let everywhere = ArrayDesc::hwc(Element::F32, HEIGHT, WIDTH, 3).with_strides(0, [0, 0, 1]);
+        gpu.convert(&quarter, &everywhere, &mut image, &Mapping { linear: true, ..Default::default() }).unwrap();
+        assert!(
+            gpu.read_image::<[u8; 4]>(&image).unwrap().iter().all(|&texel| texel == [encoded, 255, 0, 255]),
+            "{format:?}"
+        );
+    }
+}
+
+fn ranges_survive_extremes(gpu: &mut Bridge) {
+    let (mut image, auto) =
+        (gpu.image(ImageDesc::rgba8(3, 1)).unwrap(), Mapping { range: ValueRange::Auto, ..Default::default() });
+    for (values, reds, range) in [
+        ([-3e38, 1e38, 3e38], [0, 170, 255], Some([-3e38, 3e38])),
+        ([-3e-30, -1e-30, 3e-30], [0, 85, 255], Some([-3e-30, 3e-30])),
+        ([7.0, 7.0, 7.0], [0, 0, 0], Some([7.0, 7.0])),
+        ([f32::NAN; 3], [255; 3], None),
+    ] {
+        let buffer = gpu.buffer_from(&values).unwrap();
+        gpu.convert(&buffer, &ArrayDesc::hw(Element::F32, 1, 3), &mut image, &auto).unwrap();
+        let found: Vec<u8> = gpu.read_image::<[u8; 4]>(&image).unwrap().iter().map(|texel| texel[0]).collect();
+        assert_eq!((&found[..], gpu.found_range().unwrap()), (&reds[..], range));
+    }
+}
+
+gpu_tests! {
+    fn arrays_that_do_not_fit_are_refused() {
+        let (_validation, mut gpu) = rig::lent();
+        let (mut image, slice) = (gpu.image(ImageDesc::rgba8(4, 2)).unwrap(), gpu.stream().unwrap().alloc_zeros::<u8>(40).unwrap());
+        let (field, plain) = (ArrayDesc::hw(Element::F32, 2, 4), Mapping::default());
+        refused(gpu.convert(&slice, &ArrayDesc::hw(Element::F32, 4, 2), &mut image, &plain), ErrorKind::InvalidSize, "height first");
+        refused(gpu.convert(&slice, &ArrayDesc::hwc(Element::U8, 2, 4, 5), &mut image, &plain), ErrorKind::InvalidSize, "chw");
+        refused(gpu.convert(&slice.slice(..28), &field, &mut image, &plain), ErrorKind::OutOfBounds, "has 7");
+        refused(gpu.convert(&slice.slice(1..), &field, &mut image, &plain), ErrorKind::InvalidSize, "aligned");
+        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidSize, "Auto");
+    }
+}

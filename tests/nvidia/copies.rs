@@ -1,0 +1,73 @@
+//! Copies between regions of images and pitched memory.
+
+use cuglass::vulkan::Bridge;
+use cuglass::{Format, Region, Rows, Shape};
+
+use crate::support::{same, table};
+use crate::texels::{self, each};
+
+on!([lent, staged, lavapipe]: random_regions_agree_with_the_cpu);
+
+/// The byte ranges of a region's rows within its level.
+fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::ops::Range<usize>> {
+    let (blocks, bytes) = (|texels: u32| texels.div_ceil(format.block_side()) as usize, format.block_bytes() as usize);
+    let ([x, y, z], [width, height, depth]) = (region.origin, region.extent);
+    let rows =
+        (z..z + depth).flat_map(|z| (0..blocks(height)).map(move |row| z as usize * blocks(size[1]) + blocks(y) + row));
+    rows.map(|row| (row * blocks(size[0]) + blocks(x)) * bytes)
+        .map(|start| start..start + blocks(width) * bytes)
+        .collect()
+}
+
+fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
+    let (stream, mut rng) = (gpu.stream().unwrap().clone(), fastrand::Rng::with_seed(8));
+    let formats = [Format::R8Unorm, Format::Rgba16Float, Format::Depth16Unorm, Format::Bc1Unorm, Format::Bc7Srgb];
+    let all = formats.into_iter().flat_map(|format| Shape::ALL.iter().map(move |&shape| (format, shape)));
+    each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {
+        let desc = table::odd_image(format, shape);
+        let (mut image, mut model) = texels::random_image(gpu, desc, 3);
+        // Through a shared buffer, through CUDA's memory, and inside a `lend`, which compressed images cannot write in.
+        for way in 0..if format.block_side() == 1 { 3 } else { 2 } {
+            let level = rng.u32(..3);
+            let (size, steps) = (desc.extent(level), [format.block_side(), format.block_side(), 1]);
+            let origin = [0, 1, 2].map(|axis| rng.u32(..size[axis]) / steps[axis] * steps[axis]);
+            let extent = [0, 1, 2]
+                .map(|axis| rng.u32(1..=size[axis]).next_multiple_of(steps[axis]).min(size[axis] - origin[axis]));
+            let region = Region { level, origin, extent };
+            let ranges = rows_in_level(format, size, &region);
+            let (offset, pitch) = (16, ranges[0].len() + 3 * format.block_bytes() as usize);
+            let (rows, new) = (
+                Rows { offset, pitch: Some(pitch) },
+                texels::random_texels(format, offset + pitch * ranges.len(), &mut rng),
+            );
+
+            // Reads the region's old texels, and writes new ones.
+            let (mut old, source) = (stream.alloc_zeros::<u8>(new.len()).unwrap(), stream.clone_htod(&new).unwrap());
+            let found = if way == 0 {
+                let (mut old, source) = (gpu.buffer::<u8>(new.len()).unwrap(), gpu.buffer_from(&new).unwrap());
+                gpu.copy_from_image(&image, region, &mut old, rows).unwrap();
+                gpu.copy_to_image(&source, rows, &mut image, region).unwrap();
+                gpu.read_buffer(&old).unwrap()
+            } else {
+                match way {
+                    1 => gpu
+                        .copy_from_image(&image, region, &mut old, rows)
+                        .and_then(|()| gpu.copy_to_image(&source, rows, &mut image, region)),
+                    _ => gpu.lend(&mut image, |_, mut lent| {
+                        lent.copy_to(region, &mut old, rows).and_then(|()| lent.copy_from(&source, rows, region))
+                    }),
+                }
+                .unwrap();
+                stream.clone_dtoh(&old).unwrap()
+            };
+
+            let (mut expected, texels) = (vec![0; new.len()], &mut model[level as usize]);
+            for (start, range) in (offset..).step_by(pitch).zip(ranges) {
+                expected[start..][..range.len()].copy_from_slice(&texels[range.clone()]);
+                texels[range.clone()].copy_from_slice(&new[start..][..range.len()]);
+            }
+            same(&found, &expected, (format, shape, way, region, "out"));
+            same(&gpu.read_region(&image, desc.region(level)).unwrap(), texels, (format, shape, way, region, "in"));
+        }
+    });
+}
