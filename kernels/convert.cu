@@ -32,12 +32,13 @@ CUGLASS_INLINE int2 position(int k) { return make_int2((blockIdx.x * SPAN + k) *
 CUGLASS_INLINE int count(const Params& p) { return position(0).y < p.height ? (p.width - position(0).x + 15) >> 4 : 0; }
 
 // This thread's pixel k, or NaN past the edge. Channels that it lacks are 0.
+// CHANNELS is their number, or 0 to look that up.
 template <Element E, int CHANNELS> CUGLASS_INLINE float4 pixel(const void* data, const Params& p, int k) {
     long long first = p.offset + position(0).y * p.row_stride + position(0).x * p.pixel_stride;
     float v[4] = {__int_as_float(~0), 0, 0, 0};
 #pragma unroll
-    for (int c = 0; c < CHANNELS; c++) {
-        if (k < count(p) && (c == 0 || c < p.channels)) v[c] = number<E>(data, first + k * (16 * p.pixel_stride) + c * p.channel_stride, p.element);
+    for (int c = 0; c < 4; c++) {
+        if (k < count(p) && (c == 0 || c < (CHANNELS ? CHANNELS : p.channels))) v[c] = number<E>(data, first + k * (16 * p.pixel_stride) + c * p.channel_stride, p.element);
     }
     return make_float4(v[0], v[1], v[2], v[3]);
 }
@@ -51,11 +52,12 @@ extern "C" __global__ void forget_range(unsigned* found) { found[threadIdx.x] = 
 // Leaves the keys of the negated least and of the greatest finite colour value.
 template <Element E> CUGLASS_INLINE void find_range(const void* data, const Params& p, unsigned* found) {
     float least = __int_as_float(0x7f800000), greatest = -least;
+    Params channel = p;
+#pragma unroll 1
+    for (int c = 0; c < min(p.channels, 3); c++, channel.offset += p.channel_stride) {
 #pragma unroll
-    for (int k = 0; k < SPAN; k++) {
-        float4 v = pixel<E, 3>(data, p, k);
-        float values[] = {v.x, p.channels > 1 && k < count(p) ? v.y : v.x, p.channels > 2 && k < count(p) ? v.z : v.x};
-        for (float value : values) {
+        for (int k = 0; k < SPAN; k++) {
+            float value = pixel<E, 1>(data, channel, k).x;
             if (isfinite(value)) least = fminf(least, value), greatest = fmaxf(greatest, value);
         }
     }
@@ -87,10 +89,10 @@ struct Mapper {
     }
     CUGLASS_INLINE float unit(float v) const { return __saturatef((0.5f * v - half_low) * scale); }
 
-    CUGLASS_INLINE bool is_nan(float4 v) const { return isnan(v.x) || isnan(v.y) || isnan(v.z) || isnan(v.w); }
+    CUGLASS_INLINE bool is_nan(float4 v) const { return isnan(v.x) | isnan(v.y) | isnan(v.z) | isnan(v.w); }
     CUGLASS_INLINE unsigned looked_up(float v) const { return __ldg(palette + (to_byte(unit(v)) & 255)); }
-    CUGLASS_INLINE float4 colour(float4 v) const {
-        return make_float4(unit(v.x), unit(v.y), p.channels > 2 ? unit(v.z) : 0, p.channels > 3 ? __saturatef(v.w * p.alpha_scale) : 1);
+    CUGLASS_INLINE float4 colour(float4 v, int channels) const {
+        return make_float4(unit(v.x), unit(v.y), channels > 2 ? unit(v.z) : 0, channels > 3 ? __saturatef(v.w * p.alpha_scale) : 1);
     }
 };
 
@@ -101,28 +103,28 @@ CUGLASS_INLINE void to_bytes(const void* data, const Params& p, const unsigned* 
 #pragma unroll
     for (int k = 0; k < SPAN; k++) values[k] = pixel<E, CHANNELS>(data, p, k);
     Mapper map(p, found, palettes);
-    unsigned order = image.layout.packing() == cuglass::Bgra ? 0x3012 : 0x3210;
+    unsigned order = image.layout.packing() == cuglass::Bgra ? 0x3012 : 0x3210, texels[SPAN];
 #pragma unroll
     for (int k = 0; k < SPAN; k++) {
-        unsigned rgba;
-        if (CHANNELS == 1) {
-            rgba = map.looked_up(values[k].x);
-        } else {
-            float4 c = map.colour(values[k]);
-            rgba = __byte_perm(__byte_perm(to_byte(c.x), to_byte(c.y), 0x40), __byte_perm(to_byte(c.z), to_byte(c.w), 0x40), 0x5410);
-        }
-        if (k < count(p)) image.write(position(k), __byte_perm(map.is_nan(values[k]) ? p.nan : rgba, 0, order));
+        float4 c = map.colour(values[k], CHANNELS);
+        unsigned rgba = CHANNELS == 1
+            ? map.looked_up(values[k].x)
+            : __byte_perm(__byte_perm(to_byte(c.x), to_byte(c.y), 0x40), __byte_perm(to_byte(c.z), to_byte(c.w), 0x40), 0x5410);
+        texels[k] = __byte_perm(E >= F16 && map.is_nan(values[k]) ? p.nan : rgba, 0, order);
+    }
+#pragma unroll
+    for (int k = 0; k < SPAN; k++) {
+        if (k < count(p)) image.write(position(k), texels[k]);
     }
 }
 
-#define KERNELS(name, E)                                                                                             \
-    extern "C" __global__ void range_##name(const void* data, Params p, unsigned* found) { find_range<E>(data, p, found); } \
-    extern "C" __global__ void mono_##name(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) { \
-        to_bytes<E, 1>(data, p, found, palettes, image);                                                             \
-    }                                                                                                                \
-    extern "C" __global__ void colour_##name(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) { \
-        to_bytes<E, 4>(data, p, found, palettes, image);                                                             \
+#define TO_BYTES(name, E, CHANNELS)                                                                              \
+    extern "C" __global__ void name##x##CHANNELS(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) { \
+        to_bytes<E, CHANNELS>(data, p, found, palettes, image);                                                  \
     }
+#define KERNELS(name, E)                                                                                         \
+    extern "C" __global__ void name##_range(const void* data, Params p, unsigned* found) { find_range<E>(data, p, found); } \
+    TO_BYTES(name, E, 1) TO_BYTES(name, E, 2) TO_BYTES(name, E, 3) TO_BYTES(name, E, 4)
 
 KERNELS(u8, U8)
 KERNELS(u16, U16)
@@ -133,12 +135,12 @@ KERNELS(f32, F32)
 // For images of every other format, and for linear light.
 extern "C" __global__ void any_format(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
     Mapper map(p, found, palettes);
-    float4 next = pixel<Any, 4>(data, p, 0);
+    float4 next = pixel<Any, 0>(data, p, 0);
 #pragma unroll 1
     for (int k = 0; k < SPAN; k++) {
         float4 v = next;
-        if (k + 1 < SPAN) next = pixel<Any, 4>(data, p, k + 1);
-        float4 c = map.colour(v);
+        if (k + 1 < SPAN) next = pixel<Any, 0>(data, p, k + 1);
+        float4 c = map.colour(v, p.channels);
         if (p.channels == 1) c.y = c.z = c.x;
         if (map.is_nan(v) || p.palette) {
             unsigned rgba = map.is_nan(v) ? p.nan : map.looked_up(v.x);

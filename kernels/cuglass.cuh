@@ -122,11 +122,11 @@ CUGLASS_INLINE uint4 encode(float4 c, Layout layout) {
     }
 }
 
-// A position in an image. Only the three-coordinate form has to look at the shape.
+// A position in an image. The 2D form, which is the usual one, does not have to look at the shape.
 struct At {
     int x, y, z;
     int form;
-    CUGLASS_INLINE At(int x) : x(x), y(0), z(0), form(D1) {}
+    CUGLASS_INLINE At(int x) : x(x), y(0), z(0), form(-1) {}
     CUGLASS_INLINE At(int2 p) : x(p.x), y(p.y), z(0), form(D2) {}
     CUGLASS_INLINE At(int3 p) : x(p.x), y(p.y), z(p.z), form(-1) {}
     CUGLASS_INLINE Shape shape(Layout layout) const { return form < 0 ? layout.shape() : Shape(form); }

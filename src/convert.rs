@@ -190,8 +190,8 @@ pub(crate) struct Params {
 pub(crate) struct Job {
     pub params: Params,
     pub grid: LaunchConfig,
-    pub find_range: &'static str,
-    pub convert: &'static str,
+    pub find_range: Option<String>,
+    pub convert: String,
 }
 
 impl Job {
@@ -228,13 +228,7 @@ impl Job {
         let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
         let encode = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
         let four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
-        let [find_range, mono, colour] = match element {
-            Element::U8 => ["range_u8", "mono_u8", "colour_u8"],
-            Element::U16 => ["range_u16", "mono_u16", "colour_u16"],
-            Element::F16 => ["range_f16", "mono_f16", "colour_f16"],
-            Element::Bf16 => ["range_bf16", "mono_bf16", "colour_bf16"],
-            Element::F32 => ["range_f32", "mono_f32", "colour_f32"],
-        };
+        let prefix = format!("{element:?}").to_lowercase();
         let params = Params {
             offset: offset as i64,
             strides: strides.map(|stride| stride as i64),
@@ -258,12 +252,8 @@ impl Job {
                 block_dim: (16, 16, 1),
                 shared_mem_bytes: 0,
             },
-            find_range,
-            convert: match (four_bytes && !encode, channels) {
-                (false, _) => "any_format",
-                (true, 1) => mono,
-                (true, _) => colour,
-            },
+            find_range: (mapping.range == ValueRange::Auto).then(|| format!("{prefix}_range")),
+            convert: if four_bytes && !encode { format!("{prefix}x{channels}") } else { "any_format".into() },
         })
     }
 }

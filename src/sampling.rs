@@ -103,9 +103,11 @@ impl Sampling {
         Ok(())
     }
 
-    /// The border colour as both APIs take it: floats or integers, to suit the format.
+    /// The border colour as both APIs take it: floats or integers, in the order of the format's memory.
     pub(crate) fn border_bits(&self, format: Format) -> [u32; 4] {
-        self.border.map(|channel| match format.numeric() {
+        let [red, green, blue, alpha] = self.border;
+        let ordered = if format.packing() == Packing::Bgra { [blue, green, red, alpha] } else { self.border };
+        ordered.map(|channel| match format.numeric() {
             Numeric::Uint => channel as u32,
             Numeric::Sint => (channel as i32).cast_unsigned(),
             _ => channel.to_bits(),

@@ -2,13 +2,14 @@
 
 use std::time::Instant;
 
-use cuglass::vulkan::{Bridge, Buffer, Image};
+use cuglass::vulkan::{Bridge, Buffer, Converter, Image};
 use cuglass::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, ValueRange};
 
 use crate::routes::Setup;
+use crate::support::plain;
 use crate::{Args, BATCHES, median, print_json};
 
-const CALLS_IN_A_BATCH: usize = 60;
+const CALLS_IN_A_BATCH: usize = 200;
 /// Inputs and outputs take turns, so that none is still in the L2 cache at 4K.
 const SETS: usize = 4;
 
@@ -17,16 +18,20 @@ struct Case {
     array: ArrayDesc,
     format: Format,
     mapping: Mapping,
+    /// Whether a batch is one pass, in place of a submission for each call.
+    in_pass: bool,
 }
 
 fn cases(width: u32, height: u32) -> Vec<Case> {
-    let case = |name, array| Case { name, array, format: Format::Rgba8Srgb, mapping: Mapping::default() };
+    let case =
+        |name, array| Case { name, array, format: Format::Rgba8Srgb, mapping: Mapping::default(), in_pass: false };
     let viridis = Mapping { colormap: Colormap::Viridis, ..Default::default() };
     let (field, packed) = (ArrayDesc::hw(Element::F32, height, width), |element, channels| {
         ArrayDesc::hwc(element, height, width, channels)
     });
     vec![
         Case { mapping: viridis, ..case("convert/hw-f32", field) },
+        Case { mapping: viridis, in_pass: true, ..case("convert/hw-f32-in-pass", field) },
         Case { mapping: Mapping { range: ValueRange::Auto, ..viridis }, ..case("convert/hw-f32-auto", field) },
         case("convert/hwc3-f32", packed(Element::F32, 3)),
         case("convert/chw3-f32", ArrayDesc::chw(Element::F32, 3, height, width)),
@@ -36,12 +41,13 @@ fn cases(width: u32, height: u32) -> Vec<Case> {
     ]
 }
 
-/// Microseconds a call, from an idle GPU to an idle GPU.
-fn time(gpu: &mut Bridge, calls: usize, mut call: impl FnMut(&mut Bridge, usize)) -> f64 {
-    let start = Instant::now();
-    (0..calls).for_each(|index| call(gpu, index % SETS));
-    gpu.stream().unwrap().synchronize().unwrap();
-    gpu.wait().unwrap();
+/// Microseconds a call, from an idle GPU to an idle GPU. `batch` makes the calls, on the sets that it is given.
+fn time(gpu: &mut Bridge, calls: usize, batch: impl FnOnce(&mut Bridge, Vec<usize>)) -> f64 {
+    let (sets, start) = ((0..SETS).cycle().take(calls).collect(), Instant::now());
+    batch(gpu, sets);
+    let (host, done) = (gpu.host().clone(), gpu.stream().unwrap().record_event(None).unwrap());
+    while !done.is_complete() {}
+    plain::wait_for_queue(&host);
     start.elapsed().as_secs_f64() * 1e6 / calls as f64
 }
 
@@ -81,10 +87,13 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     let inputs: Vec<Buffer<f32>> = (0..SETS).map(|_| gpu.buffer_from(&values).unwrap()).collect();
     let mut copies: Vec<_> =
         (0..SETS).map(|_| (stream.clone_htod(&values).unwrap(), stream.clone_htod(&values).unwrap())).collect();
-    let mut copy = |_: &mut Bridge, set: usize| {
-        let (from, to) = &mut copies[set];
-        stream.memcpy_dtod(from, to).unwrap();
+    let mut copy = |_: &mut Bridge, sets: Vec<usize>| {
+        for set in sets {
+            let (from, to) = &mut copies[set];
+            stream.memcpy_dtod(from, to).unwrap();
+        }
     };
+    let mut converter = Converter::new(&mut gpu).unwrap();
     if !args.json {
         println!(
             "\n{:<24}{:>12}{:>10}{:>12}{:>10}{:>10}{:>7}",
@@ -95,8 +104,17 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     for case in &cases {
         let mut images: Vec<_> =
             (0..SETS).map(|_| gpu.image(ImageDesc::new(case.format, width, height)).unwrap()).collect();
-        let mut convert = |gpu: &mut Bridge, set: usize| {
-            _ = gpu.convert(&inputs[set], &case.array, &mut images[set], &case.mapping).unwrap()
+        let mut convert = |gpu: &mut Bridge, sets: Vec<usize>| {
+            let (mut sets, Case { array, mapping, .. }) = (sets.into_iter(), case);
+            match case.in_pass {
+                true => gpu
+                    .launch(|pass| {
+                        sets.try_for_each(|set| converter.add(pass, &inputs[set], array, &mut images[set], mapping))
+                    })
+                    .map(drop),
+                false => sets.try_for_each(|set| gpu.convert(&inputs[set], array, &mut images[set], mapping).map(drop)),
+            }
+            .unwrap()
         };
         let (mut own, mut baseline): (Vec<_>, Vec<_>) = (0..=BATCHES)
             .map(|_| (time(&mut gpu, CALLS_IN_A_BATCH, &mut convert), time(&mut gpu, CALLS_IN_A_BATCH, &mut copy)))

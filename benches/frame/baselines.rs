@@ -100,7 +100,7 @@ unsafe fn timeline(host: &Host) -> (vk::Semaphore, sys::CUexternalSemaphore) {
 pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     let (host, stream) = (&setup.host, setup.stream.clone());
     let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
-    let fill = stream.context().load_module(crate::routes::PTX.into()).unwrap().load_function("fill").unwrap();
+    let fill = setup.fill();
     let (mut memory, mut array, mut surface) = (null_mut(), null_mut(), 0);
     // SAFETY: loading the module made the context current, and the descriptions are those of the image.
     unsafe {

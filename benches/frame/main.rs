@@ -65,6 +65,7 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/record", routes::record),
     ("vulkan/launch", routes::launch),
     ("vulkan/lend", routes::lend),
+    ("vulkan/lend-apart", routes::lend_apart),
     ("vulkan/staged", routes::staged),
 ];
 

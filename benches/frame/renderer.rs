@@ -1,7 +1,5 @@
 //! The renderer that every case feeds, on ash alone: four frames in flight, each a draw that checks the image.
 
-use std::time::Instant;
-
 use cuglass::ash::{self, vk};
 use cuglass::vulkan::Host;
 
@@ -78,9 +76,16 @@ impl Renderer {
         unsafe { self.check.fill(self.slots[self.next].0, &[number, 0]) }
     }
 
+    /// Ends the slot's command buffer, and gives it and its fence to be submitted.
+    pub fn end(&self) -> (vk::CommandBuffer, vk::Fence) {
+        // SAFETY: `begin` has been called.
+        unsafe { self.device().end_command_buffer(self.slots[self.next].0) }.unwrap();
+        self.slots[self.next]
+    }
+
     /// Submits the slot, between two points if they are given.
     pub fn submit(&self, between: Option<[Point; 2]>) {
-        let (commands, fence) = self.slots[self.next];
+        let (commands, fence) = self.end();
         let (semaphores, values) =
             between.map_or_else(Default::default, |points| (points.map(|p| p.0), points.map(|p| p.1)));
         let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
@@ -95,20 +100,13 @@ impl Renderer {
                 .signal_semaphores(&semaphores[1..])
                 .push_next(&mut timeline);
         }
-        // SAFETY: `begin` has been called, and one thread has the queue.
-        unsafe {
-            self.device().end_command_buffer(commands).unwrap();
-            self.device().queue_submit(self.host.queue, &[info], fence).unwrap();
-        }
+        // SAFETY: the command buffer is complete, and one thread has the queue.
+        unsafe { self.device().queue_submit(self.host.queue, &[info], fence) }.unwrap();
     }
 
-    /// Waits for the current slot. It polls, since waking from a sleep can take longer than four frames.
+    /// Waits for the current slot.
     pub fn finish(&self) {
-        let start = Instant::now();
-        // SAFETY: the fence is alive.
-        while !unsafe { self.device().get_fence_status(self.slots[self.next].1) }.unwrap() {
-            assert!(start.elapsed().as_nanos() < plain::TIMEOUT.into(), "a frame never finished");
-        }
+        plain::poll(self.device(), self.slots[self.next].1);
     }
 
     /// How many texels of another frame all the draws saw. A last draw, for a frame that never was, proves

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use cuglass::ash::vk;
-use cuglass::cudarc::driver::{CudaStream, PushKernelArg};
-use cuglass::vulkan::{Bridge, Host, Image, Options};
+use cuglass::cuda::LentImageMut;
+use cuglass::cudarc::driver::{CudaFunction, CudaStream, PushKernelArg};
+use cuglass::vulkan::{Bridge, Host, Image, Options, Submission};
 use cuglass::{ImageDesc, Route};
 
 use crate::Case;
@@ -29,6 +30,11 @@ impl Setup {
             .unwrap()
     }
 
+    /// The `fill` kernel, loaded by cudarc. This makes the context current.
+    pub fn fill(&self) -> CudaFunction {
+        self.stream.context().load_module(PTX.into()).unwrap().load_function("fill").unwrap()
+    }
+
     pub fn describe(&self) -> String {
         let gpu = self.attach(None);
         let extension = gpu.launch_extension().map_or(c"no recording", |extension| extension.name());
@@ -40,15 +46,12 @@ struct Frame<F> {
     renderer: Renderer,
     gpu: Bridge,
     image: Image,
-    fill: F,
+    run: F,
 }
 
-impl<F: FnMut(&mut Bridge, &mut Image, vk::CommandBuffer, u32)> Case for Frame<F> {
+impl<F: FnMut(&mut Bridge, &mut Image, &mut Renderer, u32)> Case for Frame<F> {
     fn frame(&mut self, number: u32) {
-        let commands = self.renderer.begin();
-        (self.fill)(&mut self.gpu, &mut self.image, commands, number);
-        self.renderer.draw(number);
-        self.renderer.submit(None);
+        (self.run)(&mut self.gpu, &mut self.image, &mut self.renderer, number);
     }
 
     fn renderer(&mut self) -> &mut Renderer {
@@ -60,49 +63,84 @@ fn case(
     mut gpu: Bridge,
     width: u32,
     height: u32,
-    fill: impl FnMut(&mut Bridge, &mut Image, vk::CommandBuffer, u32) + 'static,
+    run: impl FnMut(&mut Bridge, &mut Image, &mut Renderer, u32) + 'static,
 ) -> Box<dyn Case> {
     let image = gpu.image(ImageDesc::rgba8(width, height)).unwrap();
     // SAFETY: the image rests in GENERAL layout, and is dropped after the renderer.
-    Box::new(Frame { renderer: unsafe { Renderer::new(gpu.host(), image.view().unwrap()) }, gpu, image, fill })
+    Box::new(Frame { renderer: unsafe { Renderer::new(gpu.host(), image.view().unwrap()) }, gpu, image, run })
+}
+
+/// A case in which the renderer submits its own draw, after `fill`.
+fn then_draw(
+    gpu: Bridge,
+    width: u32,
+    height: u32,
+    mut fill: impl FnMut(&mut Bridge, &mut Image, vk::CommandBuffer, u32) + 'static,
+) -> Box<dyn Case> {
+    case(gpu, width, height, move |gpu, image, renderer, number| {
+        fill(gpu, image, renderer.begin(), number);
+        renderer.draw(number);
+        renderer.submit(None);
+    })
 }
 
 pub fn record(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     let gpu = setup.attach(None);
     let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
-    case(gpu, width, height, move |_, image, commands, number| {
+    then_draw(gpu, width, height, move |_, image, commands, number| {
         // SAFETY: the command buffer is recording, and these are the kernel's arguments.
         unsafe { fill.record(commands, image.grid(), (image, width, height, number)) }.unwrap();
     })
 }
 
-pub fn launch(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let gpu = setup.attach(None);
+fn launch_on(gpu: Bridge, width: u32, height: u32) -> Box<dyn Case> {
     let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
-    case(gpu, width, height, move |gpu, image, _, number| {
-        // SAFETY: these are the kernel's arguments.
-        gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (image, width, height, number)) }).unwrap();
-    })
-}
-
-pub fn lend(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let fill = setup.stream.context().load_module(PTX.into()).unwrap().load_function("fill").unwrap();
-    case(setup.attach(Some(Route::Lent)), width, height, move |gpu, image, _, number| {
-        let grid = image.grid();
-        // SAFETY: these are the kernel's arguments.
-        gpu.lend(image.overwrite(), |stream, surface| unsafe {
-            Ok(stream.launch_builder(&fill).arg(&surface).arg(&width).arg(&height).arg(&number).launch(grid)?)
-        })
-        .unwrap();
-    })
-}
-
-pub fn staged(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let gpu = setup.attach(Some(Route::Staged));
-    let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
-    case(gpu, width, height, move |gpu, image, _, number| {
+    then_draw(gpu, width, height, move |gpu, image, _, number| {
         // SAFETY: these are the kernel's arguments.
         gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (image.overwrite(), width, height, number)) })
             .unwrap();
+    })
+}
+
+pub fn launch(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    launch_on(setup.attach(None), width, height)
+}
+
+pub fn staged(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    launch_on(setup.attach(Some(Route::Staged)), width, height)
+}
+
+/// Launches the `fill` kernel through cudarc.
+pub fn fill_lent(
+    fill: &CudaFunction,
+    stream: &CudaStream,
+    image: LentImageMut<'_>,
+    number: u32,
+) -> cuglass::Result<()> {
+    let desc = *image.desc();
+    // SAFETY: these are the kernel's arguments.
+    unsafe {
+        stream.launch_builder(fill).arg(&image).arg(&desc.width).arg(&desc.height).arg(&number).launch(desc.grid(0))
+    }?;
+    Ok(())
+}
+
+/// Like the baseline, this sends the draw in the batch that waits for CUDA.
+pub fn lend(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let fill = setup.fill();
+    case(setup.attach(Some(Route::Lent)), width, height, move |gpu, image, renderer, number| {
+        renderer.begin();
+        renderer.draw(number);
+        let (commands, fence) = renderer.end();
+        let draw = Submission { commands: &[commands], fence, ..Default::default() };
+        // SAFETY: the command buffer is complete, and the fence unsignalled.
+        unsafe { gpu.lend_and_submit(image, draw, |stream, image| fill_lent(&fill, stream, image, number)) }.unwrap();
+    })
+}
+
+pub fn lend_apart(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let fill = setup.fill();
+    then_draw(setup.attach(Some(Route::Lent)), width, height, move |gpu, image, _, number| {
+        gpu.lend(image, |stream, image| fill_lent(&fill, stream, image, number)).unwrap();
     })
 }

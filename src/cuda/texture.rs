@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUaddress_mode, CUfilter_mode};
 use super::driver::cu_get;
 use super::{Context, Owned};
 use crate::error::Result;
-use crate::format::{Format, Numeric, Packing};
+use crate::format::{Format, Numeric};
 use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::ImageDesc;
 
@@ -89,10 +89,6 @@ pub(super) unsafe fn texture(
         (cube, 0x40), // CU_TRSF_SEAMLESS_CUBEMAP
         (true, sys::CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
     ];
-    let mut border = sampling.border_bits(format).map(f32::from_bits);
-    if format.packing() == Packing::Bgra {
-        border.swap(0, 2);
-    }
     let desc = sys::CUDA_TEXTURE_DESC {
         addressMode: sampling.address.map(|address| match address {
             Address::Clamp => CUaddress_mode::CU_TR_ADDRESS_MODE_CLAMP,
@@ -107,7 +103,7 @@ pub(super) unsafe fn texture(
         mipmapLevelBias: sampling.mip_bias,
         minMipmapLevelClamp: sampling.mip_clamp[0].min(15.0),
         maxMipmapLevelClamp: sampling.mip_clamp[1].min(15.0),
-        borderColor: border,
+        borderColor: sampling.border_bits(format).map(f32::from_bits),
         reserved: [0; 12],
     };
     // SAFETY: promised by the caller.

@@ -42,26 +42,27 @@ impl<K, B: Backend> Plan<K, B> {
     }
 
     /// Checks a launch and appends it. After an error the plan runs as it would have before.
+    /// `image_param` is also told whether the kernel takes the bare handle.
     pub fn push(
         &mut self,
         kernel: K,
         function: &Function,
         config: LaunchConfig,
         values: &[Value<'_, B>],
-        image_param: impl Fn(&B::Image, &ImageView) -> Result<Param>,
+        image_param: impl Fn(&B::Image, &ImageView, bool) -> Result<Param>,
         buffer_param: impl Fn(&B::Buffer, &BufferView) -> Result<Param>,
     ) -> Result<()> {
         function.check_args(values)?;
         function.check_shape(&config)?;
         let (first_arg, first_use) = (self.starts.len(), self.uses.len());
-        for value in values {
+        for (value, &size) in values.iter().zip(&function.param_sizes) {
             let (param, used) = match *value {
                 Value::Bytes(bytes) => {
                     self.pack(bytes);
                     continue;
                 }
                 Value::Image(image, view, access) => {
-                    (image_param(image, &view), (Resource::Image(image.clone()), access))
+                    (image_param(image, &view, size == size_of::<u64>()), (Resource::Image(image.clone()), access))
                 }
                 Value::Buffer(buffer, view, access) => {
                     (buffer_param(buffer, &view), (Resource::Buffer(buffer.clone()), access))

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::Bridge;
 use super::gpu::Gpu;
 use super::image_core::ImageCore;
-use super::queue::{Point, Queue};
+use super::queue::{Batch, Queue};
 use crate::error::Result;
 use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
 
@@ -64,20 +64,14 @@ fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
         | Flags::DEPTH_STENCIL_ATTACHMENT_WRITE
         | Flags::TRANSFER_READ
         | Flags::TRANSFER_WRITE;
+    let later_use = if uses.iter().all(needs_only_image_caches) { (Stage::ALL_COMMANDS, image_use) } else { any_use };
     match step {
         Step::BeforeKernels => (any_write, kernel_use),
         Step::BetweenKernels => (kernel_write, kernel_use),
-        Step::AfterKernels if uses.iter().all(needs_only_image_caches) => {
-            (kernel_write, (Stage::ALL_COMMANDS, image_use))
-        }
-        Step::AfterKernels => (kernel_write, any_use),
+        Step::AfterKernels => (kernel_write, later_use),
         Step::BeforeCopy | Step::AfterCopy => (any_write, any_use),
         Step::Release => (any_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
-        // The wait has made all memory visible, unless a change of layout writes after it.
-        Step::Acquire if !uses.iter().any(changes_layout) => {
-            ((Stage::ALL_COMMANDS, Flags::empty()), (Stage::ALL_COMMANDS, Flags::empty()))
-        }
-        Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), any_use),
+        Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
     }
 }
 
@@ -148,14 +142,8 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
 }
 
 /// Submits a barrier alone, for resources of this queue's bridge.
-pub(super) fn submit(
-    queue: &Queue,
-    step: Step,
-    uses: &[Use<Bridge>],
-    wait: Option<Point>,
-    signal: Option<Point>,
-) -> Result<()> {
-    queue.submit_between(wait, signal, |commands| {
+pub(super) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
+    queue.submit_with(batch, |commands| {
         // SAFETY: the command buffer is recording, and callers have checked whose the resources are.
         unsafe { record(&queue.gpu, commands, step, uses) };
         Ok(())

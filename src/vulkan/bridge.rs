@@ -63,8 +63,8 @@ pub struct Bridge {
     pub(super) staging: Staging,
     /// The memory of the last pass, kept for the next.
     pub(super) spare_plan: Option<Box<Plan>>,
-    /// Made by the first conversion.
-    pub(super) converter: Option<Converter>,
+    /// For shared buffers and for memory that only CUDA knows, each made when first needed.
+    pub(super) converters: [Option<Converter>; 2],
 }
 
 impl Backend for Bridge {
@@ -157,7 +157,7 @@ impl Bridge {
             recorder: Err(not_recording),
             staging,
             spare_plan: None,
-            converter: None,
+            converters: [None, None],
         })
     }
 

@@ -1,16 +1,18 @@
 //! Running the kernels that turn an array into an image.
 
+use bytemuck::Pod;
+
 use super::copy::{DeviceMemory, Located};
-use super::{Bridge, Buffer, Image, Module};
-use crate::convert::{self, ArrayDesc, Job, Mapping, ValueRange};
+use super::{Bridge, Buffer, Image, Module, Pass};
+use crate::convert::{self, ArrayDesc, Job, Mapping};
 use crate::error::Result;
 use crate::kernel::args::{Access, Arg, Value};
 use crate::param::BufferView;
-use crate::{LaunchConfig, ModuleOptions, Report};
+use crate::{LaunchConfig, ModuleOptions, Report, Route};
 
-pub(super) struct Converter {
-    /// The kernels for shared buffers, and for memory that only CUDA knows.
-    modules: [Option<Module>; 2],
+/// The kernels and tables of [`Bridge::convert`], for conversions inside a pass of your own.
+pub struct Converter {
+    module: Module,
     palettes: Buffer<u32>,
     found: Buffer<u32>,
 }
@@ -20,6 +22,67 @@ impl Arg<Bridge> for &Located<'_> {
         match self {
             Located::Shared(buffer) => Value::Buffer(buffer, BufferView::Span(0), Access::Read),
             Located::Cuda(address, ..) => Value::Bytes(bytemuck::bytes_of(address)),
+        }
+    }
+}
+
+impl Converter {
+    /// Loads the kernels, on the bridge's usual route.
+    pub fn new(gpu: &mut Bridge) -> Result<Self> {
+        Self::on(gpu, None)
+    }
+
+    fn on(gpu: &mut Bridge, route: Option<Route>) -> Result<Self> {
+        let module = gpu
+            .module_with(convert::PTX, &ModuleOptions { name: "the conversion".into(), route, ..Default::default() })?;
+        Ok(Self { module, palettes: gpu.buffer_from(&convert::palettes())?, found: gpu.buffer(2)? })
+    }
+
+    /// Adds a conversion to a pass, as [`Bridge::convert`] describes it.
+    pub fn add<T: Pod>(
+        &mut self,
+        pass: &mut Pass<'_>,
+        from: &Buffer<T>,
+        array: &ArrayDesc,
+        image: &mut Image,
+        mapping: &Mapping,
+    ) -> Result<()> {
+        self.add_located(pass, &Located::Shared(&from.core), array, image, mapping)
+    }
+
+    /// Waits for the work on the queue, and returns the least and greatest finite value that the last
+    /// conversion with [`ValueRange::Auto`](crate::ValueRange::Auto) found, if it found any.
+    pub fn found_range(&self, gpu: &mut Bridge) -> Result<Option<[f32; 2]>> {
+        Ok(convert::decode_range(&gpu.read_buffer(&self.found)?))
+    }
+
+    /// Memory that only CUDA knows needs a converter that is on the stream.
+    fn add_located(
+        &mut self,
+        pass: &mut Pass<'_>,
+        from: &Located<'_>,
+        array: &ArrayDesc,
+        image: &mut Image,
+        mapping: &Mapping,
+    ) -> Result<()> {
+        let (address, bytes) = match from {
+            Located::Shared(buffer) => (0, buffer.size as usize),
+            Located::Cuda(address, bytes, _) => (*address, *bytes),
+        };
+        let Job { params, grid, find_range, convert } = Job::new(array, address, bytes, image.desc(), mapping)?;
+        let convert = self.module.kernel(&convert)?;
+        let pair = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
+        // SAFETY: these are the arguments in kernels/convert.cu, and `Job::new` has checked that every
+        // element lies within the memory.
+        unsafe {
+            if let Some(find_range) = find_range {
+                pass.run(&self.module.kernel("forget_range")?, pair, (self.found.overwrite(),))?;
+                pass.run(&self.module.kernel(&find_range)?, grid, (from, params, &mut self.found))?;
+            }
+            match image.desc().levels {
+                1 => pass.run(&convert, grid, (from, params, &self.found, &self.palettes, image.overwrite())),
+                _ => pass.run(&convert, grid, (from, params, &self.found, &self.palettes, image)),
+            }
         }
     }
 }
@@ -37,68 +100,12 @@ impl Bridge {
     ) -> Result<Report> {
         self.with_context(|gpu, context| {
             let from = from.locate(context)?;
-            let (address, bytes) = match &from {
-                Located::Shared(buffer) => (0, buffer.size as usize),
-                Located::Cuda(address, bytes, _) => (*address, *bytes),
-            };
-            let job = Job::new(array, address, bytes, image.desc(), mapping)?;
-            let mut converter = match gpu.converter.take() {
-                Some(converter) => converter,
-                None => Converter {
-                    modules: [None, None],
-                    palettes: gpu.buffer_from(&convert::palettes())?,
-                    found: gpu.buffer(2)?,
-                },
-            };
-            let report = converter.run(gpu, &from, &job, image, mapping.range == ValueRange::Auto);
-            gpu.converter = Some(converter);
+            let route = matches!(from, Located::Cuda(..)).then_some(gpu.link()?.route());
+            let slot = usize::from(route.is_some());
+            let mut converter = gpu.converters[slot].take().map_or_else(|| Converter::on(gpu, route), Ok)?;
+            let report = gpu.launch(|pass| converter.add_located(pass, &from, array, image, mapping));
+            gpu.converters[slot] = Some(converter);
             report
-        })
-    }
-
-    /// Waits for the work on the queue, and returns the least and greatest finite value that the last
-    /// conversion with [`ValueRange::Auto`] found, if it found any.
-    pub fn found_range(&mut self) -> Result<Option<[f32; 2]>> {
-        let Some(converter) = self.converter.take() else { return Ok(None) };
-        let found = self.read_buffer(&converter.found);
-        self.converter = Some(converter);
-        Ok(convert::decode_range(&found?))
-    }
-}
-
-impl Converter {
-    fn run(
-        &mut self,
-        gpu: &mut Bridge,
-        from: &Located<'_>,
-        job: &Job,
-        image: &mut Image,
-        auto: bool,
-    ) -> Result<Report> {
-        let on_stream = matches!(from, Located::Cuda(..));
-        let module = match &mut self.modules[usize::from(on_stream)] {
-            Some(module) => module,
-            empty => {
-                let route = on_stream.then_some(gpu.link()?.route());
-                empty.insert(gpu.module_with(
-                    convert::PTX,
-                    &ModuleOptions { name: "the conversion".into(), route, ..Default::default() },
-                )?)
-            }
-        };
-        let (grid, one) = (job.grid, LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 });
-        // SAFETY: these are the arguments in kernels/convert.cu, and `Job::new` has checked that every
-        // element lies within the memory.
-        gpu.launch(|pass| unsafe {
-            if auto {
-                pass.run(&module.kernel("forget_range")?, one, (self.found.overwrite(),))?;
-                pass.run(&module.kernel(job.find_range)?, grid, (from, job.params, &mut self.found))?;
-            }
-            let convert = module.kernel(job.convert)?;
-            match image.desc().levels {
-                1 => pass.run(&convert, grid, (from, job.params, &self.found, &self.palettes, image.overwrite())),
-                _ => pass.run(&convert, grid, (from, job.params, &self.found, &self.palettes, image)),
-            }
         })
     }
 }

@@ -114,7 +114,7 @@ impl Bridge {
             Located::Cuda(address, bytes, _ordered) => {
                 // SAFETY: `locate` has checked the context, and cudarc frees the memory only after the stream has passed it.
                 let copy = unsafe { core.cuda(self.link()?)?.device_copy(direction, region, (address, bytes), rows) }?;
-                return self.hand_off(&[used], copy);
+                return self.hand_off(&[used], None, copy);
             }
         };
         let format = core.desc.format;

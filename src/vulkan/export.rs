@@ -12,7 +12,7 @@ use super::buffer_core::BufferCore;
 use super::gpu::Owned;
 use super::image_core::ImageCore;
 use super::memory::Origin;
-use super::queue::Retiring;
+use super::queue::{Batch, Retiring};
 use super::ticket::{Description, Ticket};
 use super::{Bridge, Buffer, Image, semaphore};
 use crate::cuda::{OsHandle, SemaphoreKind};
@@ -89,11 +89,16 @@ impl<R> Exported<R> {
             "the other process did not finish its turn within {limit:?}"; "check that it is still running");
         // Before its first turn, the exporter has never let go.
         if ready.1 > 0 {
-            barrier::submit(&queue, Step::Acquire, &self.uses, Some(ready), None)?;
+            barrier::submit(&queue, Step::Acquire, &self.uses, Batch { wait: Some(ready), ..Default::default() })?;
         }
         let outcome = catch_unwind(AssertUnwindSafe(|| work(gpu, &mut self.resource)));
         self.turns += 1;
-        let passed = barrier::submit(&queue, Step::Release, &self.uses, None, Some((own.raw, self.turns)));
+        let passed = barrier::submit(
+            &queue,
+            Step::Release,
+            &self.uses,
+            Batch { signal: Some((own.raw, self.turns)), ..Default::default() },
+        );
         let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
         passed.map(|()| value)
     }

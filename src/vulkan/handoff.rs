@@ -8,7 +8,7 @@ use cudarc::driver::CudaStream;
 use super::Bridge;
 use super::barrier::{self, Step};
 use super::link::Link;
-use super::queue::{Queue, Retiring};
+use super::queue::{Batch, Queue, Retiring, Submission};
 use super::semaphore::Pair;
 use super::staging::Part;
 use crate::cuda::{Direction, Flat, SemaphoreKind};
@@ -29,29 +29,33 @@ impl Timelines {
         Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
     }
 
-    fn barrier(&self, step: Step, uses: &[Use<Bridge>], wait: Option<&Pair>, signal: Option<&Pair>) -> Result<()> {
-        let point = |pair: &Pair| (pair.vulkan.raw, self.count);
-        barrier::submit(&self.pairs.queue, step, uses, wait.map(point), signal.map(point))
-    }
-
     fn give(&mut self, uses: &[Use<Bridge>]) -> Result<()> {
         self.count += 1;
-        let [to_cuda, _] = &*self.pairs;
-        self.barrier(Step::Release, uses, None, Some(to_cuda))?;
+        let (queue, [to_cuda, _]) = (&self.pairs.queue, &*self.pairs);
+        barrier::submit(
+            queue,
+            Step::Release,
+            uses,
+            Batch { signal: Some((to_cuda.vulkan.raw, self.count)), ..Default::default() },
+        )?;
         to_cuda.cuda.wait(self.count).inspect_err(|_| {
-            let _ = self.barrier(Step::Acquire, uses, None, None);
+            let _ = barrier::submit(queue, Step::Acquire, uses, Batch::default());
         })
     }
 
-    fn take_back(&self, link: &Link, uses: &[Use<Bridge>]) -> Result<()> {
-        let [_, from_cuda] = &*self.pairs;
-        let signalled = from_cuda.cuda.signal(self.count);
-        // Without the signal the queue would wait for ever, so the host waits in its place.
-        if signalled.is_err() {
-            let _ = link.context.wait(self.pairs.queue.timeout);
+    fn take_back(&self, link: &Link, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
+        let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
+        if let Err(error) = from_cuda.cuda.signal(self.count) {
+            // Without the signal the queue would wait for ever, so the host waits in its place.
+            let _ = link.context.wait(queue.timeout);
+            return barrier::submit(queue, Step::Acquire, uses, Batch::default()).and(Err(error));
         }
-        self.barrier(Step::Acquire, uses, signalled.is_ok().then_some(from_cuda), None)?;
-        signalled
+        barrier::submit(
+            queue,
+            Step::Acquire,
+            uses,
+            Batch { wait: Some((from_cuda.vulkan.raw, self.count)), signal: None, then },
+        )
     }
 }
 
@@ -112,15 +116,43 @@ impl Bridge {
         resources: R,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
+        self.lend_then(resources, None, work)
+    }
+
+    /// [`Bridge::lend`], and then your own submission in the same batch as the resources' return, which
+    /// saves the GPU a few microseconds. If the result is an error, your work was not submitted.
+    ///
+    /// # Safety
+    /// `then` is valid for `vkQueueSubmit` on the bridge's queue.
+    pub unsafe fn lend_and_submit<R: Lend<Self>, T>(
+        &mut self,
+        resources: R,
+        then: Submission<'_>,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        self.lend_then(resources, Some(then), work)
+    }
+
+    fn lend_then<R: Lend<Self>, T>(
+        &mut self,
+        resources: R,
+        then: Option<Submission<'_>>,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
         let mut uses = Uses::new();
         let held = resources.hold(&mut uses);
         let context = self.link()?.context.clone();
         let lent = R::view(&held, self)?;
-        self.hand_off(&uses, || work(context.stream(), lent))
+        self.hand_off(&uses, then, || work(context.stream(), lent))
     }
 
     /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(super) fn hand_off<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn hand_off<T>(
+        &mut self,
+        uses: &[Use<Self>],
+        then: Option<Submission<'_>>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let link = self.link()?.clone();
         let _current = link.context.enter()?;
         // A capture would take in the semaphore calls without running them, and the queue would wait for ever.
@@ -139,11 +171,14 @@ impl Bridge {
             link.context.abandon_capture();
         }
         let succeeded = matches!(outcome, Ok(Ok(_))) && !left_capturing;
+        let then = then.filter(|_| succeeded);
+        // After a failure, a copy that was never filled must not replace the original.
+        let written = |access| access == Access::ReadWrite || (access == Access::Overwrite && succeeded);
         let back = match &self.timelines {
-            Some(timelines) => timelines.take_back(&link, uses),
-            // After a failure, a copy that was never filled must not replace the original.
-            None => self.stage(&link, uses, Direction::Out, |access| {
-                access == Access::ReadWrite || (access == Access::Overwrite && succeeded)
+            Some(timelines) => timelines.take_back(&link, uses, then.unwrap_or_default()),
+            None => self.stage(&link, uses, Direction::Out, written).and_then(|()| match then {
+                Some(then) => self.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())),
+                None => Ok(()),
             }),
         };
         let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;

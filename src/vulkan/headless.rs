@@ -82,6 +82,7 @@ struct Device(ash::Device);
 
 impl Drop for Device {
     fn drop(&mut self) {
+        let _alone = super::recorder::DRIVER.write();
         // SAFETY: every object of the bridge's holds the host, and is destroyed only when idle.
         unsafe { self.0.destroy_device(None) }
     }

@@ -51,8 +51,8 @@ fn create_info(gpu: &Gpu, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
     if desc.shape.is_cube() {
         flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
     }
-    // An sRGB image can be stored to only through a view without the curve.
-    if desc.format.without_srgb() != desc.format {
+    // Recorded kernels store to sRGB through a view without the curve, and sample BGRA as RGBA.
+    if desc.format.without_srgb() != desc.format || desc.format.packing() == Packing::Bgra {
         flags |= vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE;
     }
     let (image_type, depth, layers) = match desc.shape {

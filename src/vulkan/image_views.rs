@@ -10,7 +10,7 @@ use crate::error::{Result, ensure};
 use crate::format::{Format, Packing};
 use crate::param::{ImageView, Param};
 use crate::sampling::{Address, Filter, Sampling};
-use crate::shape::Shape;
+use crate::shape::{ImageDesc, Shape};
 
 pub(super) type RecordedView = (Owned<vk::ImageView>, Option<Owned<vk::Sampler>>);
 
@@ -33,13 +33,13 @@ impl ImageCore {
         let usage = if format.without_srgb() == format { self.usage } else { self.usage & !Usage::STORAGE };
         ensure!(usage.intersects(Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT),
             RouteUnavailable, "an image with usage {:?} can have no view", self.usage; "make it with SAMPLED usage");
-        self.make_view(self.view_info(format), usage)
+        self.make_view(self.view_info(format).view_type(view_type(self.desc.shape)), usage)
     }
 
     fn view_info(&self, format: Format) -> vk::ImageViewCreateInfo<'static> {
         vk::ImageViewCreateInfo::default()
             .image(self.image.raw)
-            .view_type(view_type(self.desc.shape))
+            .view_type(view_type(self.recorded_shape()))
             .format(format.to_vulkan())
             .subresource_range(self.range())
     }
@@ -52,15 +52,38 @@ impl ImageCore {
         unsafe { Ok(Owned::new(gpu, gpu.device().create_image_view(&info, None).call("vkCreateImageView")?)) }
     }
 
-    /// The kernel parameter for a surface or texture on this image, in a recorded launch.
-    pub(super) fn recorded_param(&self, recorder: &Recorder, view: &ImageView) -> Result<Param> {
+    /// The kernel parameter for a surface or texture on this image, in a recorded launch. A `bare`
+    /// parameter is the handle alone.
+    pub(super) fn recorded_param(&self, recorder: &Recorder, view: &ImageView, bare: bool) -> Result<Param> {
+        ensure!(!bare || self.desc.shape != Shape::D1, RouteUnavailable,
+            "a recorded kernel cannot take a 1D image as a bare surface or texture object";
+            "declare the parameter as cuglass::Surface or cuglass::Texture, or {LEND_INSTEAD}");
         self.recorded.get(view, || {
             view.check(&self.desc)?;
             let objects = match view {
                 ImageView::Surface(level) => (self.surface_view(*level)?, None),
                 ImageView::Texture(sampling) => (self.texture_view(sampling)?, Some(self.sampler(sampling)?)),
             };
-            Ok((view.param(recorder.handle(&objects.0, objects.1.as_ref()), &self.desc), objects))
+            let desc = ImageDesc { shape: self.recorded_shape(), ..self.desc };
+            Ok((view.param(recorder.handle(&objects.0, objects.1.as_ref()), &desc), objects))
+        })
+    }
+
+    /// CUDA's 1D instructions read nothing from Vulkan's 1D views, so the kernel header is told of one layer.
+    fn recorded_shape(&self) -> Shape {
+        if self.desc.shape == Shape::D1 { Shape::Layered1D } else { self.desc.shape }
+    }
+
+    fn is_mutable(&self) -> bool {
+        self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT)
+    }
+
+    /// The format of a texture's view. CUDA returns channels in the order of memory, so BGRA is viewed as RGBA.
+    fn texture_format(&self, sampling: &Sampling) -> Result<Format> {
+        Ok(match if sampling.decode_srgb { self.desc.format } else { self.plain_format()? } {
+            Format::Bgra8Unorm if self.is_mutable() => Format::Rgba8Unorm,
+            Format::Bgra8Srgb if self.is_mutable() => Format::Rgba8Srgb,
+            format => format,
         })
     }
 
@@ -79,18 +102,20 @@ impl ImageCore {
     }
 
     fn texture_view(&self, sampling: &Sampling) -> Result<Owned<vk::ImageView>> {
-        let (format, shape) = (self.desc.format, self.desc.shape);
+        let (format, shape) = (self.texture_format(sampling)?, self.desc.shape);
         ensure!(self.usage.contains(Usage::SAMPLED), RouteUnavailable,
             "this image has no SAMPLED usage, so a recorded kernel cannot use it as a texture"; "read it as a surface");
-        let mut info = self.view_info(if sampling.decode_srgb { format } else { self.plain_format()? });
+        let mut info = self.view_info(format);
         if !sampling.normalized {
-            ensure!(matches!(shape, Shape::D1 | Shape::D2), RouteUnavailable,
+            ensure!(shape == Shape::D2, RouteUnavailable,
                 "a recorded kernel cannot sample a {shape:?} image with coordinates in texels";
                 "use normalised coordinates, or {LEND_INSTEAD}");
             info.subresource_range.level_count = 1;
         }
-        // CUDA returns channels in the order of memory.
+        // An adopted image may allow only a swizzle, under which Vulkan leaves most borders undefined.
         if format.packing() == Packing::Bgra {
+            ensure!(!sampling.address.contains(&Address::Border) || [[0.0; 4], [1.0; 4]].contains(&sampling.border), RouteUnavailable,
+                "a recorded kernel cannot give this adopted {format:?} image a coloured border"; "make the image with MUTABLE_FORMAT");
             info.components = vk::ComponentMapping::default().r(vk::ComponentSwizzle::B).b(vk::ComponentSwizzle::R);
         }
         self.make_view(info, Usage::SAMPLED)
@@ -99,7 +124,7 @@ impl ImageCore {
     /// The image's format without any sRGB curve.
     fn plain_format(&self) -> Result<Format> {
         let (format, plain) = (self.desc.format, self.desc.format.without_srgb());
-        ensure!(plain == format || self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT), RouteUnavailable,
+        ensure!(plain == format || self.is_mutable(), RouteUnavailable,
             "a recorded kernel cannot reach the bytes of this {format:?} image"; "make it with MUTABLE_FORMAT, or as {plain:?}");
         Ok(plain)
     }
@@ -136,7 +161,7 @@ impl ImageCore {
         }
         let mut custom = vk::SamplerCustomBorderColorCreateInfoEXT::default()
             .custom_border_color(vk::ClearColorValue { uint32: sampling.border_bits(format) })
-            .format(if sampling.decode_srgb { format } else { format.without_srgb() }.to_vulkan());
+            .format(self.texture_format(sampling)?.to_vulkan());
         let colours = match sampling.border {
             _ if !sampling.address.contains(&Address::Border) => None,
             [0.0, 0.0, 0.0, 0.0] => {

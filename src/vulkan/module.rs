@@ -117,8 +117,8 @@ impl Kernel {
                 self.function(),
                 config,
                 values,
-                |image, view| match (image.on(&loaded.queue, "image")?, &loaded.recorded) {
-                    (image, Some(module)) => image.recorded_param(&module.recorder, view),
+                |image, view, bare| match (image.on(&loaded.queue, "image")?, &loaded.recorded) {
+                    (image, Some(module)) => image.recorded_param(&module.recorder, view, bare),
                     (image, None) => image.cuda(&loaded.link)?.param(view),
                 },
                 |buffer, view| match (buffer.on(&loaded.queue, "buffer")?, &loaded.recorded) {

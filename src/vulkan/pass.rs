@@ -130,7 +130,7 @@ impl Bridge {
             });
         }
         let context = self.link()?.context.clone();
-        self.hand_off(plan.uses(steps), || {
+        self.hand_off(plan.uses(steps), None, || {
             // SAFETY: the hand-off makes the context current, and `Pass::run` was promised the rest.
             steps.iter().try_for_each(|step| unsafe {
                 step.kernel.function().launch(context.stream(), &step.config, &plan.params(step))

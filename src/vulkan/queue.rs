@@ -31,6 +31,28 @@ type Dropped = Vec<Box<dyn Send>>;
 /// A timeline semaphore and a value of it.
 pub(crate) type Point = (vk::Semaphore, u64);
 
+/// Work of your own for the bridge to submit: the contents of a `VkSubmitInfo`, and its fence.
+/// The value that goes with a binary semaphore is ignored.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Submission<'a> {
+    /// Command buffers.
+    pub commands: &'a [vk::CommandBuffer],
+    /// Semaphores to wait for, each with its value and the stages that wait.
+    pub waits: &'a [(vk::Semaphore, u64, vk::PipelineStageFlags)],
+    /// Semaphores to signal afterward, each with its value.
+    pub signals: &'a [(vk::Semaphore, u64)],
+    /// A fence to signal afterward, or null.
+    pub fence: vk::Fence,
+}
+
+/// What goes with one of the bridge's command buffers.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Batch<'a> {
+    pub wait: Option<Point>,
+    pub signal: Option<Point>,
+    pub then: Submission<'a>,
+}
+
 pub(crate) struct Queue {
     pub gpu: Arc<Gpu>,
     pub timeout: Duration,
@@ -78,28 +100,22 @@ impl Queue {
 
     /// Submits what `record` records.
     pub fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
-        self.submit_between(None, None, record)
+        self.submit_with(Batch::default(), record)
     }
 
-    /// Like `submit`, after one point of a timeline and before another.
-    pub fn submit_between(
-        &self,
-        wait: Option<Point>,
-        signal: Option<Point>,
-        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
-    ) -> Result<()> {
-        self.enqueue(wait, signal, false, record).map(drop)
+    /// Like `submit`, with semaphores and the user's work in the same batch.
+    pub fn submit_with(&self, batch: Batch<'_>, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+        self.enqueue(batch, false, record).map(drop)
     }
 
     /// Like `submit`, and returns a number to `wait` for.
     pub fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
-        self.enqueue(None, None, true, record)
+        self.enqueue(Batch::default(), true, record)
     }
 
     fn enqueue(
         &self,
-        wait: Option<Point>,
-        signal: Option<Point>,
+        batch: Batch<'_>,
         tracked: bool,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<u64> {
@@ -124,21 +140,25 @@ impl Queue {
         if !dropped.is_empty() {
             state.retired.push_back((number, dropped));
         }
-        type Few<T> = SmallVec<[T; 2]>;
-        let (waits, wait_values): (Few<_>, Few<_>) = wait.into_iter().unzip();
-        let (signals, signal_values): (Few<_>, Few<_>) =
-            signal.into_iter().chain(tracked.then_some((state.progress.raw, number))).unzip();
+        type Few<T> = SmallVec<[T; 8]>;
+        let Batch { wait, signal, then } = batch;
+        let waits = wait.map(|(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
+        let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.iter().chain(then.waits).copied().collect();
+        let signals = signal.iter().chain(then.signals).copied().chain(tracked.then_some((state.progress.raw, number)));
+        let (signals, signal_values): (Few<_>, Few<_>) = signals.unzip();
+        let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&wait_values)
             .signal_semaphore_values(&signal_values);
         let info = vk::SubmitInfo::default()
-            .wait_dst_stage_mask(&[vk::PipelineStageFlags::ALL_COMMANDS])
+            .wait_dst_stage_mask(&stages)
             .wait_semaphores(&waits)
             .command_buffers(&commands)
             .signal_semaphores(&signals)
             .push_next(&mut values);
         // SAFETY: `attach` grants the use of the queue, and the lock keeps the bridge's threads apart.
-        unsafe { device.queue_submit(self.gpu.host.queue, &[info], vk::Fence::null()) }.call("vkQueueSubmit")?;
+        // The user's part comes only from `unsafe` calls that vouch for it.
+        unsafe { device.queue_submit(self.gpu.host.queue, &[info], then.fence) }.call("vkQueueSubmit")?;
         (state.submitted, state.abandoned) = (number, false);
         self.free_passed(state);
         Ok(number)

@@ -9,10 +9,15 @@ use std::sync::Arc;
 use ash::vk::{self, Handle};
 use ash::{nv, nvx};
 use cudarc::driver::LaunchConfig;
+use parking_lot::RwLock;
 
 use super::gpu::{Call, Gpu, Owned};
 use crate::error::Result;
 use crate::kernel::Function;
+
+/// NVIDIA's driver deadlocks when one thread makes or destroys a device while another is inside these
+/// extensions, even on another device. The first takes this to write, and the second to read.
+pub(super) static DRIVER: RwLock<()> = RwLock::new(());
 
 /// The extension through which kernels are recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +118,7 @@ impl RecordedModule {
     /// # Safety
     /// `code` is PTX that CUDA has compiled, with its NUL, or this driver's cache of such PTX.
     pub unsafe fn new(recorder: &Arc<Recorder>, code: &[u8], name: &str, functions: &[Function]) -> Result<Self> {
+        let _shared = DRIVER.read_recursive();
         let (gpu, device) = (&recorder.gpu, recorder.gpu.device().handle());
         let raw = either!(recorder, create = create_cuda_module_nv | create_cu_module_nvx,
             Info = CudaModuleCreateInfoNV | CuModuleCreateInfoNVX, => {
@@ -138,6 +144,7 @@ impl RecordedModule {
 
     /// The compiled module, which only the NV extension gives out.
     pub fn compiled(&self) -> Option<Vec<u8>> {
+        let _shared = DRIVER.read_recursive();
         let Entries::Nv(entries) = &self.recorder.entries else { return None };
         let (device, module, mut size) = (self.recorder.gpu.device().handle(), Handle::from_raw(self.raw), 0);
         // SAFETY: the module is alive, and the second call has the room that the first asked for.
@@ -160,6 +167,7 @@ impl RecordedModule {
         config: &LaunchConfig,
         params: &[*const c_void],
     ) {
+        let _shared = DRIVER.read_recursive();
         let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), shared_mem_bytes } = *config;
         either!(self.recorder, launch = cmd_cuda_launch_kernel_nv | cmd_cu_launch_kernel_nvx,
             Info = CudaLaunchInfoNV | CuLaunchInfoNVX, => {
@@ -177,6 +185,7 @@ impl RecordedModule {
 
 impl Drop for RecordedModule {
     fn drop(&mut self) {
+        let _shared = DRIVER.read_recursive();
         let device = self.recorder.gpu.device().handle();
         // SAFETY: the handles are this module's own, and it is idle.
         unsafe {

@@ -93,6 +93,8 @@ impl Requirements {
 
     /// Makes a device from `info`, with these extensions and features in place of its own.
     ///
+    /// Unlike `vkCreateDevice` itself, this cannot deadlock with a bridge that records on another thread.
+    ///
     /// # Safety
     /// - The device belongs to the instance, and offers all that is listed.
     /// - `info` is valid, and its chain has no struct that overlaps the ones here.
@@ -111,6 +113,7 @@ impl Requirements {
         if self.has(ext::custom_border_color::NAME) {
             info = info.push_next(&mut border_color);
         }
+        let _alone = super::recorder::DRIVER.write();
         // SAFETY: promised by the caller.
         unsafe { instance.create_device(device, &info, None) }.call("vkCreateDevice")
     }

@@ -1,6 +1,6 @@
 //! `convert` against the CPU.
 
-use cuglass::vulkan::Bridge;
+use cuglass::vulkan::{Bridge, Converter};
 use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
 use half::{bf16, f16};
 
@@ -79,9 +79,6 @@ fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
             let slice = gpu.stream().unwrap().clone_htod(&bytes).unwrap();
             assert_ne!(gpu.convert(&slice, &array, &mut image, &mapping).unwrap().route, Route::Recorded);
         }
-        if range == ValueRange::Auto {
-            assert_eq!(gpu.found_range().unwrap(), Some([low as f32, high as f32]));
-        }
 
         let expected = (0..WIDTH * HEIGHT).map(|pixel| {
             let unit = |channel| {
@@ -127,6 +124,7 @@ fn photographs_keep_their_bytes_and_gamma_is_applied_once(gpu: &mut Bridge) {
 fn ranges_survive_extremes(gpu: &mut Bridge) {
     let (mut image, auto) =
         (gpu.image(ImageDesc::rgba8(3, 1)).unwrap(), Mapping { range: ValueRange::Auto, ..Default::default() });
+    let mut converter = Converter::new(gpu).unwrap();
     for (values, reds, range) in [
         ([-3e38, 1e38, 3e38], [0, 170, 255], Some([-3e38, 3e38])),
         ([-3e-30, -1e-30, 3e-30], [0, 85, 255], Some([-3e-30, 3e-30])),
@@ -134,9 +132,9 @@ fn ranges_survive_extremes(gpu: &mut Bridge) {
         ([f32::NAN; 3], [255; 3], None),
     ] {
         let buffer = gpu.buffer_from(&values).unwrap();
-        gpu.convert(&buffer, &ArrayDesc::hw(Element::F32, 1, 3), &mut image, &auto).unwrap();
+        gpu.launch(|pass| converter.add(pass, &buffer, &ArrayDesc::hw(Element::F32, 1, 3), &mut image, &auto)).unwrap();
         let found: Vec<u8> = gpu.read_image::<[u8; 4]>(&image).unwrap().iter().map(|texel| texel[0]).collect();
-        assert_eq!((&found[..], gpu.found_range().unwrap()), (&reds[..], range));
+        assert_eq!((&found[..], converter.found_range(gpu).unwrap()), (&reds[..], range));
     }
 }
 

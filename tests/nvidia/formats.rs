@@ -44,8 +44,7 @@ fn read_levels(gpu: &mut Bridge, image: &Image) -> Vec<u8> {
 
 /// Checks one image, and returns all that its kernels read, to be compared between routes.
 fn check(gpu: &mut Bridge, module: &Module, desc: ImageDesc) -> Vec<[u32; 4]> {
-    let (format, route, what) =
-        (desc.format, module.report().route, |step| (desc.format, desc.shape, module.report().route, step));
+    let (format, what) = (desc.format, |step| (desc.format, desc.shape, module.report().route, step));
     let [load_all, store_all, sample_all] =
         ["load_all", "store_all", "sample_all"].map(|name| module.kernel(name).unwrap());
     let (image, levels) = texels::random_image(gpu, desc, 1);
@@ -74,7 +73,7 @@ fn check(gpu: &mut Bridge, module: &Module, desc: ImageDesc) -> Vec<[u32; 4]> {
     }
 
     let mut copy = gpu.image(desc).unwrap();
-    if table::has_surface(format, route) {
+    if table::has_surface(format) {
         let mut raw = gpu.buffer::<[u32; 4]>(probes.len()).unwrap();
         // SAFETY: these are the kernels' arguments, with an element for each texel of each level.
         gpu.launch(|pass| unsafe {
@@ -98,12 +97,11 @@ fn check(gpu: &mut Bridge, module: &Module, desc: ImageDesc) -> Vec<[u32; 4]> {
         close(&numbers(format, &gpu.read_buffer(&values).unwrap()), &expected, 2e-5, what("typed loads"));
         same(&read_levels(gpu, &copy), &bytes, what("typed stores"));
     } else {
-        let (kind, words) = if compressed {
-            (ErrorKind::UnsupportedFormat, "compressed")
-        } else {
-            (ErrorKind::RouteUnavailable, "Route::Lent")
-        };
-        refused(launch!(gpu, store_all, desc.grid(0), (&mut copy, &values, 0u32)), kind, words);
+        refused(
+            launch!(gpu, store_all, desc.grid(0), (&mut copy, &values, 0u32)),
+            ErrorKind::UnsupportedFormat,
+            "compressed",
+        );
         for (level, texels) in (0..).zip(&levels) {
             let (stream, region) = (gpu.stream().unwrap().clone(), desc.region(level));
             let mut linear = stream.alloc_zeros::<u8>(texels.len()).unwrap();

@@ -2,15 +2,16 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use cuglass::ash::vk;
 use cuglass::cudarc::driver::{CudaFunction, DeviceSlice, PushKernelArg, result, sys};
-use cuglass::vulkan::Bridge;
+use cuglass::vulkan::{Bridge, Submission};
 use cuglass::{Error, ErrorKind, ImageDesc, Route, Sampling};
 
 use crate::intercept::{self, ALLOCATIONS_FREED, SUBMISSIONS};
 use crate::rig::{self, BASIC, kernel, launch};
 use crate::support::{refused, same};
 
-on!([lent, staged]: lent_resources_are_cudarc_arguments, lent_buffers_take_cudarc_copies, failures_still_hand_back, a_capture_is_refused);
+on!([lent, staged]: lent_resources_are_cudarc_arguments, lent_buffers_take_cudarc_copies, failures_still_hand_back, a_capture_is_refused, the_users_submission_follows_only_a_success);
 
 pub fn function(gpu: &Bridge, ptx: &str, name: &str) -> CudaFunction {
     gpu.stream().unwrap().context().load_module(ptx.into()).unwrap().load_function(name).unwrap()
@@ -81,6 +82,41 @@ fn failures_still_hand_back(gpu: &mut Bridge) {
     }));
     assert!(panicked.is_err());
     assert_eq!(gpu.read_buffer(&buffer).unwrap(), [2; 4]);
+}
+
+fn the_users_submission_follows_only_a_success(gpu: &mut Bridge) {
+    let (device, mut lent, copy) =
+        (gpu.host().device.clone(), gpu.buffer::<u32>(1).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    // SAFETY: this is a renderer's own command buffer and fence, used in order and destroyed when idle.
+    unsafe {
+        let (pool, fence) = (
+            device.create_command_pool(&Default::default(), None).unwrap(),
+            device.create_fence(&Default::default(), None).unwrap(),
+        );
+        let commands = device
+            .allocate_command_buffers(
+                &vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1),
+            )
+            .unwrap();
+        device.begin_command_buffer(commands[0], &Default::default()).unwrap();
+        device.cmd_copy_buffer(commands[0], lent.raw(), copy.raw(), &[vk::BufferCopy::default().size(4)]);
+        device.end_command_buffer(commands[0]).unwrap();
+        let then = Submission { commands: &commands, fence, ..Default::default() };
+        refused(
+            gpu.lend_and_submit(&mut lent, then, |_, _| Err::<(), _>(Error::other("mine"))),
+            ErrorKind::Other,
+            "mine",
+        );
+        gpu.wait().unwrap();
+        assert_eq!(device.get_fence_status(fence), Ok(false));
+        gpu.lend_and_submit(&mut lent, then, |stream, mut lent| Ok(stream.memcpy_htod(&[7], &mut lent)?)).unwrap();
+        assert_eq!(
+            (gpu.read_buffer(&copy).unwrap(), gpu.wait().is_ok(), device.get_fence_status(fence)),
+            (vec![7], true, Ok(true))
+        );
+        device.destroy_fence(fence, None);
+        device.destroy_command_pool(pool, None);
+    }
 }
 
 /// A captured semaphore call never runs, so the queue would wait for ever.

@@ -1,7 +1,8 @@
 //! The third lane: CUDA and Vulkan together on an NVIDIA GPU, under the validation layer.
 //!
 //! Tests named `lavapipe` stage from CUDA on the GPU to Mesa's software driver.
-//! Every test is ignored by default. `scripts/test` runs them where there is a GPU.
+//! Every test is ignored by default. `scripts/test` runs them where there is a GPU, on one thread:
+//! they destroy devices of their own, which NVIDIA's driver cannot do beside recording on another.
 
 /// Declares tests that are ignored without a GPU.
 macro_rules! gpu_tests {

@@ -91,10 +91,16 @@ gpu_tests! {
         refused(rig::attach(gpu.host().clone(), rig::options(None)), ErrorKind::NoDevice, "allow_staged");
     }
 
-    fn headless_bridges_come_and_go_without_limit() {
+    /// More than the thirty or so times that NVIDIA's Vulkan driver can be loaded.
+    fn headless_bridges_come_and_go_on_several_threads() {
         let _keeps_cuda_started = crate::support::device::stream();
+        let (done, results) = std::sync::mpsc::channel();
+        for done in [(); 4].map(|()| done.clone()) {
+            let bridge = || Bridge::headless_with(rig::options(None)).unwrap();
+            std::thread::spawn(move || (0..10).map(|_| count(&mut bridge(), FATBINS[0]).0).try_for_each(|route| done.send(route)));
+        }
         for _ in 0..40 {
-            assert_eq!(Bridge::headless_with(rig::options(Some(Route::Lent))).unwrap().report().unwrap().route, Route::Lent);
+            assert_eq!(results.recv_timeout(std::time::Duration::from_secs(10)), Ok(Route::Recorded));
         }
     }
 

@@ -198,5 +198,7 @@ gpu_tests! {
             let image = gpu.image(desc).unwrap();
             refused(launch!(gpu, sample_all, probes.grid(), (&mut values, image.texture(sampling), &probes)), kind, words);
         }
+        let (fetch, line) = (kernel(&gpu, rig::BASIC, "fetch"), gpu.image(ImageDesc::line(Format::R8Unorm, 4)).unwrap());
+        refused(launch!(gpu, fetch, line.grid(), (&mut values, line.texture(Sampling::NEAREST), 1, 1)), ErrorKind::RouteUnavailable, "bare");
     }
 }

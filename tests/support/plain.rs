@@ -77,6 +77,25 @@ pub fn run_now(host: &Host, record: impl FnOnce(vk::CommandBuffer)) {
     }
 }
 
+/// Waits for a fence. It polls, since waking from a sleep can take longer than several frames.
+pub fn poll(device: &cuglass::ash::Device, fence: vk::Fence) {
+    let start = std::time::Instant::now();
+    // SAFETY: callers own the fence.
+    while !unsafe { device.get_fence_status(fence) }.unwrap() {
+        assert!(start.elapsed().as_nanos() < TIMEOUT.into(), "the GPU never finished");
+    }
+}
+
+pub fn wait_for_queue(host: &Host) {
+    // SAFETY: the fence is destroyed once it has signalled.
+    unsafe {
+        let fence = host.device.create_fence(&Default::default(), None).unwrap();
+        host.device.queue_submit(host.queue, &[], fence).unwrap();
+        poll(&host.device, fence);
+        host.device.destroy_fence(fence, None);
+    }
+}
+
 /// Allocates memory that the caller frees.
 pub fn allocate(
     host: &Host,

@@ -1,13 +1,9 @@
 //! What each format supports. The GPU tests hold the library to this, and a logic test holds the manual.
 
-use cuglass::{Format, ImageDesc, Packing, Route, Shape};
+use cuglass::{Format, ImageDesc, Packing, Shape};
 
-pub fn has_surface(format: Format, route: Route) -> bool {
-    match format.packing() {
-        Packing::Block => false,
-        Packing::Depth => route != Route::Recorded,
-        _ => true,
-    }
+pub fn has_surface(format: Format) -> bool {
+    format.packing() != Packing::Block
 }
 
 /// An image of odd size with every mip level.
@@ -33,11 +29,7 @@ pub fn markdown() -> String {
             .map(|shape| format!("{shape:?}"))
             .collect();
         let shapes = if shapes.len() == Shape::ALL.len() { "all".into() } else { shapes.join(", ") };
-        let surface = match [Route::Recorded, Route::Lent].map(|route| has_surface(format, route)) {
-            [true, _] => "every route",
-            [false, true] => "lent, staged",
-            [false, false] => "no",
-        };
+        let surface = if has_surface(format) { "every route" } else { "no" };
         format!("{shapes} | every route | {surface}")
     };
     let mut table = "| formats | shapes | texture | surface |\n|---|---|---|---|\n".to_owned();
