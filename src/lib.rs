@@ -1,4 +1,14 @@
 //! CUDA kernels that write straight into what Vulkan draws, with no trip through the host.
+//!
+//! Start at `vulkan::Bridge`, which makes images, buffers and kernels, and runs kernels in three ways:
+//!
+//! | verb | what it does | for |
+//! |---|---|---|
+//! | `launch` | runs kernels in order with the graphics work, on the fastest route | most uses |
+//! | `record` | puts a kernel in your command buffer | a step between two render passes |
+//! | `lend` | hands resources to a CUDA stream and back | any CUDA code, such as cudarc's or cuBLAS |
+//!
+//! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
 #![cfg_attr(not(feature = "vulkan"), allow(dead_code, unused_imports))]
 
@@ -24,3 +34,11 @@ pub use kernel::{
 pub use sampling::{Address, Filter, Sampling};
 pub use shape::{ImageDesc, Region, Rows, Shape};
 pub use {ash, bytemuck, cudarc};
+
+/// Compiles the code in the manual.
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/routes.md")]
+#[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/sharing.md")]
+struct Manual;

@@ -6,7 +6,6 @@ use cuglass::vulkan::{Bridge, Buffer, Converter, Image};
 use cuglass::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, ValueRange};
 
 use crate::routes::Setup;
-use crate::support::plain;
 use crate::{Args, BATCHES, median, print_json};
 
 const CALLS_IN_A_BATCH: usize = 200;
@@ -41,13 +40,10 @@ fn cases(width: u32, height: u32) -> Vec<Case> {
     ]
 }
 
-/// Microseconds a call, from an idle GPU to an idle GPU. `batch` makes the calls, on the sets that it is given.
-fn time(gpu: &mut Bridge, calls: usize, batch: impl FnOnce(&mut Bridge, Vec<usize>)) -> f64 {
+/// Microseconds a call. `batch` makes the calls, on the sets that it is given, and waits for them.
+fn time(calls: usize, batch: impl FnOnce(Vec<usize>)) -> f64 {
     let (sets, start) = ((0..SETS).cycle().take(calls).collect(), Instant::now());
-    batch(gpu, sets);
-    let (host, done) = (gpu.host().clone(), gpu.stream().unwrap().record_event(None).unwrap());
-    while !done.is_complete() {}
-    plain::wait_for_queue(&host);
+    batch(sets);
     start.elapsed().as_secs_f64() * 1e6 / calls as f64
 }
 
@@ -87,11 +83,12 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     let inputs: Vec<Buffer<f32>> = (0..SETS).map(|_| gpu.buffer_from(&values).unwrap()).collect();
     let mut copies: Vec<_> =
         (0..SETS).map(|_| (stream.clone_htod(&values).unwrap(), stream.clone_htod(&values).unwrap())).collect();
-    let mut copy = |_: &mut Bridge, sets: Vec<usize>| {
+    let mut copy = |sets: Vec<usize>| {
         for set in sets {
             let (from, to) = &mut copies[set];
             stream.memcpy_dtod(from, to).unwrap();
         }
+        stream.synchronize().unwrap();
     };
     let mut converter = Converter::new(&mut gpu).unwrap();
     if !args.json {
@@ -104,7 +101,7 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     for case in &cases {
         let mut images: Vec<_> =
             (0..SETS).map(|_| gpu.image(ImageDesc::new(case.format, width, height)).unwrap()).collect();
-        let mut convert = |gpu: &mut Bridge, sets: Vec<usize>| {
+        let mut convert = |sets: Vec<usize>| {
             let (mut sets, Case { array, mapping, .. }) = (sets.into_iter(), case);
             match case.in_pass {
                 true => gpu
@@ -114,13 +111,15 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
                     .map(drop),
                 false => sets.try_for_each(|set| gpu.convert(&inputs[set], array, &mut images[set], mapping).map(drop)),
             }
-            .unwrap()
+            .unwrap();
+            gpu.wait().unwrap();
         };
-        let (mut own, mut baseline): (Vec<_>, Vec<_>) = (0..=BATCHES)
-            .map(|_| (time(&mut gpu, CALLS_IN_A_BATCH, &mut convert), time(&mut gpu, CALLS_IN_A_BATCH, &mut copy)))
-            .unzip();
+        // The first call after a copy switches the GPU back from CUDA, so it is not timed.
+        let mut timed = |calls| (time(1, &mut convert), time(calls, &mut convert)).1;
+        let (mut own, mut baseline): (Vec<_>, Vec<_>) =
+            (0..=BATCHES).map(|_| (timed(CALLS_IN_A_BATCH), time(CALLS_IN_A_BATCH, &mut copy))).unzip();
         let (us, copy_us) = (median(&mut own[1..]), median(&mut baseline[1..]));
-        let latency = median(&mut [(); 11].map(|()| time(&mut gpu, 1, &mut convert)));
+        let latency = median(&mut [(); 11].map(|()| timed(1)));
         let wrong = wrong_texels(&mut gpu, case, &values, &images[0]);
         all_right &= wrong == 0;
         // The floor: each input byte read once, and each texel written once.

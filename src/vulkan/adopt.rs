@@ -160,8 +160,11 @@ unsafe fn export(context: &cuda::Context, handle: sys::CUmemGenericAllocationHan
     let (mut raw, kind, own) =
         (-1, Type::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, std::os::fd::FromRawFd::from_raw_fd);
     #[cfg(windows)]
-    let (mut raw, kind, own) =
-        (std::ptr::null_mut(), Type::CU_MEM_HANDLE_TYPE_WIN32, std::os::windows::io::FromRawHandle::from_raw_handle);
+    let (mut raw, kind, own) = (
+        std::ptr::null_mut::<std::ffi::c_void>(),
+        Type::CU_MEM_HANDLE_TYPE_WIN32,
+        std::os::windows::io::FromRawHandle::from_raw_handle,
+    );
     // SAFETY: the driver writes one handle of that type, which is new and ours.
     unsafe {
         cu!(cuMemExportToShareableHandle((&raw mut raw).cast(), handle, kind, 0)).map_err(|cause| {

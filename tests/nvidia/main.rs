@@ -40,6 +40,8 @@ mod conversion;
 mod copies;
 mod engines;
 mod formats;
+#[cfg(unix)]
+mod handles;
 mod intercept;
 mod lending;
 mod nv_table;

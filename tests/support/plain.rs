@@ -86,16 +86,6 @@ pub fn poll(device: &cuglass::ash::Device, fence: vk::Fence) {
     }
 }
 
-pub fn wait_for_queue(host: &Host) {
-    // SAFETY: the fence is destroyed once it has signalled.
-    unsafe {
-        let fence = host.device.create_fence(&Default::default(), None).unwrap();
-        host.device.queue_submit(host.queue, &[], fence).unwrap();
-        poll(&host.device, fence);
-        host.device.destroy_fence(fence, None);
-    }
-}
-
 /// Allocates memory that the caller frees.
 pub fn allocate(
     host: &Host,
