@@ -2,7 +2,7 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "viewer")]
     for folder in ["shaders", "tests/shaders"] {
         println!("cargo::rerun-if-changed={folder}");
         for entry in std::fs::read_dir(folder).expect("the shader folders are part of the package") {
@@ -11,7 +11,7 @@ fn main() {
     }
 }
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "viewer")]
 fn compile(path: &std::path::Path) {
     use naga::back::spv;
     use naga::valid::{Capabilities, ValidationFlags, Validator};
@@ -19,7 +19,7 @@ fn compile(path: &std::path::Path) {
     if path.extension().is_none_or(|extension| extension != "wgsl") {
         return;
     }
-    let text = std::fs::read_to_string(path).expect("shaders are UTF-8");
+    let text = expand(path);
     let name = path.to_string_lossy();
     let module =
         naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{}", e.emit_to_string_with_path(&text, &name)));
@@ -38,4 +38,16 @@ fn compile(path: &std::path::Path) {
     let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     std::fs::write(out.join(path.with_extension("spv").file_name().expect("a file has a name")), bytes)
         .expect("OUT_DIR is writable");
+}
+
+/// A shader's text, with each line `#include NAME` replaced by `common/NAME.wgsl` from beside it.
+#[cfg(feature = "viewer")]
+fn expand(path: &std::path::Path) -> String {
+    let read =
+        |path: &std::path::Path| std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
+    let line = |line: &str| match line.strip_prefix("#include ") {
+        Some(name) => read(&path.with_file_name(format!("common/{name}.wgsl"))),
+        None => format!("{line}\n"),
+    };
+    read(path).lines().map(line).collect()
 }

@@ -11,7 +11,7 @@ struct Params {
     int width, height, channels;
     Element element;
     float low, high, alpha_scale;
-    unsigned auto_range, palette, nan, encode, padding;
+    unsigned auto_range, palette, nan, encode, raw;
 };
 
 constexpr int SPAN = 8;
@@ -146,6 +146,7 @@ extern "C" __global__ void any_format(const void* data, Params p, const unsigned
             unsigned rgba = map.is_nan(v) ? p.nan : map.looked_up(v.x);
             c = make_float4((rgba & 255) / 255.0f, (rgba >> 8 & 255) / 255.0f, (rgba >> 16 & 255) / 255.0f, (rgba >> 24) / 255.0f);
         }
+        if (p.raw) c = make_float4(v.x, v.y, v.z, p.channels > 3 ? v.w : 1);
         // Colours that are ready for display go into an sRGB image as into a plain one.
         cuglass::Surface target = image;
         if (image.layout.numeric() == cuglass::Srgb && (map.is_nan(v) || !p.encode)) target.layout.bits ^= (cuglass::Srgb ^ cuglass::Unorm) << 12;

@@ -35,7 +35,7 @@ impl Element {
         }
     }
 
-    fn natural_top(self) -> f32 {
+    pub(crate) fn natural_top(self) -> f32 {
         match self {
             Self::U8 => 255.0,
             Self::U16 => 65535.0,
@@ -99,6 +99,18 @@ pub enum ValueRange {
     Fixed(f32, f32),
     /// From the least to the greatest finite value in the colour channels, found on the GPU.
     Auto,
+    /// No mapping: a float image gets the values as they are, NaN included, with no colour map.
+    Raw,
+}
+
+impl ValueRange {
+    /// The checked ends of a fixed range.
+    pub(crate) fn fixed(self) -> Result<Option<[f32; 2]>> {
+        let Self::Fixed(low, high) = self else { return Ok(None) };
+        ensure!(low.is_finite() && high.is_finite() && low != high, InvalidSize,
+            "values cannot be mapped from {low} to {high}"; "give two different finite numbers, or use ValueRange::Auto");
+        Ok(Some([low, high]))
+    }
 }
 
 /// The colours for an array with one channel.
@@ -183,7 +195,7 @@ pub(crate) struct Params {
     palette: u32,
     nan: [u8; 4],
     encode: u32,
-    _padding: u32,
+    raw: u32,
 }
 
 /// A checked conversion: its kernels and their parameters.
@@ -218,13 +230,11 @@ impl Job {
         ensure!(first >= 0 && last < len as i128, OutOfBounds,
             "the array runs from element {first} to {last}, and the memory has {len} of {element:?}";
             "check the element type and the offset, and give strides in elements, not bytes");
-        let range = match mapping.range {
-            ValueRange::Fixed(low, high) => [low, high],
-            _ => [0.0, element.natural_top()],
-        };
-        ensure!(range.iter().all(|end| end.is_finite()) && range[0] != range[1], InvalidSize,
-            "values cannot be mapped from {} to {}", range[0], range[1]; "give two different finite numbers, or use ValueRange::Auto");
+        let range = mapping.range.fixed()?.unwrap_or([0.0, element.natural_top()]);
 
+        let raw = mapping.range == ValueRange::Raw;
+        ensure!(!raw || format.numeric() == Numeric::Float, UnsupportedFormat, "raw values do not fit in {format:?}";
+            "use a float image, or give a range");
         let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
         let encode = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
         let four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
@@ -242,7 +252,7 @@ impl Job {
             palette,
             nan: mapping.nan,
             encode: encode.into(),
-            _padding: 0,
+            raw: raw.into(),
         };
         Ok(Self {
             params,

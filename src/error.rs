@@ -56,6 +56,10 @@ pub enum ErrorKind {
     DeviceLost,
     /// A driver call failed for another reason.
     Driver,
+    /// A window cannot be opened or presented to.
+    Window,
+    /// A picture or video cannot be written.
+    Output,
     /// An error from outside cuglass, wrapped by [`Error::other`].
     Other,
 }

@@ -10,17 +10,21 @@
 //!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
-#![cfg_attr(not(feature = "vulkan"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(feature = "viewer"), allow(dead_code, unused_imports))]
 
 mod convert;
 pub mod cuda;
 mod error;
 mod format;
+#[cfg(feature = "vulkan")]
+pub mod frames;
 mod kernel;
 mod param;
 mod platform;
 mod sampling;
 mod shape;
+#[cfg(feature = "viewer")]
+pub mod viewer;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
 

@@ -3,7 +3,7 @@
 use cuglass::ash::{self, vk};
 use cuglass::vulkan::Host;
 
-use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::support::plain::{self, PlainBuffer, PlainImage};
 
 const IN_FLIGHT: usize = 4;
@@ -29,11 +29,12 @@ impl Renderer {
         let device = &host.device;
         let screen = PlainImage::new(host, plain::rgba8(SIDE, SIDE), false, vk::ImageLayout::GENERAL);
         let wrong = PlainBuffer::new(host, 4, false);
-        let target = Target { view: screen.view, format: vk::Format::R8G8B8A8_UNORM, width: SIDE, height: SIDE };
+        let target =
+            Target { view: screen.view, format: vk::Format::R8G8B8A8_UNORM, width: SIDE, height: SIDE, depth: None };
         let bindings = [Binding::Sampled(image), Binding::Buffer(wrong.raw)];
         // SAFETY: these are the shader's bindings, and the objects are destroyed when idle.
         unsafe {
-            let check = Pipeline::draw(device, spirv!("check"), &bindings, target, None).unwrap();
+            let check = Pipeline::draw(device, spirv!("check"), &bindings, target, Raster::Fill).unwrap();
             let info = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
             let pool = device.create_command_pool(&info, None).unwrap();
             let info =

@@ -143,8 +143,9 @@ impl Array {
     ///
     /// # Safety
     /// The memory is in this array's context, and stays valid until the stream has run the copy.
-    pub(crate) unsafe fn device_copy(
-        &self,
+    pub(crate) unsafe fn device_copy<'a>(
+        &'a self,
+        context: &'a Context,
         direction: Direction,
         region: Region,
         (address, bytes): (sys::CUdeviceptr, usize),
@@ -152,11 +153,7 @@ impl Array {
     ) -> Result<impl FnOnce() -> Result<()>> {
         let pitch = rows.check(&self.desc.check_region(&region)?, bytes)?;
         // SAFETY: the region and the rows have just been checked, and the caller vouches for the rest.
-        Ok(move || unsafe { self.copy(direction, &region, Flat::Device(address + rows.offset as u64), pitch) })
-    }
-
-    pub(crate) fn context(&self) -> &Arc<Context> {
-        &self.array.context
+        Ok(move || unsafe { self.copy(context, direction, &region, Flat::Device(address + rows.offset as u64), pitch) })
     }
 
     /// Queues, on the context's stream, a copy between a region and rows that lie `pitch` bytes apart.
@@ -164,7 +161,14 @@ impl Array {
     /// # Safety
     /// - The region has been checked, and `pitch` is at least one of its rows.
     /// - `flat` holds all the rows, and stays valid until the stream has run the copy.
-    pub(crate) unsafe fn copy(&self, direction: Direction, region: &Region, flat: Flat, pitch: usize) -> Result<()> {
+    pub(crate) unsafe fn copy(
+        &self,
+        context: &Context,
+        direction: Direction,
+        region: &Region,
+        flat: Flat,
+        pitch: usize,
+    ) -> Result<()> {
         let format = self.desc.format;
         let size = region.footprint(format);
         let [x, y, z] = region.origin;
@@ -207,7 +211,6 @@ impl Array {
             Height: size.rows,
             Depth: size.slices,
         };
-        let context = &self.array.context;
         let _current = context.enter()?;
         // SAFETY: promised by the caller.
         unsafe { cu!(cuMemcpy3DAsync_v2(&copy, context.stream().cu_stream())) }

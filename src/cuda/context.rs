@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -55,16 +56,40 @@ impl Context {
         driver::attribute(self.stream.context().cu_device(), which)
     }
 
-    /// Whether the stream is building a graph instead of running its work. The context must be current.
-    pub fn is_capturing(&self) -> Result<bool> {
+    /// Runs a user's `work` with the context current, between `before` and `after`. Once `before` has
+    /// succeeded `after` always runs, and is told whether `work` succeeded too.
+    pub fn bracket<S, T>(
+        &self,
+        state: &mut S,
+        before: impl FnOnce(&mut S) -> Result<()>,
+        work: impl FnOnce() -> Result<T>,
+        after: impl FnOnce(&mut S, bool) -> Result<()>,
+    ) -> Result<T> {
+        let _current = self.enter()?;
+        // A capture would take in the semaphore calls without running them, and the queue would wait for ever.
+        let capture = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
+        ensure!(!self.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{capture}");
+        before(state)?;
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        let _again = self.enter();
+        let left_capturing = self.is_capturing().unwrap_or(false);
+        if left_capturing {
+            self.abandon_capture();
+        }
+        let ended = after(state, matches!(outcome, Ok(Ok(_))) && !left_capturing);
+        let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
+        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{capture}");
+        ended.map(|()| value)
+    }
+
+    fn is_capturing(&self) -> Result<bool> {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is alive, and the call only writes the status.
         unsafe { cu!(cuStreamIsCapturing(self.stream.cu_stream(), &mut status)) }?;
         Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
     }
 
-    /// Ends a capture and throws its graph away. The context must be current.
-    pub fn abandon_capture(&self) {
+    fn abandon_capture(&self) {
         let mut graph = std::ptr::null_mut();
         // SAFETY: the stream is alive, and nobody else has seen the graph. An invalidated capture
         // ends too, with an error and no graph.
@@ -155,6 +180,33 @@ impl<T: Copy> Drop for Owned<T> {
         if let Ok(_current) = self.context.enter() {
             // SAFETY: promised to `new`.
             unsafe { (self.destroy)(self.raw) };
+        }
+    }
+}
+
+/// A place in a stream, which the host can ask about without waiting.
+pub(crate) struct Marker(Owned<sys::CUevent>);
+
+impl Marker {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let _current = context.enter()?;
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the event is new, and one may be destroyed while it is pending.
+        Ok(Self(unsafe { Owned::new(context, cu_get!(cuEventCreate(flags))?, sys::cuEventDestroy_v2) }))
+    }
+
+    /// Moves the marker to the end of the stream's work so far. The context must be current.
+    pub fn set(&self) -> Result<()> {
+        // SAFETY: the event and the stream are alive.
+        unsafe { cu!(cuEventRecord(self.0.raw, self.0.context.stream.cu_stream())) }
+    }
+
+    pub fn is_passed(&self) -> Result<bool> {
+        let _current = self.0.context.enter()?;
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(self.0.raw) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => check("cuEventQuery", result).map(|()| true),
         }
     }
 }

@@ -156,7 +156,7 @@ pub struct MappedBuffer<T> {
 impl<T> MappedBuffer<T> {
     /// The buffer, as an argument for cudarc.
     pub fn get(&mut self) -> LentBufferMut<'_, T> {
-        LentBufferMut(LentBuffer::new(&self.memory.object, self.len))
+        LentBufferMut(LentBuffer::new(&self.memory.object, &self.memory.context, self.len))
     }
 }
 
@@ -166,12 +166,12 @@ pub struct MappedImage(Settling<Array>);
 impl MappedImage {
     /// The image, to read.
     pub fn get(&self) -> LentImage<'_> {
-        LentImage::new(&self.0.object)
+        LentImage::new(&self.0.object, &self.0.context)
     }
 
     /// The image, to read and write. A compressed one is refused.
     pub fn get_mut(&mut self) -> Result<LentImageMut<'_>> {
-        LentImageMut::new(&self.0.object)
+        LentImageMut::new(&self.0.object, &self.0.context)
     }
 }
 

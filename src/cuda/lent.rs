@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceSlice, LaunchArgs, PushKernelArg, SyncOnDrop, sys};
 
-use super::{Array, Direction, Linear};
+use super::{Array, Context, Direction, Linear};
 use crate::error::Result;
 use crate::format::Format;
 use crate::param::{BufferView, ImageView, Param};
@@ -37,11 +37,12 @@ impl Texture<'_> {
 /// An image that CUDA may read.
 pub struct LentImage<'a> {
     array: &'a Array,
+    context: &'a Context,
 }
 
 impl<'a> LentImage<'a> {
-    pub(crate) fn new(array: &'a Array) -> Self {
-        Self { array }
+    pub(crate) fn new(array: &'a Array, context: &'a Context) -> Self {
+        Self { array, context }
     }
 
     /// The image's format, shape and size.
@@ -61,11 +62,11 @@ impl<'a> LentImage<'a> {
 
     /// Queues a copy of a region to linear or pitched device memory.
     pub fn copy_to<T: Pod>(&self, region: Region, to: &mut impl DevicePtrMut<T>, rows: Rows) -> Result<()> {
-        let (context, bytes) = (self.array.context(), to.num_bytes());
+        let (context, bytes) = (self.context, to.num_bytes());
         context.check_owns(to.stream())?;
         let (address, _ordered) = to.device_ptr_mut(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
-        unsafe { self.array.device_copy(Direction::Out, region, (address, bytes), rows) }?()
+        unsafe { self.array.device_copy(context, Direction::Out, region, (address, bytes), rows) }?()
     }
 }
 
@@ -76,8 +77,8 @@ pub struct LentImageMut<'a> {
 }
 
 impl<'a> LentImageMut<'a> {
-    pub(crate) fn new(array: &'a Array) -> Result<Self> {
-        Ok(Self { image: LentImage::new(array), top: array.param(&ImageView::Surface(0))? })
+    pub(crate) fn new(array: &'a Array, context: &'a Context) -> Result<Self> {
+        Ok(Self { image: LentImage::new(array, context), top: array.param(&ImageView::Surface(0))? })
     }
 
     /// A mip level as a surface. The object is made on first use and kept with the image.
@@ -87,11 +88,11 @@ impl<'a> LentImageMut<'a> {
 
     /// Queues a copy from linear or pitched device memory to a region.
     pub fn copy_from<T: Pod>(&mut self, from: &impl DevicePtr<T>, rows: Rows, region: Region) -> Result<()> {
-        let context = self.array.context();
+        let context = self.context;
         context.check_owns(from.stream())?;
         let (address, _ordered) = from.device_ptr(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
-        unsafe { self.array.device_copy(Direction::In, region, (address, from.num_bytes()), rows) }?()
+        unsafe { self.array.device_copy(context, Direction::In, region, (address, from.num_bytes()), rows) }?()
     }
 }
 
@@ -106,14 +107,15 @@ impl<'a> Deref for LentImageMut<'a> {
 /// A buffer that CUDA may read: a `const T*` or a `cuglass::Span<const T>` in the kernel.
 pub struct LentBuffer<'a, T> {
     memory: &'a Linear,
+    context: &'a Context,
     len: usize,
     span: Param,
     _element: PhantomData<&'a [T]>,
 }
 
 impl<'a, T> LentBuffer<'a, T> {
-    pub(crate) fn new(memory: &'a Linear, len: usize) -> Self {
-        Self { memory, len, span: Param::span(memory.address(), len), _element: PhantomData }
+    pub(crate) fn new(memory: &'a Linear, context: &'a Context, len: usize) -> Self {
+        Self { memory, context, len, span: Param::span(memory.address(), len), _element: PhantomData }
     }
 
     /// The device address, valid until the closure returns.
@@ -152,7 +154,7 @@ macro_rules! device_pointer {
             }
 
             fn stream(&self) -> &Arc<CudaStream> {
-                self.memory.context().stream()
+                self.context.stream()
             }
         }
 

@@ -14,6 +14,8 @@ pub(crate) const MAX_ARGS: usize = 16;
 pub trait Backend: 'static {
     type Image;
     type Buffer;
+    /// What it takes to give CUDA's view of a resource on one stream.
+    type Lender;
 }
 
 /// What CUDA does with a resource, which decides what has to be copied or mapped.

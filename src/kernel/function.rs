@@ -173,6 +173,7 @@ mod tests {
     impl Backend for () {
         type Image = ();
         type Buffer = ();
+        type Lender = ();
     }
 
     fn function() -> Function {

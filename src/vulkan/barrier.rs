@@ -18,7 +18,7 @@ use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
 
 /// Where a barrier stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(crate) enum Step {
     BeforeKernels,
     BetweenKernels,
     AfterKernels,
@@ -90,7 +90,7 @@ fn image_barrier(image: &ImageCore, from: Scope, to: Scope, layouts: [Layout; 2]
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and the resources are this device's.
-pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, uses: &[Use<Bridge>]) {
+pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, uses: &[Use<Bridge>]) {
     let (from, to) = scopes(step, uses);
     let transfers = matches!(step, Step::Release | Step::Acquire);
     let families = |own| match step {
@@ -142,7 +142,7 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
 }
 
 /// Submits a barrier alone, for resources of this queue's bridge.
-pub(super) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
+pub(crate) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
     queue.submit_with(batch, |commands| {
         // SAFETY: the command buffer is recording, and callers have checked whose the resources are.
         unsafe { record(&queue.gpu, commands, step, uses) };
@@ -165,7 +165,7 @@ pub(super) unsafe fn initialise(gpu: &Gpu, commands: vk::CommandBuffer, image: &
 ///
 /// # Safety
 /// As for [`record`].
-pub(super) unsafe fn to_host(gpu: &Gpu, commands: vk::CommandBuffer) {
+pub(crate) unsafe fn to_host(gpu: &Gpu, commands: vk::CommandBuffer) {
     let barrier = vk::MemoryBarrier::default().src_access_mask(Flags::TRANSFER_WRITE).dst_access_mask(Flags::HOST_READ);
     // SAFETY: promised by the caller.
     unsafe {

@@ -12,7 +12,7 @@ use super::convert::Converter;
 use super::gpu::Gpu;
 use super::handoff::Timelines;
 use super::image_core::ImageCore;
-use super::link::Link;
+use super::link::{Lender, Link};
 use super::memory::Origin;
 use super::module::Plan;
 use super::queue::{Queue, Retiring};
@@ -54,7 +54,7 @@ impl Options {
 ///
 /// Dropping it waits for the queue. What it made may outlive it.
 pub struct Bridge {
-    pub(super) queue: Arc<Queue>,
+    pub(crate) queue: Arc<Queue>,
     pub(super) options: Options,
     link: Result<Link>,
     /// Present when memory is shared.
@@ -63,6 +63,8 @@ pub struct Bridge {
     pub(super) staging: Staging,
     /// The memory of the last pass, kept for the next.
     pub(super) spare_plan: Option<Box<Plan>>,
+    /// The slowest route since the viewer last asked.
+    pub(crate) route_taken: Option<Route>,
     /// For shared buffers and for memory that only CUDA knows, each made when first needed.
     pub(super) converters: [Option<Converter>; 2],
 }
@@ -70,6 +72,7 @@ pub struct Bridge {
 impl Backend for Bridge {
     type Image = Retiring<ImageCore>;
     type Buffer = Retiring<BufferCore>;
+    type Lender = Lender;
 }
 
 /// Checks that a device can share memory with a CUDA context.
@@ -157,6 +160,7 @@ impl Bridge {
             recorder: Err(not_recording),
             staging,
             spare_plan: None,
+            route_taken: None,
             converters: [None, None],
         })
     }
@@ -209,6 +213,10 @@ impl Bridge {
     /// too, so only a frame loop of nothing but `record` has a use for it.
     pub fn collect(&mut self) -> Result<()> {
         self.queue.collect()
+    }
+
+    pub(crate) fn note_route(&mut self, route: Route) {
+        self.route_taken = self.route_taken.max(Some(route));
     }
 
     pub(super) fn link(&self) -> Result<&Link> {

@@ -11,6 +11,7 @@ use cudarc::driver::LaunchConfig;
 use super::Bridge;
 use super::barrier::{self, Step};
 use super::buffer_core::BufferCore;
+use super::link::Lender;
 use super::queue::Retiring;
 use super::staging::{Part, zeroed_vec};
 use crate::cuda::{LentBuffer, LentBufferMut};
@@ -26,7 +27,7 @@ pub(super) type SharedBuffer = Arc<Retiring<BufferCore>>;
 ///
 /// It may be dropped at any time after the last command buffer that uses it has been submitted.
 pub struct Buffer<T> {
-    pub(super) core: SharedBuffer,
+    pub(crate) core: SharedBuffer,
     _element: PhantomData<fn(T) -> T>,
 }
 
@@ -127,29 +128,28 @@ impl<T: Pod> Arg<Bridge> for Overwrite<'_, Buffer<T>> {
 }
 
 macro_rules! lend {
-    ($($type:ty, $access:ident, $lent:ident, |$this:ident| $buffer:expr, $wrap:expr;)+) => {$(
+    ($($type:ty $(, $field:tt)?: $access:ident, $lent:ident, $wrap:expr;)+) => {$(
         impl<T: Pod> Lend<Bridge> for $type {
             type Lent<'a> = $lent<'a, T>;
             type Held = SharedBuffer;
 
             fn hold(self, uses: &mut Uses<Bridge>) -> SharedBuffer {
-                let $this = self;
-                uses.push((Resource::Buffer($buffer.core.clone()), Access::$access));
-                $buffer.core.clone()
+                uses.push((Resource::Buffer(self$(.$field)?.core.clone()), Access::$access));
+                self$(.$field)?.core.clone()
             }
 
-            fn view<'a>(held: &'a SharedBuffer, bridge: &Bridge) -> Result<$lent<'a, T>> {
-                let memory = held.on(&bridge.queue, "buffer")?.cuda(bridge.link()?)?;
-                Ok($wrap(LentBuffer::new(memory, held.size as usize / size_of::<T>())))
+            fn view<'a>(held: &'a SharedBuffer, lender: &'a Lender) -> Result<$lent<'a, T>> {
+                let memory = held.on(&lender.queue, "buffer")?.cuda(&lender.link)?;
+                Ok($wrap(LentBuffer::new(memory, &lender.context, held.size as usize / size_of::<T>())))
             }
         }
     )+};
 }
 
 lend! {
-    &mut Buffer<T>, ReadWrite, LentBufferMut, |this| this, LentBufferMut;
-    Overwrite<'_, Buffer<T>>, Overwrite, LentBufferMut, |this| this.0, LentBufferMut;
-    ReadOnly<'_, Buffer<T>>, Read, LentBuffer, |this| this.0, std::convert::identity;
+    &mut Buffer<T>: ReadWrite, LentBufferMut, LentBufferMut;
+    Overwrite<'_, Buffer<T>>, 0: Overwrite, LentBufferMut, LentBufferMut;
+    ReadOnly<'_, Buffer<T>>, 0: Read, LentBuffer, std::convert::identity;
 }
 
 impl Bridge {

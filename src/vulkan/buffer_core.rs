@@ -17,7 +17,7 @@ pub struct BufferCore {
     pub(super) buffer: Owned<vk::Buffer>,
     pub(super) memory: Option<Placement>,
     pub(super) size: u64,
-    usage: Usage,
+    pub(crate) usage: Usage,
     address: Option<vk::DeviceAddress>,
     /// Its queue family, as barriers name it.
     pub(super) family: u32,

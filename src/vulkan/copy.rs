@@ -112,8 +112,10 @@ impl Bridge {
         let buffer = match memory {
             Located::Shared(buffer) => buffer,
             Located::Cuda(address, bytes, _ordered) => {
+                let link = self.link()?.clone();
                 // SAFETY: `locate` has checked the context, and cudarc frees the memory only after the stream has passed it.
-                let copy = unsafe { core.cuda(self.link()?)?.device_copy(direction, region, (address, bytes), rows) }?;
+                let copy =
+                    unsafe { core.cuda(&link)?.device_copy(&link.context, direction, region, (address, bytes), rows) }?;
                 return self.hand_off(&[used], None, copy);
             }
         };

@@ -68,7 +68,7 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
     Ok(list(Instance::get()?)?.1)
 }
 
-pub(super) fn list(instance: &Instance) -> Result<(Vec<vk::PhysicalDevice>, Vec<DeviceInfo>)> {
+pub(crate) fn list(instance: &Instance) -> Result<(Vec<vk::PhysicalDevice>, Vec<DeviceInfo>)> {
     // SAFETY: the instance is alive and of the right version, and the devices are its own.
     unsafe {
         let handles = match instance.raw.enumerate_physical_devices() {

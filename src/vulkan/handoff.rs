@@ -1,30 +1,30 @@
 //! Handing resources to the CUDA stream and back.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
 use super::Bridge;
 use super::barrier::{self, Step};
-use super::link::Link;
+use super::link::{Lender, Link};
 use super::queue::{Batch, Queue, Retiring, Submission};
 use super::semaphore::Pair;
 use super::staging::Part;
 use crate::cuda::{Direction, Flat, SemaphoreKind};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::kernel::Lend;
 use crate::kernel::args::{Access, Resource, Use, Uses, distinct};
 
 /// One timeline for each direction. Hand-off `n` raises both to `n`.
-pub(super) struct Timelines {
-    pairs: Retiring<[Pair; 2]>,
+pub(crate) struct Timelines {
+    /// To CUDA, and from it.
+    pub pairs: Retiring<[Pair; 2]>,
     count: u64,
 }
 
 impl Timelines {
     pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
-        // SAFETY: `give` and `take_back` wait only after a signal, and count upward.
+        // SAFETY: hand-offs and rings wait only after a signal, and count upward.
         let pair = |name| unsafe { Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name) };
         Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
     }
@@ -141,53 +141,44 @@ impl Bridge {
     ) -> Result<T> {
         let mut uses = Uses::new();
         let held = resources.hold(&mut uses);
-        let context = self.link()?.context.clone();
-        let lent = R::view(&held, self)?;
-        self.hand_off(&uses, then, || work(context.stream(), lent))
+        let lender = self.lender()?;
+        let lent = R::view(&held, &lender)?;
+        self.hand_off(&uses, then, || work(lender.context.stream(), lent))
+    }
+
+    /// Lends to the bridge's own stream.
+    pub(crate) fn lender(&self) -> Result<Lender> {
+        let link = self.link()?.clone();
+        Ok(Lender { queue: self.queue.clone(), context: link.context.clone(), link })
     }
 
     /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(super) fn hand_off<T>(
+    pub(crate) fn hand_off<T>(
         &mut self,
         uses: &[Use<Self>],
         then: Option<Submission<'_>>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let link = self.link()?.clone();
-        let _current = link.context.enter()?;
-        // A capture would take in the semaphore calls without running them, and the queue would wait for ever.
-        let capture = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
-        ensure!(!link.context.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{capture}");
-        match &mut self.timelines {
-            Some(timelines) => timelines.give(uses)?,
-            None => self.stage(&link, uses, Direction::In, |access| access != Access::Overwrite)?,
-        }
-
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-
-        let _again = link.context.enter();
-        let left_capturing = link.context.is_capturing().unwrap_or(false);
-        if left_capturing {
-            link.context.abandon_capture();
-        }
-        let succeeded = matches!(outcome, Ok(Ok(_))) && !left_capturing;
-        let then = then.filter(|_| succeeded);
-        // After a failure, a copy that was never filled must not replace the original.
-        let written = |access| access == Access::ReadWrite || (access == Access::Overwrite && succeeded);
-        let back = match &self.timelines {
-            Some(timelines) => timelines.take_back(&link, uses, then.unwrap_or_default()),
-            None => self.stage(&link, uses, Direction::Out, written).and_then(|()| match then {
-                Some(then) => self.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())),
-                None => Ok(()),
-            }),
+        self.note_route(link.route());
+        let give = |gpu: &mut Self| match &mut gpu.timelines {
+            Some(timelines) => timelines.give(uses),
+            None => gpu.stage(&link, uses, Direction::In, |access| access != Access::Overwrite),
         };
-        let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
-        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{capture}");
-        back.map(|()| value)
+        link.context.bracket(self, give, work, |gpu, succeeded| {
+            let then = then.filter(|_| succeeded);
+            if let Some(timelines) = &gpu.timelines {
+                return timelines.take_back(&link, uses, then.unwrap_or_default());
+            }
+            // After a failure, a copy that was never filled must not replace the original.
+            let written = |access| access == Access::ReadWrite || (access == Access::Overwrite && succeeded);
+            gpu.stage(&link, uses, Direction::Out, written)?;
+            then.map_or(Ok(()), |then| gpu.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
+        })
     }
 
     /// Copies the resources with a `wanted` access in to CUDA, or out of it, and leaves the stream idle.
-    fn stage(
+    pub(crate) fn stage(
         &mut self,
         link: &Link,
         uses: &[Use<Self>],
@@ -201,7 +192,13 @@ impl Bridge {
                 match piece {
                     Part::Image(image, region) => {
                         let pitch = region.footprint(image.desc.format).row_bytes;
-                        image.cuda(link)?.copy(direction, &region, Flat::Host(host.as_mut_ptr()), pitch)?;
+                        image.cuda(link)?.copy(
+                            &link.context,
+                            direction,
+                            &region,
+                            Flat::Host(host.as_mut_ptr()),
+                            pitch,
+                        )?;
                     }
                     Part::Buffer(buffer, start, size) => {
                         buffer.cuda(link)?.copy(direction, start, host.as_mut_ptr(), size)?

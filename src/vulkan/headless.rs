@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 
 use super::devices::{self, DeviceInfo};
 use super::gpu::Call;
@@ -11,10 +11,11 @@ use crate::error::{Error, Result, error};
 use crate::platform::Platform;
 use crate::{Route, cuda};
 
-pub(super) struct Instance {
+pub(crate) struct Instance {
     pub raw: ash::Instance,
     debug_names: bool,
-    _loader: ash::Entry,
+    presents: bool,
+    pub loader: ash::Entry,
 }
 
 impl Instance {
@@ -33,8 +34,11 @@ impl Instance {
         // SAFETY: no layer is named.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
-        let debug_names = offered.iter().any(|e| e.extension_name_as_c_str() == Ok(ext::debug_utils::NAME));
-        let extensions = Vec::from_iter(debug_names.then_some(ext::debug_utils::NAME.as_ptr()));
+        let wanted = Requirements::PRESENTING.into_iter().chain([ext::debug_utils::NAME]);
+        let names: Vec<_> =
+            wanted.filter(|&name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name))).collect();
+        let (debug_names, presents) = (names.contains(&ext::debug_utils::NAME), names.contains(&khr::surface::NAME));
+        let extensions: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let application = vk::ApplicationInfo::default().engine_name(c"cuglass").api_version(Requirements::API_VERSION);
         let info =
             vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
@@ -43,12 +47,12 @@ impl Instance {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
                 Err(error!(NoDriver, "Vulkan has no driver"; "{}", Platform::detect().vulkan_remedy()))
             }
-            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names, _loader: entry }),
+            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names, presents, loader: entry }),
         }
     }
 
     /// Makes a device with one queue. The host owns it.
-    fn open(&self, physical_device: vk::PhysicalDevice, recording: bool) -> Result<Host> {
+    pub fn open(&self, physical_device: vk::PhysicalDevice, recording: bool) -> Result<Host> {
         let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         // SAFETY: the physical device is this instance's, and is asked only for what it offers.
         unsafe {
@@ -57,6 +61,13 @@ impl Instance {
                 || error!(MissingRequirement, "the Vulkan device has no graphics queue"; "use a GPU that can draw"),
             )? as u32;
             let mut enabled = Requirements::of(&self.raw, physical_device)?;
+            let offered = self
+                .raw
+                .enumerate_device_extension_properties(physical_device)
+                .call("vkEnumerateDeviceExtensionProperties")?;
+            if self.presents && offered.iter().any(|e| e.extension_name_as_c_str() == Ok(khr::swapchain::NAME)) {
+                enabled.extensions.push(khr::swapchain::NAME);
+            }
             if !recording {
                 enabled = enabled.without_recording();
             }

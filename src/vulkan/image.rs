@@ -9,7 +9,7 @@ use cudarc::driver::LaunchConfig;
 use super::Bridge;
 use super::barrier::{self, Step};
 use super::image_core::ImageCore;
-use super::link::get_or_make;
+use super::link::{Lender, get_or_make};
 use super::queue::Retiring;
 use super::staging::{Part, zeroed_vec};
 use crate::cuda::{LentImage, LentImageMut};
@@ -28,7 +28,7 @@ pub(super) type SharedImage = Arc<Retiring<ImageCore>>;
 ///
 /// It may be dropped at any time after the last command buffer that uses it has been submitted.
 pub struct Image {
-    pub(super) core: SharedImage,
+    pub(crate) core: SharedImage,
 }
 
 impl Image {
@@ -108,29 +108,27 @@ impl Arg<Bridge> for Overwrite<'_, Image> {
 }
 
 macro_rules! lend {
-    ($($type:ty, $access:ident, $lent:ident, |$this:ident| $image:expr, |$array:ident| $make:expr;)+) => {$(
+    ($($type:ty $(, $field:tt)?: $access:ident, $lent:ident, $make:expr;)+) => {$(
         impl Lend<Bridge> for $type {
             type Lent<'a> = $lent<'a>;
             type Held = SharedImage;
 
             fn hold(self, uses: &mut Uses<Bridge>) -> SharedImage {
-                let $this = self;
-                uses.push((Resource::Image($image.core.clone()), Access::$access));
-                $image.core.clone()
+                uses.push((Resource::Image(self$(.$field)?.core.clone()), Access::$access));
+                self$(.$field)?.core.clone()
             }
 
-            fn view<'a>(held: &'a SharedImage, bridge: &Bridge) -> Result<$lent<'a>> {
-                let $array = held.on(&bridge.queue, "image")?.cuda(bridge.link()?)?;
-                $make
+            fn view<'a>(held: &'a SharedImage, lender: &'a Lender) -> Result<$lent<'a>> {
+                $make(held.on(&lender.queue, "image")?.cuda(&lender.link)?, &*lender.context)
             }
         }
     )+};
 }
 
 lend! {
-    &mut Image, ReadWrite, LentImageMut, |this| this, |array| LentImageMut::new(array);
-    Overwrite<'_, Image>, Overwrite, LentImageMut, |this| this.0, |array| LentImageMut::new(array);
-    ReadOnly<'_, Image>, Read, LentImage, |this| this.0, |array| Ok(LentImage::new(array));
+    &mut Image: ReadWrite, LentImageMut, LentImageMut::new;
+    Overwrite<'_, Image>, 0: Overwrite, LentImageMut, LentImageMut::new;
+    ReadOnly<'_, Image>, 0: Read, LentImage, |array, context| Ok(LentImage::new(array, context));
 }
 
 impl Bridge {

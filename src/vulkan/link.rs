@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use super::queue::Queue;
 use crate::Route;
 use crate::cuda;
 use crate::error::Result;
@@ -21,6 +22,13 @@ impl Link {
     pub fn route(&self) -> Route {
         if self.shared { Route::Lent } else { Route::Staged }
     }
+}
+
+/// A bridge's resources, as one stream in its context sees them.
+pub struct Lender {
+    pub(crate) queue: Arc<Queue>,
+    pub(crate) link: Link,
+    pub(crate) context: Arc<cuda::Context>,
 }
 
 /// The CUDA side of a resource is made on first use, so that one that is only recorded costs CUDA nothing.

@@ -1,31 +1,31 @@
 //! The bridge between CUDA and Vulkan.
 
 mod adopt;
-mod barrier;
+pub(crate) mod barrier;
 mod bridge;
 mod buffer;
 mod buffer_core;
 mod cache;
 mod convert;
 mod copy;
-mod devices;
+pub(crate) mod devices;
 mod export;
-mod gpu;
-mod handoff;
-mod headless;
+pub(crate) mod gpu;
+pub(crate) mod handoff;
+pub(crate) mod headless;
 mod host;
 mod image;
 mod image_core;
 mod image_views;
-mod link;
+pub(crate) mod link;
 mod memory;
 mod module;
 mod pass;
-mod queue;
+pub(crate) mod queue;
 mod recorder;
 mod requirements;
 mod semaphore;
-mod staging;
+pub(crate) mod staging;
 mod ticket;
 mod trial;
 

@@ -101,6 +101,7 @@ impl Bridge {
         build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
     ) -> Result<()> {
         self.with_plan(true, build, |bridge, plan| {
+            bridge.note_route(Route::Recorded);
             // SAFETY: promised by the caller, here and to `Pass::run`.
             unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps()) };
             Ok(())

@@ -57,6 +57,7 @@ pub(crate) struct Queue {
     pub gpu: Arc<Gpu>,
     pub timeout: Duration,
     state: Mutex<State>,
+    progress: Owned<vk::Semaphore>,
     dropped: Mutex<Dropped>,
     /// Set when the bridge is gone, so that no later submission will free what is dropped.
     orphaned: AtomicBool,
@@ -69,7 +70,6 @@ struct State {
     submitted: u64,
     completed: u64,
     retired: VecDeque<(u64, Dropped)>,
-    progress: Owned<vk::Semaphore>,
     _pool: Owned<vk::CommandPool>,
 }
 
@@ -86,16 +86,16 @@ impl Queue {
             (pool, gpu.device().allocate_command_buffers(&info).call("vkAllocateCommandBuffers")?)
         };
         let progress = semaphore::create(&gpu, SemaphoreKind::Timeline, false, "cuglass progress")?;
-        let state = State {
-            commands,
-            abandoned: false,
-            submitted: 0,
-            completed: 0,
-            retired: VecDeque::new(),
+        let state =
+            State { commands, abandoned: false, submitted: 0, completed: 0, retired: VecDeque::new(), _pool: pool };
+        Ok(Arc::new(Self {
+            gpu,
+            timeout,
+            state: Mutex::new(state),
             progress,
-            _pool: pool,
-        };
-        Ok(Arc::new(Self { gpu, timeout, state: Mutex::new(state), dropped: Mutex::default(), orphaned: false.into() }))
+            dropped: Mutex::default(),
+            orphaned: false.into(),
+        }))
     }
 
     /// Submits what `record` records.
@@ -113,7 +113,8 @@ impl Queue {
         self.enqueue(Batch::default(), true, record)
     }
 
-    fn enqueue(
+    /// The general form: the number is one to `wait` for only if `tracked`.
+    pub fn enqueue(
         &self,
         batch: Batch<'_>,
         tracked: bool,
@@ -144,7 +145,7 @@ impl Queue {
         let Batch { wait, signal, then } = batch;
         let waits = wait.map(|(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
         let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.iter().chain(then.waits).copied().collect();
-        let signals = signal.iter().chain(then.signals).copied().chain(tracked.then_some((state.progress.raw, number)));
+        let signals = signal.iter().chain(then.signals).copied().chain(tracked.then_some((self.progress.raw, number)));
         let (signals, signal_values): (Few<_>, Few<_>) = signals.unzip();
         let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
@@ -172,6 +173,11 @@ impl Queue {
         Ok(())
     }
 
+    /// Whether a tracked submission has completed. This takes no lock, and never waits.
+    pub fn has_passed(&self, number: u64) -> Result<bool> {
+        Ok(semaphore::value(&self.gpu, self.progress.raw)? >= number)
+    }
+
     /// Waits for everything on the queue, and frees all that was dropped.
     pub fn finish(&self) -> Result<()> {
         self.wait(self.submit_tracked(|_| Ok(()))?, "the work on its queue")
@@ -187,7 +193,7 @@ impl Queue {
 
     fn reach(&self, state: &mut State, number: u64, what: &str) -> Result<()> {
         if state.completed < number {
-            let reached = semaphore::wait(&self.gpu, (state.progress.raw, number), self.timeout)?;
+            let reached = semaphore::wait(&self.gpu, (self.progress.raw, number), self.timeout)?;
             state.completed = reached.ok_or_else(|| {
                 error!(Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
                     "look for a kernel or shader that never ends, or raise Options::timeout")
@@ -198,7 +204,7 @@ impl Queue {
 
     fn free_passed(&self, state: &mut State) {
         if !state.retired.is_empty() {
-            state.completed = semaphore::value(&self.gpu, state.progress.raw).unwrap_or(state.completed);
+            state.completed = semaphore::value(&self.gpu, self.progress.raw).unwrap_or(state.completed);
             let passed = state.retired.partition_point(|(number, _)| *number <= state.completed);
             state.retired.drain(..passed);
         }

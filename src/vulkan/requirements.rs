@@ -41,6 +41,16 @@ impl Requirements {
     pub const RECORDING: [&CStr; 3] =
         [nvx::image_view_handle::NAME, nv::cuda_kernel_launch::NAME, nvx::binary_import::NAME];
 
+    /// Instance extensions for windows. For the viewer to present from your device, enable those that are
+    /// offered, and list `VK_KHR_swapchain`.
+    pub const PRESENTING: [&CStr; 5] = [
+        khr::surface::NAME,
+        khr::xlib_surface::NAME,
+        khr::xcb_surface::NAME,
+        khr::wayland_surface::NAME,
+        khr::win32_surface::NAME,
+    ];
+
     /// All that the bridge can use and this device offers.
     ///
     /// # Safety

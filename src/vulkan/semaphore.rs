@@ -108,7 +108,7 @@ pub(super) unsafe fn import(gpu: &Arc<Gpu>, handle: OsHandle) -> Result<Owned<vk
 }
 
 /// One semaphore in both APIs. It must be idle when it is dropped.
-pub(super) struct Pair {
+pub(crate) struct Pair {
     pub cuda: cuda::ExternalSemaphore,
     pub vulkan: Owned<vk::Semaphore>,
 }

@@ -12,7 +12,7 @@ use cudarc::driver::sys;
 use super::barrier::{self, Step};
 use super::buffer::SharedBuffer;
 use super::buffer_core::BufferCore;
-use super::gpu::Call;
+use super::gpu::{Call, Gpu};
 use super::image::SharedImage;
 use super::memory::{self, Origin};
 use super::queue::{Queue, Retiring};
@@ -64,16 +64,52 @@ pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
     })
 }
 
-struct Block {
+/// A buffer in host memory. It must be idle when it is dropped.
+pub(crate) struct Mapped {
     _pinned: Option<cuda::Owned<*mut c_void>>,
     buffer: BufferCore,
-    mapped: *mut u8,
+    pointer: *mut u8,
 }
 
-// SAFETY: the mapping belongs to the block, and is reached only through `&mut Staging`.
-unsafe impl Send for Block {}
+// SAFETY: the mapping belongs to this value, and is reached only through an `unsafe` method.
+unsafe impl Send for Mapped {}
 // SAFETY: as for `Send`.
-unsafe impl Sync for Block {}
+unsafe impl Sync for Mapped {}
+
+impl Mapped {
+    /// Makes a buffer with undefined contents, and pins it in a context if one is given.
+    pub fn new(gpu: &Arc<Gpu>, size: usize, pin: Option<&Arc<cuda::Context>>) -> Result<Self> {
+        let buffer = BufferCore::new(gpu, size as u64, Origin::Host)?;
+        let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
+        // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
+        let pointer = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
+            .call("vkMapMemory")?;
+        // CUDA cannot pin every driver's mappings. Its copies are then slower, and still right.
+        let pinned = pin.and_then(|context| {
+            let _current = context.enter().ok()?;
+            // SAFETY: the range is mapped, and is unpinned before it is unmapped.
+            unsafe {
+                cu!(cuMemHostRegister_v2(pointer, size, 0))
+                    .inspect_err(|error| log::info!("{}", error.problem()))
+                    .ok()?;
+                Some(cuda::Owned::new(context, pointer, sys::cuMemHostUnregister))
+            }
+        });
+        Ok(Self { _pinned: pinned, buffer, pointer: pointer.cast() })
+    }
+
+    pub fn raw(&self) -> vk::Buffer {
+        self.buffer.buffer.raw
+    }
+
+    /// # Safety
+    /// The range is within the buffer, and neither the GPU nor another borrow is using it.
+    #[expect(clippy::mut_from_ref)]
+    pub unsafe fn bytes(&self, offset: usize, size: usize) -> &mut [u8] {
+        // SAFETY: promised by the caller. The mapping is coherent.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer.add(offset), size) }
+    }
+}
 
 /// Room for a piece in a block.
 #[derive(Clone, Copy)]
@@ -88,7 +124,7 @@ pub(super) struct Staging {
     /// The context in which to pin the blocks, on the staged route.
     pin: Option<Arc<cuda::Context>>,
     /// Each with the last submission that uses it. They are made when first reached.
-    blocks: Vec<(Retiring<Block>, u64)>,
+    blocks: Vec<(Retiring<Mapped>, u64)>,
     current: usize,
     used: usize,
 }
@@ -98,27 +134,6 @@ impl Staging {
         Self { queue: queue.clone(), pin, blocks: Vec::new(), current: 0, used: 0 }
     }
 
-    fn new_block(&self) -> Result<Block> {
-        let gpu = &self.queue.gpu;
-        let buffer = BufferCore::new(gpu, BLOCK_BYTES as u64, Origin::Host)?;
-        let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
-        // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
-        let mapped = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
-            .call("vkMapMemory")?;
-        // CUDA cannot pin every driver's mappings. Its copies are then slower, and still right.
-        let pinned = self.pin.as_ref().and_then(|context| {
-            let _current = context.enter().ok()?;
-            // SAFETY: the range is mapped, and is unpinned before it is unmapped.
-            unsafe {
-                cu!(cuMemHostRegister_v2(mapped, BLOCK_BYTES, 0))
-                    .inspect_err(|error| log::info!("{}", error.problem()))
-                    .ok()?;
-                Some(cuda::Owned::new(context, mapped, sys::cuMemHostUnregister))
-            }
-        });
-        Ok(Block { _pinned: pinned, buffer, mapped: mapped.cast() })
-    }
-
     /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
     fn reserve(&mut self, size: usize) -> Result<Slot> {
         let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
@@ -126,7 +141,8 @@ impl Staging {
             (block, offset) = ((block + 1) % BLOCKS, 0);
         }
         if block == self.blocks.len() {
-            self.blocks.push((Retiring::new(&self.queue, self.new_block()?), 0));
+            self.blocks
+                .push((Retiring::new(&self.queue, Mapped::new(&self.queue.gpu, BLOCK_BYTES, self.pin.as_ref())?), 0));
         } else if offset == 0 {
             self.queue.wait(self.blocks[block].1, "an earlier copy")?;
         }
@@ -137,14 +153,13 @@ impl Staging {
     /// # Safety
     /// The GPU is not using the slot.
     unsafe fn bytes(&mut self, slot: Slot) -> &mut [u8] {
-        // SAFETY: the slot lies within the mapping, which is coherent.
-        unsafe { std::slice::from_raw_parts_mut(self.blocks[slot.block].0.mapped.add(slot.offset), slot.size) }
+        // SAFETY: the slot lies within the block, and `self` is borrowed.
+        unsafe { self.blocks[slot.block].0.bytes(slot.offset, slot.size) }
     }
 
     fn submit(&mut self, direction: Direction, piece: Part<'_>, slot: Slot) -> Result<u64> {
         let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
-        let (host, at, general) =
-            (self.blocks[slot.block].0.buffer.buffer.raw, slot.offset as u64, vk::ImageLayout::GENERAL);
+        let (host, at, general) = (self.blocks[slot.block].0.raw(), slot.offset as u64, vk::ImageLayout::GENERAL);
         let uses = match piece {
             Part::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
             Part::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],

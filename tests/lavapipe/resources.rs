@@ -4,7 +4,7 @@ use cuglass::{Error, ErrorKind, Format, ImageDesc, Region};
 
 use crate::bridge;
 use crate::support::device::{self, Driver, Validation};
-use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::support::{random_bytes, refused, same};
 
 #[test]
@@ -70,11 +70,13 @@ fn a_pipeline_draws_from_a_buffer_into_an_srgb_image() {
     let (_validation, mut gpu) = bridge();
     let colour = gpu.buffer_from(&[0xff00_ff80_u32]).unwrap();
     let image = gpu.image(ImageDesc::new(Format::Rgba8Srgb, 5, 3)).unwrap();
-    let target = Target { view: image.view().unwrap(), format: vk::Format::R8G8B8A8_SRGB, width: 5, height: 3 };
+    let target =
+        Target { view: image.view().unwrap(), format: vk::Format::R8G8B8A8_SRGB, width: 5, height: 3, depth: None };
     // SAFETY: the shader reads one storage buffer, and both resources outlive the pipeline.
-    let paint =
-        unsafe { Pipeline::draw(&gpu.host().device, spirv!("paint"), &[Binding::Buffer(colour.raw())], target, None) }
-            .unwrap();
+    let paint = unsafe {
+        Pipeline::draw(&gpu.host().device, spirv!("paint"), &[Binding::Buffer(colour.raw())], target, Raster::Fill)
+    }
+    .unwrap();
     gpu.submit(|commands| {
         // SAFETY: the command buffer is recording.
         unsafe { paint.fill(commands, &[]) };

@@ -7,7 +7,7 @@ use cuglass::{Format, ImageDesc, LaunchConfig, Sampling};
 use half::f16;
 
 use crate::rig::{BASIC, kernel, launch};
-use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::support::{random_bytes, same, threads};
 
 on!(every_way: surfaces, textures, buffers, arguments, shared_memory, globals, geometry, simulation, start_up_kernel);
@@ -123,12 +123,19 @@ fn geometry(gpu: &mut Bridge) {
     let (mut draw, mut colour) = (gpu.buffer::<u32>(5).unwrap(), gpu.buffer::<u32>(1).unwrap());
     let (image, mut seen) =
         (gpu.image(ImageDesc::rgba8(512, 256)).unwrap(), gpu.buffer::<[f32; 4]>(512 * 256).unwrap());
-    let target = Target { view: image.view().unwrap(), format: vk::Format::R8G8B8A8_UNORM, width: 512, height: 256 };
+    let target = Target {
+        view: image.view().unwrap(),
+        format: vk::Format::R8G8B8A8_UNORM,
+        width: 512,
+        height: 256,
+        depth: None,
+    };
     let bindings = [Binding::Buffer(colour.raw())];
     // SAFETY: the shader reads one storage buffer, and the resources outlive the pipeline.
-    let paint =
-        unsafe { Pipeline::draw(&gpu.host().device, spirv!("paint"), &bindings, target, Some(spirv!("corner"))) }
-            .unwrap();
+    let paint = unsafe {
+        Pipeline::draw(&gpu.host().device, spirv!("paint"), &bindings, target, Raster::Corners(spirv!("corner")))
+    }
+    .unwrap();
 
     launch!(gpu, rectangle, threads(1), (&mut corners, &mut indices, &mut draw, &mut colour)).unwrap();
     // The draw below trusts these, so they are checked before it can fault.
@@ -154,7 +161,7 @@ fn geometry(gpu: &mut Bridge) {
 
 /// The program's reaction-diffusion step.
 fn simulation(gpu: &mut Bridge) {
-    let react = kernel(gpu, include_str!("../../kernels/reaction.ptx"), "react");
+    let react = kernel(gpu, include_str!("../../kernels/demos/reaction.ptx"), "react");
     let (width, height) = (45i32, 19i32);
     let mut rng = fastrand::Rng::with_seed(4);
     let cells: Vec<_> = (0..width * height).map(|_| [rng.f32(), rng.f32()]).collect();

@@ -6,7 +6,7 @@ use cuglass::{Format, ImageDesc, Route};
 
 use crate::intercept::{self, SABOTAGE, Sabotage};
 use crate::rig::{self, FRAME, kernel, launch};
-use crate::support::pipeline::{Binding, Pipeline, Target, spirv};
+use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 
 /// Runs frames, and returns how many texels of another frame Vulkan saw, and how many CUDA saw.
 fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2] {
@@ -15,11 +15,17 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
     let mut to_cuda = gpu.image(ImageDesc::new(Format::R32Uint, 256, 256)).unwrap();
     let (wrong_in_vulkan, mut wrong_in_cuda) = (gpu.buffer::<u32>(1).unwrap(), gpu.buffer::<u32>(1).unwrap());
     let screen = gpu.image(ImageDesc::rgba8(128, 128)).unwrap();
-    let target = Target { view: screen.view().unwrap(), format: vk::Format::R8G8B8A8_UNORM, width: 128, height: 128 };
+    let target = Target {
+        view: screen.view().unwrap(),
+        format: vk::Format::R8G8B8A8_UNORM,
+        width: 128,
+        height: 128,
+        depth: None,
+    };
     let bindings = [Binding::Sampled(to_vulkan.view().unwrap()), Binding::Buffer(wrong_in_vulkan.raw())];
     let device = gpu.host().device.clone();
     // SAFETY: these are the shader's bindings, and they outlive the pipeline.
-    let check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, None) }.unwrap();
+    let check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, Raster::Fill) }.unwrap();
     let whole =
         vk::ImageSubresourceRange::default().aspect_mask(vk::ImageAspectFlags::COLOR).level_count(1).layer_count(1);
     let software = gpu.vulkan_device().kind == vk::PhysicalDeviceType::CPU;

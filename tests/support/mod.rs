@@ -3,7 +3,7 @@
 #![allow(dead_code, unused_imports, reason = "each lane uses a part")]
 
 pub mod device;
-#[path = "../../src/bin/cuglass/pipeline.rs"]
+#[path = "../../src/viewer/pipeline.rs"]
 pub mod pipeline;
 pub mod plain;
 pub mod program;

@@ -6,7 +6,7 @@ use cuglass::{Format, ImageDesc, Route, cuda};
 
 use crate::failure::{Failure, say};
 
-const PTX: &str = include_str!("../../../kernels/reaction.ptx");
+const PTX: &str = include_str!("../../../kernels/demos/reaction.ptx");
 
 fn line(label: &str, finding: cuglass::Result<String>) {
     let text = finding.unwrap_or_else(|error| format!("FAILED: {error}"));

@@ -11,7 +11,7 @@ Exit codes:
   0  done
   1  the GPU or a driver failed
   2  bad options, files or kernel
-  3  this machine lacks a GPU, a driver or NVRTC";
+  3  this machine lacks a GPU, a driver, NVRTC or a way to present";
 
 #[derive(Debug)]
 pub enum Failure {
@@ -26,12 +26,16 @@ impl Failure {
         Self::Input(format!("cannot {verb} {}: {cause}", path.display()))
     }
 
-    pub fn report(self) -> ExitCode {
-        let (code, message) = match self {
+    pub fn parts(self) -> (u8, String) {
+        match self {
             Self::Gpu(message) => (1, message),
             Self::Input(message) => (2, message),
             Self::Machine(message) => (3, message),
-        };
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (code, message) = self.parts();
         eprintln!("error: {message}");
         code.into()
     }
@@ -41,17 +45,11 @@ impl From<cuglass::Error> for Failure {
     fn from(error: cuglass::Error) -> Self {
         use ErrorKind::*;
         let class = match error.kind() {
-            NoDriver | NoCompiler | NoDevice | MissingRequirement => Self::Machine,
-            OutOfMemory | Timeout | DeviceLost | Driver => Self::Gpu,
+            NoDriver | NoCompiler | NoDevice | MissingRequirement | Window => Self::Machine,
+            OutOfMemory | Timeout | DeviceLost | Driver | Other => Self::Gpu,
             _ => Self::Input,
         };
         class(error.to_string())
-    }
-}
-
-impl From<cuglass::ash::vk::Result> for Failure {
-    fn from(result: cuglass::ash::vk::Result) -> Self {
-        Self::Gpu(format!("setting up the Vulkan pipeline failed with VK_{result:?}"))
     }
 }
 

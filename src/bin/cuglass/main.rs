@@ -1,13 +1,12 @@
 //! The `cuglass` program.
 
+mod demo;
+mod demos;
 mod doctor;
 mod failure;
-mod frames;
 mod picture;
-#[allow(dead_code, reason = "the tests use the rest")]
-mod pipeline;
+mod progress;
 mod run;
-mod simulate;
 
 use std::process::ExitCode;
 
@@ -17,18 +16,24 @@ use cuglass::vulkan::{Bridge, Options};
 
 /// CUDA kernels that draw straight into Vulkan images.
 ///
-/// With no command, runs a reaction-diffusion simulation and saves its last frame.
+/// With no command, shows the fluid demo in a window or, with no display, saves its last frame.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, after_help = failure::EXIT_CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    simulate: simulate::Args,
+    fluid: demo::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show a demo
+    Demo {
+        name: demos::Name,
+        #[command(flatten)]
+        args: demo::Args,
+    },
     /// Run a kernel over a picture
     #[command(after_help = run::KERNEL_HELP)]
     Run(run::Args),
@@ -51,13 +56,13 @@ struct GpuArgs {
 }
 
 impl GpuArgs {
-    fn open(&self) -> cuglass::Result<Bridge> {
+    fn open_with(&self, open: fn(Options) -> cuglass::Result<Bridge>) -> cuglass::Result<Bridge> {
         let route = self.route.map(|pin| match pin {
             Pin::Recorded => Route::Recorded,
             Pin::Lent => Route::Lent,
             Pin::Staged => Route::Staged,
         });
-        let gpu = Bridge::headless_with(Options { route, allow_staged: true, ..Default::default() })?;
+        let gpu = open(Options { route, allow_staged: true, ..Default::default() })?;
         let report = gpu.report()?;
         if route.is_none() && report.route == Route::Staged {
             log::warn!("every frame is copied through host memory, which is slow: {}", report.reason);
@@ -95,7 +100,8 @@ fn main() -> ExitCode {
         log::set_max_level(log::LevelFilter::Warn);
     }
     let outcome = match cli.command {
-        None => simulate::main(&cli.simulate),
+        None => demo::main(demos::Name::Fluid, &cli.fluid),
+        Some(Command::Demo { name, args }) => demo::main(name, &args),
         Some(Command::Run(args)) => run::main(&args),
         Some(Command::Doctor) => doctor::main(),
     };

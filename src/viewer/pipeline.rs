@@ -1,7 +1,7 @@
-//! A one-shader Vulkan pipeline, on ash alone. The tests and benchmarks draw with it too.
+//! A small Vulkan pipeline, on ash alone. The demos, tests and benchmarks include this file too.
 
-use cuglass::ash::prelude::VkResult;
-use cuglass::ash::{self, vk};
+use ash::prelude::VkResult;
+use ash::vk;
 
 /// The SPIR-V that the build script made from `NAME.wgsl`.
 macro_rules! spirv {
@@ -32,13 +32,28 @@ impl Binding {
     }
 }
 
-/// A colour image in `GENERAL` layout.
+/// A colour image and perhaps a `D32_SFLOAT` one, both in `GENERAL` layout.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub view: vk::ImageView,
     pub format: vk::Format,
     pub width: u32,
     pub height: u32,
+    /// It is cleared to 0, and greater depths are nearer.
+    pub depth: Option<vk::ImageView>,
+}
+
+/// Where triangles come from, with their vertex shader, and what happens to the target.
+#[derive(Clone, Copy)]
+pub enum Raster<'a> {
+    /// One triangle covers the target.
+    Fill,
+    /// The target is cleared, and a vertex buffer gives two floats for each vertex.
+    Corners(&'a [u8]),
+    /// The target is cleared, and the shader makes its own vertices.
+    Solid(&'a [u8]),
+    /// The shader makes its own vertices, and premultiplied colours are laid over the target.
+    Blend(&'a [u8]),
 }
 
 /// Every entry point is named `main`. Dropping the pipeline waits for the device.
@@ -47,7 +62,9 @@ pub struct Pipeline {
     modules: Vec<vk::ShaderModule>,
     set_layout: vk::DescriptorSetLayout,
     pool: vk::DescriptorPool,
-    set: vk::DescriptorSet,
+    /// Two, so that one can change while a frame in flight has the other.
+    sets: Vec<vk::DescriptorSet>,
+    current: usize,
     layout: vk::PipelineLayout,
     pipeline: vk::Pipeline,
     pass: vk::RenderPass,
@@ -64,7 +81,8 @@ impl Pipeline {
             modules: Vec::new(),
             set_layout: Default::default(),
             pool: Default::default(),
-            set: Default::default(),
+            sets: Vec::new(),
+            current: 0,
             layout: Default::default(),
             pipeline: Default::default(),
             pass: Default::default(),
@@ -77,43 +95,50 @@ impl Pipeline {
         };
         let slots: Vec<_> = (0..).zip(bindings).map(slot).collect();
         let sizes: Vec<_> =
-            bindings.iter().map(|b| vk::DescriptorPoolSize { ty: b.kind(), descriptor_count: 1 }).collect();
+            bindings.iter().map(|b| vk::DescriptorPoolSize { ty: b.kind(), descriptor_count: 2 }).collect();
         let constants = [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::ALL, offset: 0, size: 128 }];
         // SAFETY: promised by the caller.
         unsafe {
             this.set_layout = device
                 .create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots), None)?;
             this.pool = device.create_descriptor_pool(
-                &vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes),
+                &vk::DescriptorPoolCreateInfo::default().max_sets(2).pool_sizes(&sizes),
                 None,
             )?;
-            let sets = [this.set_layout];
-            this.set = device.allocate_descriptor_sets(
+            let sets = [this.set_layout; 2];
+            this.sets = device.allocate_descriptor_sets(
                 &vk::DescriptorSetAllocateInfo::default().descriptor_pool(this.pool).set_layouts(&sets),
-            )?[0];
-            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets).push_constant_ranges(&constants);
+            )?;
+            let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets[..1]).push_constant_ranges(&constants);
             this.layout = device.create_pipeline_layout(&info, None)?;
-            for (index, &binding) in (0..).zip(bindings) {
-                let mut image = [vk::DescriptorImageInfo::default().image_layout(vk::ImageLayout::GENERAL)];
-                let mut buffer = [vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)];
-                match binding {
-                    Binding::Sampled(view) | Binding::Storage(view) => image[0].image_view = view,
-                    Binding::Sampler(sampler) => image[0].sampler = sampler,
-                    Binding::Buffer(raw) => buffer[0].buffer = raw,
-                }
-                let write = vk::WriteDescriptorSet::default()
-                    .dst_set(this.set)
-                    .dst_binding(index)
-                    .descriptor_type(binding.kind());
-                let write = if let Binding::Buffer(_) = binding {
-                    write.buffer_info(&buffer)
-                } else {
-                    write.image_info(&image)
-                };
-                device.update_descriptor_sets(&[write], &[]);
-            }
+            this.bind(0, bindings);
         }
         Ok(this)
+    }
+
+    /// Fills set 0 or 1 with bindings of the same kinds as at first, and uses it from now on.
+    ///
+    /// # Safety
+    /// The GPU has finished with that set, and the bindings outlive its next use.
+    pub unsafe fn bind(&mut self, set: usize, bindings: &[Binding]) {
+        self.current = set;
+        for (index, &binding) in (0..).zip(bindings) {
+            let mut image = [vk::DescriptorImageInfo::default().image_layout(vk::ImageLayout::GENERAL)];
+            let mut buffer = [vk::DescriptorBufferInfo::default().range(vk::WHOLE_SIZE)];
+            match binding {
+                Binding::Sampled(view) | Binding::Storage(view) => image[0].image_view = view,
+                Binding::Sampler(sampler) => image[0].sampler = sampler,
+                Binding::Buffer(raw) => buffer[0].buffer = raw,
+            }
+            let write = vk::WriteDescriptorSet::default()
+                .dst_set(self.sets[set])
+                .dst_binding(index)
+                .descriptor_type(binding.kind());
+            let write =
+                if let Binding::Buffer(_) = binding { write.buffer_info(&buffer) } else { write.image_info(&image) };
+            // SAFETY: promised by the caller.
+            unsafe { self.device.update_descriptor_sets(&[write], &[]) };
+        }
     }
 
     /// # Safety
@@ -123,7 +148,7 @@ impl Pipeline {
         stage: vk::ShaderStageFlags,
         code: &[u8],
     ) -> VkResult<vk::PipelineShaderStageCreateInfo<'static>> {
-        let words: Vec<u32> = cuglass::bytemuck::pod_collect_to_vec(code);
+        let words: Vec<u32> = bytemuck::pod_collect_to_vec(code);
         // SAFETY: promised by the caller.
         let module =
             unsafe { self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None) }?;
@@ -147,7 +172,7 @@ impl Pipeline {
         }
     }
 
-    /// A graphics pipeline. Its vertex shader, if it has one, takes two floats; if not, it covers the target.
+    /// A graphics pipeline.
     ///
     /// # Safety
     /// As for [`Pipeline::compute`], and the target outlives the pipeline too.
@@ -156,59 +181,69 @@ impl Pipeline {
         fragment: &[u8],
         bindings: &[Binding],
         target: Target,
-        vertex: Option<&[u8]>,
+        raster: Raster<'_>,
     ) -> VkResult<Self> {
-        let general = vk::ImageLayout::GENERAL;
-        let attachments = [vk::AttachmentDescription::default()
-            .format(target.format)
+        use vk::{AccessFlags as Access, AttachmentLoadOp as Load, PipelineStageFlags as Stage};
+        let (vertex, load): (&[u8], _) = match raster {
+            Raster::Fill => (spirv!("fullscreen"), Load::DONT_CARE),
+            Raster::Corners(code) | Raster::Solid(code) => (code, Load::CLEAR),
+            Raster::Blend(code) => (code, Load::LOAD),
+        };
+        let layout = vk::ImageLayout::GENERAL;
+        let attachment = vk::AttachmentDescription::default()
             .samples(vk::SampleCountFlags::TYPE_1)
-            .load_op(if vertex.is_some() { vk::AttachmentLoadOp::CLEAR } else { vk::AttachmentLoadOp::DONT_CARE })
-            .initial_layout(general)
-            .final_layout(general)];
-        let colours = [vk::AttachmentReference { attachment: 0, layout: general }];
-        let subpasses = [vk::SubpassDescription::default().color_attachments(&colours)];
-        let (output, write) =
-            (vk::PipelineStageFlags::COLOR_ATTACHMENT_OUTPUT, vk::AccessFlags::COLOR_ATTACHMENT_WRITE);
+            .initial_layout(layout)
+            .final_layout(layout);
+        let attachments = [
+            attachment.format(target.format).load_op(load),
+            attachment.format(vk::Format::D32_SFLOAT).load_op(Load::CLEAR),
+        ];
+        let references = [0, 1].map(|attachment| vk::AttachmentReference { attachment, layout });
+        let subpass = vk::SubpassDescription::default().color_attachments(&references[..1]);
+        let subpasses =
+            [if target.depth.is_some() { subpass.depth_stencil_attachment(&references[1]) } else { subpass }];
         let after_last_draw = [vk::SubpassDependency::default()
             .src_subpass(vk::SUBPASS_EXTERNAL)
-            .src_stage_mask(output)
-            .dst_stage_mask(output)
-            .src_access_mask(write)
-            .dst_access_mask(write)];
+            .src_stage_mask(Stage::COLOR_ATTACHMENT_OUTPUT)
+            .dst_stage_mask(Stage::COLOR_ATTACHMENT_OUTPUT)
+            .src_access_mask(Access::COLOR_ATTACHMENT_WRITE)
+            .dst_access_mask(Access::COLOR_ATTACHMENT_WRITE)];
+        let attachments = &attachments[..1 + usize::from(target.depth.is_some())];
         let pass = vk::RenderPassCreateInfo::default()
-            .attachments(&attachments)
+            .attachments(attachments)
             .subpasses(&subpasses)
             .dependencies(&after_last_draw);
 
-        let Target { width, height, .. } = target;
-        let areas = [vk::Extent2D { width, height }.into()];
-        let viewports = [vk::Viewport::default().width(width as f32).height(height as f32).max_depth(1.0)];
-        let buffer = vertex.map(|_| vk::VertexInputBindingDescription::default().stride(8));
-        let position = vertex.map(|_| vk::VertexInputAttributeDescription::default().format(vk::Format::R32G32_SFLOAT));
+        let buffer =
+            matches!(raster, Raster::Corners(_)).then(|| vk::VertexInputBindingDescription::default().stride(8));
+        let position = buffer.map(|_| vk::VertexInputAttributeDescription::default().format(vk::Format::R32G32_SFLOAT));
         let input = vk::PipelineVertexInputStateCreateInfo::default()
             .vertex_binding_descriptions(buffer.as_slice())
             .vertex_attribute_descriptions(position.as_slice());
         let assembly =
             vk::PipelineInputAssemblyStateCreateInfo::default().topology(vk::PrimitiveTopology::TRIANGLE_LIST);
-        let viewport = vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&areas);
-        let raster = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+        let viewport = vk::PipelineViewportStateCreateInfo::default().viewport_count(1).scissor_count(1);
+        let dynamic = vk::PipelineDynamicStateCreateInfo::default()
+            .dynamic_states(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR]);
+        let lines = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
         let samples =
             vk::PipelineMultisampleStateCreateInfo::default().rasterization_samples(vk::SampleCountFlags::TYPE_1);
-        let opaque = [vk::PipelineColorBlendAttachmentState::default().color_write_mask(vk::ColorComponentFlags::RGBA)];
-        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&opaque);
+        let depth = vk::PipelineDepthStencilStateCreateInfo::default().depth_test_enable(true).depth_write_enable(true);
+        let depth = depth.depth_compare_op(vk::CompareOp::GREATER_OR_EQUAL);
+        let over = [vk::PipelineColorBlendAttachmentState::default()
+            .blend_enable(matches!(raster, Raster::Blend(_)))
+            .src_color_blend_factor(vk::BlendFactor::ONE)
+            .dst_color_blend_factor(vk::BlendFactor::ONE_MINUS_SRC_ALPHA)
+            .dst_alpha_blend_factor(vk::BlendFactor::ONE)
+            .color_write_mask(vk::ColorComponentFlags::RGBA)];
+        let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&over);
         // SAFETY: promised by the caller.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
-            (this.pass, this.area) = (device.create_render_pass(&pass, None)?, areas[0]);
-            let views = [target.view];
-            let info = vk::FramebufferCreateInfo::default()
-                .render_pass(this.pass)
-                .attachments(&views)
-                .width(width)
-                .height(height);
-            this.framebuffer = device.create_framebuffer(&info.layers(1), None)?;
+            this.pass = device.create_render_pass(&pass, None)?;
+            this.retarget(target)?;
             let stages = [
-                this.stage(vk::ShaderStageFlags::VERTEX, vertex.unwrap_or(spirv!("fullscreen")))?,
+                this.stage(vk::ShaderStageFlags::VERTEX, vertex)?,
                 this.stage(vk::ShaderStageFlags::FRAGMENT, fragment)?,
             ];
             let info = vk::GraphicsPipelineCreateInfo::default()
@@ -216,8 +251,10 @@ impl Pipeline {
                 .vertex_input_state(&input)
                 .input_assembly_state(&assembly)
                 .viewport_state(&viewport)
-                .rasterization_state(&raster)
+                .dynamic_state(&dynamic)
+                .rasterization_state(&lines)
                 .multisample_state(&samples)
+                .depth_stencil_state(&depth)
                 .color_blend_state(&blend)
                 .layout(this.layout)
                 .render_pass(this.pass);
@@ -227,6 +264,28 @@ impl Pipeline {
         }
     }
 
+    /// Draws into another target of the same formats from now on.
+    ///
+    /// # Safety
+    /// The GPU has finished with the pipeline, and the target outlives its next use.
+    pub unsafe fn retarget(&mut self, target: Target) -> VkResult<()> {
+        let (Target { width, height, .. }, views) =
+            (target, Vec::from_iter([target.view].into_iter().chain(target.depth)));
+        let info = vk::FramebufferCreateInfo::default()
+            .render_pass(self.pass)
+            .attachments(&views)
+            .width(width)
+            .height(height)
+            .layers(1);
+        // SAFETY: promised by the caller.
+        unsafe {
+            let new = self.device.create_framebuffer(&info, None)?;
+            self.device.destroy_framebuffer(std::mem::replace(&mut self.framebuffer, new), None);
+        }
+        self.area = vk::Extent2D { width, height }.into();
+        Ok(())
+    }
+
     /// Binds the pipeline, and calls `work` to dispatch or, inside its render pass, to draw.
     ///
     /// # Safety
@@ -234,7 +293,7 @@ impl Pipeline {
     pub unsafe fn run(&self, commands: vk::CommandBuffer, constants: &[u32], work: impl FnOnce(&ash::Device)) {
         let (device, draws) = (&self.device, self.pass != vk::RenderPass::null());
         let point = if draws { vk::PipelineBindPoint::GRAPHICS } else { vk::PipelineBindPoint::COMPUTE };
-        let clear = [vk::ClearValue::default()];
+        let clear = [vk::ClearValue::default(); 2];
         let begin = vk::RenderPassBeginInfo::default()
             .render_pass(self.pass)
             .framebuffer(self.framebuffer)
@@ -243,16 +302,23 @@ impl Pipeline {
         unsafe {
             if draws {
                 device.cmd_begin_render_pass(commands, &begin.clear_values(&clear), vk::SubpassContents::INLINE);
+                let vk::Extent2D { width, height } = self.area.extent;
+                device.cmd_set_viewport(
+                    commands,
+                    0,
+                    &[vk::Viewport::default().width(width as f32).height(height as f32).max_depth(1.0)],
+                );
+                device.cmd_set_scissor(commands, 0, &[self.area]);
             }
             device.cmd_bind_pipeline(commands, point, self.pipeline);
-            device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &[self.set], &[]);
+            device.cmd_bind_descriptor_sets(commands, point, self.layout, 0, &[self.sets[self.current]], &[]);
             if !constants.is_empty() {
                 device.cmd_push_constants(
                     commands,
                     self.layout,
                     vk::ShaderStageFlags::ALL,
                     0,
-                    cuglass::bytemuck::cast_slice(constants),
+                    bytemuck::cast_slice(constants),
                 );
             }
             work(device);

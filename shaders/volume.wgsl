@@ -1,0 +1,33 @@
+// Shows a volume that glows with its colour map and absorbs in proportion to its value.
+// Its longest side runs from -1 to 1, and row 0 is at the top.
+#include camera
+#include view
+
+@group(0) @binding(4) var source: texture_3d<f32>;
+
+@compute @workgroup_size(16, 16)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    if any(id.xy >= textureDimensions(screen)) { return; }
+    let size = vec3f(textureDimensions(source));
+    let longest = max(size.x, max(size.y, size.z));
+    let half = size / longest;
+    let direction = ray(view.lens, (vec2f(id.xy) + 0.5) / vec2f(textureDimensions(screen)));
+    let across = 1.0 / select(direction, vec3f(1e-9), abs(direction) < vec3f(1e-9));
+    let near = -view.lens.eye * across - abs(across) * half;
+    let far = -view.lens.eye * across + abs(across) * half;
+    let enter = max(max(near.x, near.y), max(near.z, 0.0));
+    let length = max(min(far.x, min(far.y, far.z)) - enter, 0.0);
+    let steps = min(ceil(length * clamp(longest, 64.0, 256.0) * 0.5), 512.0);
+
+    let ends = range();
+    var light = vec3f(0.0);
+    var through = 1.0;
+    for (var i = 0.5; i < steps && through > 0.004; i += 1.0) {
+        let point = view.lens.eye + direction * (enter + length * i / steps);
+        let value = textureSampleLevel(source, smoothly, point / half * vec3f(0.5, -0.5, 0.5) + 0.5, 0.0).x;
+        let absorbed = 1.0 - exp(-select(unit(value, ends), 1.0, is_nan(value)) * view.strength * length / steps);
+        light += through * absorbed * decode(mapped(value, ends).rgb);
+        through *= 1.0 - absorbed;
+    }
+    textureStore(screen, id.xy, vec4f(encode(light + through * decode(BACKGROUND)), 1.0));
+}

@@ -1,0 +1,214 @@
+//! The latest-frame exchange.
+//!
+//! Neither side ever waits on the GPU for the other: each takes a slot only once the host has seen the
+//! other's work on it complete. Of the four slots the consumer holds at most two, the one that it shows and
+//! one on its way back. The producer is left with two, so it can always overwrite one while the other
+//! ripens to be shown.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use parking_lot::Mutex;
+
+use super::{Frame, check_bridge, uses};
+use crate::cuda::{Context, Direction, Marker};
+use crate::error::{Result, ensure};
+use crate::vulkan::Bridge;
+use crate::vulkan::barrier::{self, Step};
+use crate::vulkan::link::Lender;
+use crate::vulkan::queue::Batch;
+
+struct Slot<F> {
+    frame: F,
+    /// The end of the work that filled it.
+    filled: Marker,
+    number: u64,
+}
+
+struct State<F> {
+    free: Vec<Slot<F>>,
+    /// Oldest first.
+    published: VecDeque<Slot<F>>,
+    /// With the submission after which Vulkan is done with it.
+    returning: Option<(Slot<F>, u64)>,
+    /// Whether the consumer has looked for a frame since the last was published.
+    asked: bool,
+    closed: bool,
+}
+
+struct Exchange<F> {
+    state: Mutex<State<F>>,
+    lender: Lender,
+}
+
+impl<F> State<F> {
+    /// Frees the slot that Vulkan has finished with, and every frame older than the newest complete one.
+    /// Says whether the oldest frame left is complete.
+    fn tidy(&mut self, lender: &Lender) -> Result<bool> {
+        if let Some((_, submission)) = &self.returning
+            && lender.queue.has_passed(*submission)?
+        {
+            self.free.extend(self.returning.take().map(|(slot, _)| slot));
+        }
+        for newest in (0..self.published.len()).rev() {
+            if self.published[newest].filled.is_passed()? {
+                self.free.extend(self.published.drain(..newest));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// Makes an exchange of four frames between a producer on `stream` and the bridge.
+///
+/// The stream is the producer's own, in the bridge's context; `gpu.stream()?.fork()` makes one.
+pub fn latest<F: Frame>(
+    gpu: &mut Bridge,
+    stream: Arc<CudaStream>,
+    make: impl FnMut(&mut Bridge) -> Result<F>,
+) -> Result<(Producer<F>, Consumer<F>)> {
+    let own = gpu.lender()?;
+    own.context.check_owns(&stream)?;
+    ensure!(&stream != own.context.stream(), RouteUnavailable,
+        "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
+    let (frames, lender) = (super::make(gpu, 4, make)?, Lender { context: Context::new(stream)?, ..own });
+    if lender.link.shared {
+        barrier::submit(&gpu.queue, Step::Release, &uses(&frames), Batch::default())?;
+    }
+    gpu.wait()?;
+    let slot = |frame| Ok(Slot { frame, filled: Marker::new(&lender.context)?, number: 0 });
+    let free = frames.into_iter().map(slot).collect::<Result<_>>()?;
+    let exchange = Arc::new(Exchange {
+        state: Mutex::new(State { free, published: VecDeque::new(), returning: None, asked: true, closed: false }),
+        lender,
+    });
+    Ok((Producer { exchange: exchange.clone(), count: 0 }, Consumer { exchange, shown: None }))
+}
+
+/// The simulation's end of an exchange. Dropping it waits for its stream.
+pub struct Producer<F: Frame> {
+    exchange: Arc<Exchange<F>>,
+    count: u64,
+}
+
+impl<F: Frame> Producer<F> {
+    /// Whether the display has asked for a frame since the last was published, and there is room for one. A
+    /// simulation that publishes only then, and once more at its end, draws no more frames than are shown.
+    /// This does not call the driver.
+    pub fn is_wanted(&self) -> bool {
+        let state = self.exchange.state.lock();
+        state.asked && !state.free.is_empty()
+    }
+
+    /// Whether the consumer has been dropped.
+    pub fn is_abandoned(&self) -> bool {
+        self.exchange.state.lock().closed
+    }
+
+    /// Has `work` queue the writing of a frame on the stream. The frame is shown once that has run, unless a
+    /// later one overtakes it. If `work` fails, nothing is published.
+    pub fn publish<T>(
+        &mut self,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let Exchange { state, lender } = &*self.exchange;
+        let mut slot = {
+            let mut state = state.lock();
+            state.tidy(lender)?;
+            state.asked = false;
+            let slot = state.free.pop().or_else(|| state.published.pop_back());
+            Taken { slot, state: &self.exchange.state, publish: false }
+        };
+        let Some(Slot { frame, filled, number }) = &mut slot.slot else {
+            unreachable!("the consumer holds at most two of four slots")
+        };
+        let lent = frame.lent(lender)?;
+        let value =
+            lender.context.bracket(&mut (), |_| Ok(()), || work(lender.context.stream(), lent), |_, _| filled.set())?;
+        self.count += 1;
+        (*number, slot.publish) = (self.count, true);
+        Ok(value)
+    }
+}
+
+/// A slot that goes back to the exchange however `publish` ends.
+struct Taken<'a, F> {
+    slot: Option<Slot<F>>,
+    state: &'a Mutex<State<F>>,
+    publish: bool,
+}
+
+impl<F> Drop for Taken<'_, F> {
+    fn drop(&mut self) {
+        let mut state = self.state.lock();
+        if self.publish { state.published.extend(self.slot.take()) } else { state.free.extend(self.slot.take()) }
+    }
+}
+
+impl<F: Frame> Drop for Producer<F> {
+    fn drop(&mut self) {
+        if !self.exchange.lender.context.settle() {
+            std::mem::forget(self.exchange.clone());
+        }
+        self.exchange.state.lock().closed = true;
+    }
+}
+
+/// The display's end of an exchange.
+pub struct Consumer<F: Frame> {
+    exchange: Arc<Exchange<F>>,
+    shown: Option<Slot<F>>,
+}
+
+impl<F: Frame> Consumer<F> {
+    /// The newest complete frame, or `None` before the first. It is never older than the last one returned.
+    /// Submit the commands that use it before calling this again.
+    pub fn latest(&mut self, gpu: &mut Bridge) -> Result<Option<&F>> {
+        let Exchange { state, lender } = &*self.exchange;
+        check_bridge(lender, gpu)?;
+        gpu.note_route(lender.link.route());
+        let fresh = {
+            let mut state = state.lock();
+            state.asked = true;
+            let ready = state.tidy(lender)? && state.returning.is_none();
+            if ready { state.published.pop_front() } else { None }
+        };
+        let mut fresh = Taken { slot: fresh, state, publish: false };
+        if let Some(slot) = &fresh.slot {
+            let (new, old) = (uses([&slot.frame]), uses(self.shown.iter().map(|slot| &slot.frame)));
+            if !lender.link.shared {
+                gpu.stage(&lender.link, &new, Direction::Out, |_| true)?;
+            }
+            // SAFETY: the command buffer is recording, and the frames are this bridge's.
+            let submission = gpu.queue.submit_tracked(|commands| unsafe {
+                if lender.link.shared {
+                    barrier::record(&gpu.queue.gpu, commands, Step::Release, &old);
+                    barrier::record(&gpu.queue.gpu, commands, Step::Acquire, &new);
+                }
+                Ok(())
+            })?;
+            state.lock().returning =
+                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, submission));
+        }
+        Ok(self.shown.as_ref().map(|slot| &slot.frame))
+    }
+
+    /// Which call of `publish`, counting from 1, made the frame that `latest` last returned.
+    pub fn number(&self) -> u64 {
+        self.shown.as_ref().map_or(0, |slot| slot.number)
+    }
+
+    /// Whether the producer has been dropped, and `latest` has returned its last frame.
+    pub fn is_finished(&self) -> bool {
+        let state = self.exchange.state.lock();
+        state.closed && state.published.is_empty()
+    }
+}
+
+impl<F: Frame> Drop for Consumer<F> {
+    fn drop(&mut self) {
+        self.exchange.state.lock().closed = true;
+    }
+}

@@ -1,0 +1,181 @@
+//! The viewer's loop: what starts a frame, and what ends one.
+
+use std::time::{Duration, Instant};
+
+use super::overlay::{Labels, number};
+use super::scene::Subject;
+use super::{Camera, Event, Output, Style, Viewer, files, window};
+use crate::error::Result;
+use crate::{ImageDesc, ValueRange};
+
+/// The time and the input for one frame.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Tick {
+    /// Frames before this one.
+    pub index: u64,
+    /// Whether a simulation should move on: not while it is paused, except for a step.
+    pub advance: bool,
+    /// Seconds for which it has run. In files, each frame is a sixtieth.
+    pub time: f32,
+    /// What this frame adds to `time`.
+    pub dt: f32,
+    /// The cursor over the picture last shown, from 0, 0 at its top left to 1, 1.
+    pub pointer: Option<[f32; 2]>,
+    /// Whether the left button is down.
+    pub pressed: bool,
+    /// The orbit camera.
+    pub camera: Camera,
+    /// All that has happened since the last frame, the viewer's own keys included.
+    pub events: Vec<Event>,
+}
+
+impl Viewer {
+    /// Starts a frame. Gives `None` once the window is closed, or the files are complete.
+    pub fn next_frame(&mut self) -> Result<Option<Tick>> {
+        if let Output::Window(_, Some(own)) = &self.output {
+            // A hidden window has no vertical blank to pace it.
+            let patience = Duration::from_millis(if self.is_visible() { 0 } else { 16 });
+            window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
+        }
+        if self.controls.closed || Some(self.ticks) == self.options.frames {
+            return self.finish().map(|()| None);
+        }
+        let elapsed = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed().as_secs_f32();
+        self.seconds_a_frame += (elapsed - self.seconds_a_frame) * (elapsed * 4.0).min(1.0);
+        let controls = &mut self.controls;
+        let advance = std::mem::take(&mut controls.step) || !controls.paused;
+        let dt = match self.output {
+            _ if !advance || self.ticks == 0 => 0.0,
+            Output::Window(..) if !controls.paused => f64::from(elapsed.min(0.25)),
+            _ => 1.0 / 60.0,
+        };
+        (self.time, self.ticks) = (self.time + dt, self.ticks + 1);
+        Ok(Some(Tick {
+            index: self.ticks - 1,
+            advance,
+            time: self.time as f32,
+            dt: dt as f32,
+            pointer: controls.pointer().zip(controls.picture).map(|(at, size)| [at[0] / size[0], at[1] / size[1]]),
+            pressed: controls.left_down,
+            camera: controls.camera,
+            events: std::mem::take(&mut self.events),
+        }))
+    }
+
+    fn is_visible(&self) -> bool {
+        !self.controls.hidden && self.controls.size.0 > 0 && self.controls.size.1 > 0
+    }
+
+    /// Closes the window or completes the files. Later frames are not shown.
+    pub(super) fn finish(&mut self) -> Result<()> {
+        self.controls.closed = true;
+        match std::mem::replace(&mut self.output, Output::Finished) {
+            Output::Window(presenter, own) => {
+                self.options.out = None;
+                drop(presenter);
+                if own.map(drop).is_some() {
+                    window::pump(None, Duration::ZERO);
+                }
+                Ok(())
+            }
+            Output::Files(_) | Output::Finished if self.drawn == 0 => Ok(()),
+            Output::Files(mut files) if files::is_sequence(&files.path) => files.finish_video(),
+            Output::Files(files) => self.save(&files.path),
+            Output::Finished => Ok(()),
+        }
+    }
+
+    /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
+    pub(super) fn draw(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+        self.route = self.gpu.route_taken.take().or(self.route.filter(|_| self.controls.paused)).or(self
+            .gpu
+            .report()
+            .ok()
+            .map(|report| report.route));
+        if !self.is_visible() || matches!(self.output, Output::Finished) {
+            return self.gpu.collect();
+        }
+        let (slot, (width, height)) = (self.drawn as usize % 2, self.controls.size);
+        self.gpu.queue.wait(self.in_flight[slot], "an earlier frame")?;
+        if *self.screen.desc() != ImageDesc::rgba8(width, height) {
+            let screen = self.gpu.image(ImageDesc::rgba8(width, height))?;
+            self.gpu.wait()?;
+            // SAFETY: the GPU is idle, and the screen is retired when it is replaced.
+            unsafe { self.overlay.resize(&screen) }?;
+            self.screen = screen;
+        }
+        let in_window = matches!(self.output, Output::Window(..));
+        let is_kept = matches!(&self.output, Output::Files(files) if files::is_sequence(&files.path) || Some(self.ticks) == self.options.frames);
+        // SAFETY: this slot's last frame has completed, and each reading follows a wait for it.
+        unsafe {
+            self.readings = self.scene.readings(slot);
+            self.in_flight[slot] =
+                self.scene.draw(&mut self.gpu, slot, &self.screen, subject, style, &self.controls)?;
+            // A window's labels may lag by two frames. A file's may not.
+            if is_kept {
+                self.gpu.queue.wait(self.in_flight[slot], "a frame")?;
+                self.readings = self.scene.readings(slot);
+            }
+            let range = if style.range == ValueRange::Auto {
+                self.readings.range
+            } else {
+                style.range.fixed()?.or(Some([0.0, 1.0]))
+            };
+            let labels = Labels {
+                status: (in_window && self.controls.overlay).then(|| self.status(subject)),
+                bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
+                message: self.message.as_deref(),
+            };
+            self.overlay.prepare(
+                &mut self.gpu,
+                slot,
+                (width, height),
+                self.controls.scale,
+                &labels,
+                self.scene.sampler.raw,
+            )?;
+            self.in_flight[slot] = self.gpu.queue.submit_tracked(|commands| {
+                self.overlay.record(commands);
+                Ok(())
+            })?;
+        }
+        self.drawn += 1;
+        if std::mem::take(&mut self.controls.screenshot) {
+            self.screenshot();
+        }
+        match &mut self.output {
+            Output::Window(presenter, _) => presenter.present(&mut self.gpu, &self.screen),
+            Output::Files(files) if files::is_sequence(&files.path) => {
+                files.add(self.drawn - 1, &self.gpu.read_image(&self.screen)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn status(&self, subject: &Subject<'_>) -> String {
+        let mut parts = vec![format!("{:.0} fps", 1.0 / self.seconds_a_frame)];
+        parts.extend(self.route.map(|route| route.to_string()));
+        parts.extend(self.controls.paused.then(|| "paused".into()));
+        if let (Subject::Picture(image) | Subject::Field(image), Some(([x, y], value))) = (subject, self.readings.probe)
+        {
+            let channels: Vec<_> =
+                value[..image.desc().format.channels() as usize].iter().map(|&v| number(v)).collect();
+            parts.push(format!("{x}, {y}: {}", channels.join(" ")));
+        }
+        parts.join(" · ")
+    }
+
+    /// The value under the cursor, as of two frames ago: a texel's position and its channels.
+    pub fn probe(&self) -> Option<([i32; 2], [f32; 4])> {
+        self.readings.probe
+    }
+
+    /// A failure is shown, since it should not end the simulation.
+    fn screenshot(&mut self) {
+        let mut names = (1..).map(|number| self.options.screenshots.join(format!("cuglass-{number:04}.png")));
+        if let Some(Err(error)) = names.find(|name| !name.exists()).map(|name| self.save(name)) {
+            self.message = Some(error.to_string());
+        }
+    }
+}

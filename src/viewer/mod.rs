@@ -1,0 +1,226 @@
+//! A window on images, fields, points and volumes; or, with no display, the same frames in files.
+
+mod camera;
+mod controls;
+mod files;
+mod frame;
+mod overlay;
+#[allow(dead_code, reason = "the demos and tests use the rest")]
+mod pipeline;
+mod present;
+mod scene;
+mod show;
+mod window;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub use camera::{Camera, Lens};
+pub use controls::Event;
+pub use files::{check_out, is_sequence};
+pub use frame::Tick;
+pub use present::WindowHandle;
+pub use show::Style;
+pub use window::has_display;
+pub use winit::event::MouseButton;
+pub use winit::keyboard::{Key, NamedKey};
+pub use {raw_window_handle, winit};
+
+use self::controls::Controls;
+use self::files::Files;
+use self::overlay::Overlay;
+use self::present::Presenter;
+use self::scene::{Readings, Scene};
+use crate::error::{Result, ensure};
+use crate::vulkan::{Bridge, Image, Options};
+use crate::{ImageDesc, Route};
+
+/// Settings for a viewer. The defaults of `out` and `frames` come from `CUGLASS_OUT` and `CUGLASS_FRAMES`.
+#[derive(Clone, Debug)]
+pub struct ViewerOptions {
+    /// The window's title.
+    pub title: String,
+    /// The window's size in logical points, or the files' in pixels.
+    pub size: (u32, u32),
+    /// Draws to files and opens no window: a `.png` for the last frame, one with `%04d` in its name for each
+    /// frame, or a `.mp4`, `.mkv`, `.mov`, `.webm` or `.gif` through ffmpeg. With no display, `cuglass.png`.
+    pub out: Option<PathBuf>,
+    /// Stops after this many frames. By default a window runs until it is closed, and files get 300.
+    pub frames: Option<u64>,
+    /// Where the screenshot key saves.
+    pub screenshots: PathBuf,
+}
+
+impl Default for ViewerOptions {
+    fn default() -> Self {
+        Self {
+            title: "cuglass".into(),
+            size: (1280, 720),
+            out: std::env::var_os("CUGLASS_OUT").filter(|out| !out.is_empty()).map(PathBuf::from),
+            frames: std::env::var("CUGLASS_FRAMES").ok().and_then(|frames| frames.trim().parse().ok()),
+            screenshots: PathBuf::new(),
+        }
+    }
+}
+
+enum Output {
+    /// With the viewer's own window, unless the user's loop brings the events.
+    Window(Box<Presenter>, Option<Arc<winit::window::Window>>),
+    Files(Files),
+    Finished,
+}
+
+/// Shows a frame for each turn of your loop: call [`Viewer::next_frame`], run your kernels, then one `show`.
+///
+/// | input | effect |
+/// |---|---|
+/// | wheel | zoom |
+/// | right or middle drag | pan |
+/// | left drag | orbit, in 3D; in 2D it is yours |
+/// | Space, → | pause, step |
+/// | S, H, R, Esc | screenshot, hide the overlay, reset the view, close |
+pub struct Viewer {
+    output: Output,
+    scene: Scene,
+    overlay: Overlay,
+    screen: Image,
+    /// What `show_array` converts into.
+    converted: Option<Image>,
+    gpu: Bridge,
+    options: ViewerOptions,
+    controls: Controls,
+    events: Vec<Event>,
+    message: Option<String>,
+    readings: Readings,
+    route: Option<Route>,
+    /// The last submission of each of the two frames in flight.
+    in_flight: [u64; 2],
+    drawn: u64,
+    ticks: u64,
+    time: f64,
+    last_tick: Instant,
+    seconds_a_frame: f32,
+}
+
+fn open_bridge() -> Result<Bridge> {
+    let gpu = Bridge::headless_with(Options { allow_staged: true, ..Default::default() })?;
+    let report = gpu.report()?;
+    if report.route == Route::Staged {
+        log::warn!("every frame is copied through host memory, which is slow: {}", report.reason);
+    }
+    Ok(gpu)
+}
+
+impl Viewer {
+    /// Opens the GPU and a window or, with no display, a file.
+    pub fn new(title: &str) -> Result<Self> {
+        Self::with_bridge(open_bridge()?, ViewerOptions { title: title.into(), ..Default::default() })
+    }
+
+    /// A viewer on a bridge of yours. All the viewers of a process must be opened on one thread.
+    pub fn with_bridge(gpu: Bridge, mut options: ViewerOptions) -> Result<Self> {
+        ImageDesc::rgba8(options.size.0, options.size.1).check()?;
+        ensure!(options.frames != Some(0), InvalidSize, "a viewer cannot run for 0 frames"; "ask for at least one");
+        if let Some(window) =
+            options.out.is_none().then(|| window::open(&options.title, options.size)).transpose()?.flatten()
+        {
+            let controls = Controls::new(window.inner_size().into(), window.scale_factor() as f32);
+            let presenter = Presenter::new(&gpu, &(window.clone() as _), controls.size)?;
+            return Self::assemble(gpu, options, Output::Window(Box::new(presenter), Some(window)), controls);
+        }
+        let files = Files::new(options.out.get_or_insert("cuglass.png".into()), options.size)?;
+        options.frames.get_or_insert(300);
+        let controls = Controls::new(options.size, 1.0);
+        Self::assemble(gpu, options, Output::Files(files), controls)
+    }
+
+    /// A viewer in your own window, whose size in pixels is `options.size`. Your event loop passes on what
+    /// happens with [`Viewer::handle`]. `options.out` is not used.
+    pub fn for_window(gpu: Bridge, window: Arc<dyn WindowHandle>, options: ViewerOptions) -> Result<Self> {
+        let (presenter, controls) = (Presenter::new(&gpu, &window, options.size)?, Controls::new(options.size, 1.0));
+        Self::assemble(gpu, options, Output::Window(Box::new(presenter), None), controls)
+    }
+
+    fn assemble(mut gpu: Bridge, options: ViewerOptions, output: Output, controls: Controls) -> Result<Self> {
+        let (screen, scene) =
+            (gpu.image(ImageDesc::rgba8(controls.size.0.max(1), controls.size.1.max(1)))?, Scene::new(&mut gpu)?);
+        // SAFETY: the screen and the sampler are retired, so they outlive the GPU's use of them.
+        let overlay = unsafe { Overlay::new(&mut gpu, &screen, scene.sampler.raw) }?;
+        Ok(Self {
+            output,
+            scene,
+            overlay,
+            screen,
+            converted: None,
+            gpu,
+            options,
+            controls,
+            events: Vec::new(),
+            message: None,
+            readings: Readings::default(),
+            route: None,
+            in_flight: [0; 2],
+            drawn: 0,
+            ticks: 0,
+            time: 0.0,
+            last_tick: Instant::now(),
+            seconds_a_frame: 1.0 / 60.0,
+        })
+    }
+
+    /// The bridge, for your images, buffers and kernels.
+    pub fn gpu(&mut self) -> &mut Bridge {
+        &mut self.gpu
+    }
+
+    /// The file or pattern that frames go to, or `None` if they go to a window.
+    pub fn out(&self) -> Option<&std::path::Path> {
+        self.options.out.as_deref().filter(|_| !matches!(self.output, Output::Window(..)))
+    }
+
+    /// The number of frames after which the viewer stops, if there is one.
+    pub fn frames(&self) -> Option<u64> {
+        self.options.frames
+    }
+
+    /// The slowest route that the last frame's kernels took.
+    pub fn route(&self) -> Option<Route> {
+        self.route
+    }
+
+    /// Places the camera, and makes that where the R key returns it.
+    pub fn set_camera(&mut self, camera: Camera) {
+        (self.controls.camera, self.controls.home) = (camera, camera);
+    }
+
+    /// Shows a text, such as a compiler's log, until it is replaced.
+    pub fn set_message(&mut self, message: Option<String>) {
+        self.message = message;
+    }
+
+    /// Takes an event, as if from the viewer's own window. A file keeps its size.
+    pub fn handle(&mut self, event: Event) {
+        if matches!(self.output, Output::Window(..)) || !matches!(event, Event::Resized(..) | Event::Hidden(_)) {
+            self.controls.apply(&event);
+            self.events.push(event);
+        }
+    }
+
+    /// Waits for the last frame that was shown, and saves it as a PNG.
+    pub fn save(&mut self, path: impl AsRef<std::path::Path>) -> Result<()> {
+        let ImageDesc { width, height, .. } = *self.screen.desc();
+        files::save_png(path.as_ref(), (width, height), &self.gpu.read_image(&self.screen)?)
+    }
+}
+
+impl Drop for Viewer {
+    /// Completes the files, unless a panic is the reason.
+    fn drop(&mut self) {
+        if !std::thread::panicking()
+            && let Err(error) = self.finish()
+        {
+            log::error!("{error}");
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Drawing images, fields, points and volumes. All of it is compute shaders, which are fast on compute cards too.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use ash::vk;
+use bytemuck::{Pod, Zeroable};
+
+use super::controls::Controls;
+use super::pipeline::{Binding, Pipeline, spirv};
+use super::{Lens, Style};
+use crate::convert::{decode_range, palettes};
+use crate::error::Result;
+use crate::kernel::args::{Access, Resource};
+use crate::vulkan::barrier::{self, Step};
+use crate::vulkan::gpu::{Call, Owned};
+use crate::vulkan::queue::Retiring;
+use crate::vulkan::staging::Mapped;
+use crate::vulkan::{Bridge, Buffer, Image};
+use crate::{Numeric, ValueRange};
+
+/// A checked thing to show.
+pub(super) enum Subject<'a> {
+    Picture(&'a Image),
+    Field(&'a Image),
+    Volume(&'a Image),
+    Points { buffer: vk::Buffer, count: u32, floats: u32 },
+}
+
+/// `Constants` in shaders/common/view.wgsl.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Constants {
+    lens: Lens,
+    step: f32,
+    strength: f32,
+    origin: [f32; 2],
+    range: [f32; 2],
+    probe: [i32; 2],
+    auto_range: u32,
+    palette: u32,
+    nan: [u8; 4],
+    mode: u32,
+    count: u32,
+    radius: f32,
+}
+
+/// What the GPU saw in a frame.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Readings {
+    pub range: Option<[f32; 2]>,
+    /// A texel's position and its channels.
+    pub probe: Option<([i32; 2], [f32; 4])>,
+}
+
+pub(super) struct Scene {
+    /// By the shader's name, each made when first needed.
+    pipelines: HashMap<&'static str, Pipeline>,
+    pub sampler: Retiring<Owned<vk::Sampler>>,
+    palettes: Buffer<u32>,
+    /// `Found` in the shaders, and for each frame in flight a copy with the texel that was asked for.
+    found: Buffer<u32>,
+    copies: [(Retiring<Mapped>, Option<[i32; 2]>); 2],
+    light: Option<Buffer<[u32; 3]>>,
+}
+
+macro_rules! shader {
+    ($name:literal) => {
+        ($name, &spirv!($name)[..])
+    };
+}
+
+impl Scene {
+    pub fn new(gpu: &mut Bridge) -> Result<Self> {
+        let (linear, clamp) = (vk::Filter::LINEAR, vk::SamplerAddressMode::CLAMP_TO_EDGE);
+        let info = vk::SamplerCreateInfo::default()
+            .mag_filter(linear)
+            .min_filter(linear)
+            .address_mode_u(clamp)
+            .address_mode_v(clamp)
+            .address_mode_w(clamp);
+        // SAFETY: the settings need no feature, and the sampler is retired before it is destroyed.
+        let sampler = unsafe {
+            Owned::new(&gpu.queue.gpu, gpu.host().device.create_sampler(&info, None).call("vkCreateSampler")?)
+        };
+        let copy = || -> Result<_> {
+            let mapped = Mapped::new(&gpu.queue.gpu, 32, None)?;
+            // SAFETY: the buffer is new.
+            unsafe { mapped.bytes(0, 32) }.fill(0);
+            Ok((Retiring::new(&gpu.queue, mapped), None))
+        };
+        let (sampler, copies) = (Retiring::new(&gpu.queue, sampler), [copy()?, copy()?]);
+        Ok(Self {
+            pipelines: HashMap::new(),
+            sampler,
+            palettes: gpu.buffer_from(&palettes())?,
+            found: gpu.buffer(8)?,
+            copies,
+            light: None,
+        })
+    }
+
+    /// # Safety
+    /// The GPU has finished the last frame in this slot.
+    pub unsafe fn readings(&self, slot: usize) -> Readings {
+        let (copy, probed) = &self.copies[slot];
+        // SAFETY: promised by the caller.
+        let [keys, value]: [[u32; 4]; 2] = bytemuck::pod_read_unaligned(unsafe { copy.bytes(0, 32) });
+        Readings { range: decode_range(&keys[..2]), probe: probed.map(|at| (at, value.map(f32::from_bits))) }
+    }
+
+    /// Submits the drawing of a subject over all of the screen, and returns the submission's number.
+    ///
+    /// # Safety
+    /// The GPU has finished the last frame in this slot, and the subject has been checked.
+    pub unsafe fn draw(
+        &mut self,
+        gpu: &mut Bridge,
+        slot: usize,
+        screen: &Image,
+        subject: &Subject<'_>,
+        style: &Style,
+        controls: &Controls,
+    ) -> Result<u64> {
+        let (width, height) = (screen.desc().width, screen.desc().height);
+        let tiles = |[width, height, depth]: [u32; 3]| [width.div_ceil(16), height.div_ceil(16), depth];
+        let (origin, step) = controls.placement();
+        let probed = controls.pointer().filter(|_| !controls.orbits).map(|at| at.map(|along| along as i32));
+        let mut constants = Constants {
+            lens: controls.camera.lens(width, height),
+            step,
+            strength: style.strength,
+            origin,
+            range: style.range.fixed()?.unwrap_or([0.0, 1.0]),
+            probe: probed.unwrap_or([-1; 2]),
+            auto_range: (style.range == ValueRange::Auto).into(),
+            palette: style.colormap as u32 * 256,
+            nan: style.nan,
+            radius: (style.point_size * controls.scale / 2.0).clamp(1.0, 32.0),
+            ..Default::default()
+        };
+        let mut bindings = vec![
+            Binding::Storage(screen.view()?),
+            Binding::Buffer(self.found.raw()),
+            Binding::Buffer(self.palettes.raw()),
+            Binding::Sampler(self.sampler.raw),
+        ];
+        let (whole, mut uses) = (tiles([width, height, 1]), Vec::new());
+        let mut passes = match *subject {
+            Subject::Picture(image) | Subject::Field(image) | Subject::Volume(image) => {
+                let format = image.desc().format;
+                let linear = matches!(format.numeric(), Numeric::Srgb | Numeric::Float);
+                (constants.mode, constants.count) =
+                    (if let Subject::Field(_) = subject { 2 } else { linear.into() }, format.channels());
+                bindings.push(Binding::Sampled(image.view()?));
+                uses.push((Resource::Image(image.core.clone()), Access::Read));
+                let [range, draw] = match subject {
+                    Subject::Volume(_) => [shader!("volume_range"), shader!("volume")],
+                    _ => [shader!("picture_range"), shader!("picture")],
+                };
+                vec![(range, tiles(image.desc().extent(0))), (draw, whole)]
+            }
+            Subject::Points { buffer, count, floats } => {
+                let pixels = width as usize * height as usize;
+                let light =
+                    self.light.take().filter(|light| light.len() == pixels).map_or_else(|| gpu.buffer(pixels), Ok)?;
+                bindings.extend([Binding::Buffer(buffer), Binding::Buffer(self.light.insert(light).raw())]);
+                (constants.mode, constants.count) = (floats, count);
+                let each = [count.div_ceil(256).min(256), count.div_ceil(65536), 1];
+                vec![(shader!("points_range"), each), (shader!("points"), each), (shader!("points_glow"), whole)]
+            }
+        };
+        if constants.auto_range == 0 {
+            passes.remove(0);
+        }
+        let (device, queue) = (&gpu.host().device, &gpu.queue);
+        for &((name, code), _) in &passes {
+            // SAFETY: these are the shaders' bindings, and the caller vouches that this slot's set is idle.
+            unsafe {
+                match self.pipelines.entry(name) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(Pipeline::compute(device, code, &bindings).call("making the viewer's pipeline")?)
+                    }
+                }
+                .bind(slot, &bindings);
+            }
+        }
+        self.copies[slot].1 = probed;
+        // SAFETY: the command buffer is recording, and every pipeline has just been bound.
+        queue.submit_tracked(|commands| unsafe {
+            barrier::record(&queue.gpu, commands, Step::BeforeCopy, &uses);
+            device.cmd_fill_buffer(commands, self.found.raw(), 0, 32, 0);
+            for &((name, _), [x, y, z]) in &passes {
+                barrier::record(&queue.gpu, commands, Step::BeforeKernels, &[]);
+                let constants = bytemuck::cast_slice(bytemuck::bytes_of(&constants));
+                self.pipelines[name].run(commands, constants, |device| device.cmd_dispatch(commands, x, y, z));
+            }
+            barrier::record(&queue.gpu, commands, Step::AfterCopy, &uses);
+            device.cmd_copy_buffer(
+                commands,
+                self.found.raw(),
+                self.copies[slot].0.raw(),
+                &[vk::BufferCopy::default().size(32)],
+            );
+            barrier::to_host(&queue.gpu, commands);
+            Ok(())
+        })
+    }
+}

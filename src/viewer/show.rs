@@ -1,0 +1,125 @@
+//! What the viewer can show, and the checks on each.
+
+use ash::vk;
+use bytemuck::Pod;
+
+use super::Viewer;
+use super::scene::Subject;
+use crate::error::{Result, ensure};
+use crate::vulkan::{Buffer, DeviceMemory, Image};
+use crate::{ArrayDesc, Colormap, Format, ImageDesc, Mapping, Shape, ValueRange};
+
+/// How values become colours in a field, a point cloud or a volume.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Style {
+    /// The values at the ends of the colour map. By default they are found in each frame.
+    pub range: ValueRange,
+    /// The colour map. By default, viridis.
+    pub colormap: Colormap,
+    /// The RGBA colour of NaN.
+    pub nan: [u8; 4],
+    /// Whether to show the colour bar.
+    pub color_bar: bool,
+    /// The brightness of a point, or the density of a volume at the top of its range.
+    pub strength: f32,
+    /// The width of a point, in logical points.
+    pub point_size: f32,
+}
+
+impl Default for Style {
+    fn default() -> Self {
+        let nan = Mapping::default().nan;
+        Self {
+            range: ValueRange::Auto,
+            colormap: Colormap::Viridis,
+            nan,
+            color_bar: true,
+            strength: 4.0,
+            point_size: 3.0,
+        }
+    }
+}
+
+impl Viewer {
+    fn check(&self, image: &Image, wanted: Shape) -> Result<()> {
+        let ImageDesc { format, shape, .. } = *image.desc();
+        image.core.on(&self.gpu.queue, "image")?;
+        ensure!(shape == wanted, UnsupportedFormat, "this call shows {wanted:?} images, and the image is {shape:?}";
+            "use show_volume for a D3 image; copy a layer or face into a D2 one");
+        ensure!(!format.is_integer() && image.usage().contains(vk::ImageUsageFlags::SAMPLED), UnsupportedFormat,
+            "a {format:?} image with usage {:?} cannot be shown", image.usage(); "use a normalised or float image that can be sampled");
+        Ok(())
+    }
+
+    fn show_flat(&mut self, subject: Subject<'_>, image: &Image, style: &Style, orbits: bool) -> Result<()> {
+        self.check(image, Shape::D2)?;
+        (self.controls.picture, self.controls.orbits) =
+            (Some([image.desc().width as f32, image.desc().height as f32]), orbits);
+        self.draw(&subject, style)
+    }
+
+    fn show_picture(&mut self, image: &Image, orbits: bool) -> Result<()> {
+        self.show_flat(
+            Subject::Picture(image),
+            image,
+            &Style { range: ValueRange::Natural, color_bar: false, ..Default::default() },
+            orbits,
+        )
+    }
+
+    /// Shows an image. sRGB and float formats hold linear light; others are shown as they are stored.
+    pub fn show(&mut self, image: &Image) -> Result<()> {
+        self.show_picture(image, false)
+    }
+
+    /// Shows an image that you have rendered from [`Tick::camera`](super::Tick::camera). The mouse moves that camera.
+    pub fn show_rendering(&mut self, image: &Image) -> Result<()> {
+        self.show_picture(image, true)
+    }
+
+    /// Shows the first channel of an image through a colour map.
+    pub fn show_field(&mut self, image: &Image, style: &Style) -> Result<()> {
+        self.show_flat(Subject::Field(image), image, style, false)
+    }
+
+    /// Shows an array in device memory: as a field if it has one channel, and as colours if it has more.
+    /// Those have their natural range unless the style fixes one.
+    pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
+        let is_field = array.channels == 1;
+        let desc =
+            ImageDesc::new(if is_field { Format::R32Float } else { Format::Rgba8Unorm }, array.width, array.height);
+        let mut image =
+            self.converted.take().filter(|image| *image.desc() == desc).map_or_else(|| self.gpu.image(desc), Ok)?;
+        let natural = ValueRange::Fixed(0.0, array.element.natural_top());
+        let given = if let ValueRange::Fixed(..) = style.range { style.range } else { natural };
+        let mapping =
+            Mapping { range: if is_field { ValueRange::Raw } else { given }, nan: style.nan, ..Default::default() };
+        self.gpu.convert(memory, array, &mut image, &mapping)?;
+        let style = Style { range: if style.range == ValueRange::Auto { style.range } else { given }, ..*style };
+        let shown = if is_field { self.show_field(&image, &style) } else { self.show(&image) };
+        self.converted = Some(image);
+        shown
+    }
+
+    /// Shows points as dots of light, straight from their buffer. A point starts with x, y and z as `f32`.
+    /// A fourth `f32`, or failing that y, chooses its colour.
+    pub fn show_points<T: Pod>(&mut self, points: &Buffer<T>, style: &Style) -> Result<()> {
+        let core = points.core.on(&self.gpu.queue, "buffer")?;
+        ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
+            UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
+        let most = self.gpu.queue.gpu.properties.limits.max_storage_buffer_range as usize / size_of::<T>();
+        ensure!(points.len() <= most, InvalidSize, "{} points are more than a shader can read", points.len(); "show at most {most}");
+        (self.controls.picture, self.controls.orbits) = (None, true);
+        self.draw(
+            &Subject::Points { buffer: points.raw(), count: points.len() as u32, floats: size_of::<T>() as u32 / 4 },
+            style,
+        )
+    }
+
+    /// Shows the first channel of a 3D image as a glowing cloud. Its longest side runs from −1 to 1.
+    pub fn show_volume(&mut self, volume: &Image, style: &Style) -> Result<()> {
+        self.check(volume, Shape::D3)?;
+        (self.controls.picture, self.controls.orbits) = (None, true);
+        self.draw(&Subject::Volume(volume), style)
+    }
+}
