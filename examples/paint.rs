@@ -1,6 +1,6 @@
-//! A kernel paints an image that Vulkan can draw. This is the README's example.
+//! A kernel on the screen. This is the README's example.
 
-use cuglass::{ImageDesc, Source, vulkan::Bridge};
+use cuglass::{ImageDesc, Source, viewer::Viewer};
 
 const PAINT: &str = "#include <cuglass.cuh>
 __global__ void paint(cuglass::Surface image, float time) {
@@ -9,11 +9,13 @@ __global__ void paint(cuglass::Surface image, float time) {
 }";
 
 fn main() -> cuglass::Result<()> {
-    let mut gpu = Bridge::headless()?;
-    let paint = gpu.compile(&Source::new("paint.cu", PAINT))?.kernel("paint")?;
-    let mut image = gpu.image(ImageDesc::rgba8(1280, 720))?;
-    // SAFETY: the arguments match the kernel's parameters.
-    let route = gpu.launch(|pass| unsafe { pass.run(&paint, image.grid(), (&mut image, 1.5f32)) })?;
-    println!("{route}: Vulkan can now draw {:?}", image.view()?);
+    let mut viewer = Viewer::new("paint")?;
+    let paint = viewer.gpu().compile(&Source::new("paint.cu", PAINT))?.kernel("paint")?;
+    let mut image = viewer.gpu().image(ImageDesc::rgba8(1280, 720))?;
+    while let Some(tick) = viewer.next_frame()? {
+        // SAFETY: the arguments match the kernel's parameters.
+        viewer.gpu().launch(|pass| unsafe { pass.run(&paint, image.grid(), (&mut image, tick.time)) })?;
+        viewer.show(&image)?;
+    }
     Ok(())
 }

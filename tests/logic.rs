@@ -121,6 +121,8 @@ fn the_program_refuses_bad_input_before_it_asks_for_a_gpu() {
     std::fs::write(folder.path().join("text.jpg"), "not a picture").unwrap();
     for (args, words) in [
         ("--size 0x5", "WIDTHxHEIGHT"),
+        ("demo smoke", "nbody"),
+        ("demo nbody --scale 1e9", "0.001 to 32"),
         ("--frames 0", "--frames"),
         ("--out out.txt", "must end in .png"),
         ("--out absent/out.png", "cannot write absent/out.png"),

@@ -27,7 +27,7 @@ pub fn shader(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     unsafe {
         let fill = Pipeline::compute(&setup.host.device, spirv!("fill"), &[Binding::Storage(image.view)]).unwrap();
         Box::new(Shader {
-            renderer: Renderer::new(&setup.host, image.view),
+            renderer: Renderer::new(&setup.host, &[image.view]),
             fill,
             _image: image,
             size: [width, height],
@@ -137,7 +137,7 @@ pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
         let mut resource: sys::CUDA_RESOURCE_DESC = zeroed();
         sys::cuMipmappedArrayGetLevel(&mut resource.res.array.hArray, array, 0).result().unwrap();
         sys::cuSurfObjectCreate(&mut surface, &resource).result().unwrap();
-        let (renderer, filled, drawn) = (Renderer::new(host, image.view), timeline(host), timeline(host));
+        let (renderer, filled, drawn) = (Renderer::new(host, &[image.view]), timeline(host), timeline(host));
         Box::new(RawSemaphores {
             renderer,
             image,

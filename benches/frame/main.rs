@@ -5,8 +5,10 @@ mod support;
 
 mod bandwidth;
 mod baselines;
+mod demos;
 mod renderer;
 mod routes;
+mod watching;
 
 use std::time::Instant;
 
@@ -66,6 +68,7 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/launch", routes::launch),
     ("vulkan/lend", routes::lend),
     ("vulkan/lend-apart", routes::lend_apart),
+    ("vulkan/lend-ring3", routes::ring),
     ("vulkan/staged", routes::staged),
 ];
 
@@ -154,5 +157,7 @@ fn main() {
         }
     }
     all_right &= bandwidth::run(&setup, &args);
+    all_right &= watching::run(&setup, &args);
+    demos::run(&setup, &args);
     assert!(all_right, "a case gave wrong texels");
 }

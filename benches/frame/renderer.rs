@@ -13,7 +13,10 @@ const SIDE: u32 = 128;
 pub type Point = (vk::Semaphore, u64);
 
 pub struct Renderer {
-    check: Pipeline,
+    /// One for each image.
+    checks: Vec<Pipeline>,
+    /// The image that is drawn.
+    pub image: usize,
     _screen: PlainImage,
     wrong: PlainBuffer,
     pool: vk::CommandPool,
@@ -24,17 +27,19 @@ pub struct Renderer {
 
 impl Renderer {
     /// # Safety
-    /// `image` is a sampled RGBA8 view in `GENERAL` layout, and outlives the renderer.
-    pub unsafe fn new(host: &Host, image: vk::ImageView) -> Self {
+    /// The images are sampled RGBA8 views in `GENERAL` layout, and outlive the renderer.
+    pub unsafe fn new(host: &Host, images: &[vk::ImageView]) -> Self {
         let device = &host.device;
         let screen = PlainImage::new(host, plain::rgba8(SIDE, SIDE), false, vk::ImageLayout::GENERAL);
         let wrong = PlainBuffer::new(host, 4, false);
         let target =
             Target { view: screen.view, format: vk::Format::R8G8B8A8_UNORM, width: SIDE, height: SIDE, depth: None };
-        let bindings = [Binding::Sampled(image), Binding::Buffer(wrong.raw)];
+        let bindings = |image| [Binding::Sampled(image), Binding::Buffer(wrong.raw)];
         // SAFETY: these are the shader's bindings, and the objects are destroyed when idle.
         unsafe {
-            let check = Pipeline::draw(device, spirv!("check"), &bindings, target, Raster::Fill).unwrap();
+            let check =
+                |&image| Pipeline::draw(device, spirv!("check"), &bindings(image), target, Raster::Fill).unwrap();
+            let checks = images.iter().map(check).collect();
             let info = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
             let pool = device.create_command_pool(&info, None).unwrap();
             let info =
@@ -50,7 +55,7 @@ impl Renderer {
                 .into_iter()
                 .map(|commands| (commands, fence()))
                 .collect();
-            Self { check, _screen: screen, wrong, pool, slots, next: 0, host: host.clone() }
+            Self { checks, image: 0, _screen: screen, wrong, pool, slots, next: 0, host: host.clone() }
         }
     }
 
@@ -58,23 +63,32 @@ impl Renderer {
         &self.host.device
     }
 
-    /// Waits for a free slot, and begins its command buffer.
-    pub fn begin(&mut self) -> vk::CommandBuffer {
+    /// Waits for a free slot, and gives its fence, unsignalled.
+    pub fn next_fence(&mut self) -> vk::Fence {
         self.next = (self.next + 1) % IN_FLIGHT;
         self.finish();
-        let (device, (commands, fence)) = (self.device(), self.slots[self.next]);
+        // SAFETY: the fence has signalled.
+        unsafe { self.device().reset_fences(&[self.slots[self.next].1]) }.unwrap();
+        self.slots[self.next].1
+    }
+
+    /// Waits for a free slot, and begins its command buffer.
+    pub fn begin(&mut self) -> vk::CommandBuffer {
+        self.next_fence();
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the slot's fence shows that its command buffer is free.
-        unsafe {
-            device.reset_fences(&[fence]).unwrap();
-            device.begin_command_buffer(commands, &begin).unwrap();
-        }
-        commands
+        // SAFETY: the slot's fence has shown that its command buffer is free.
+        unsafe { self.device().begin_command_buffer(self.slots[self.next].0, &begin) }.unwrap();
+        self.slots[self.next].0
     }
 
     pub fn draw(&self, number: u32) {
-        // SAFETY: `begin` has been called.
-        unsafe { self.check.fill(self.slots[self.next].0, &[number, 0]) }
+        self.draw_in(self.slots[self.next].0, number);
+    }
+
+    /// Draws in a command buffer that is recording.
+    pub fn draw_in(&self, commands: vk::CommandBuffer, number: u32) {
+        // SAFETY: callers have begun the command buffer.
+        unsafe { self.checks[self.image].fill(commands, &[number, 0]) }
     }
 
     /// Ends the slot's command buffer, and gives it and its fence to be submitted.

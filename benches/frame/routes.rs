@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cuglass::ash::vk;
 use cuglass::cuda::LentImageMut;
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, PushKernelArg};
+use cuglass::frames::Ring;
 use cuglass::vulkan::{Bridge, Host, Image, Options, Submission};
 use cuglass::{ImageDesc, Route};
 
@@ -67,7 +68,7 @@ fn case(
 ) -> Box<dyn Case> {
     let image = gpu.image(ImageDesc::rgba8(width, height)).unwrap();
     // SAFETY: the image rests in GENERAL layout, and is dropped after the renderer.
-    Box::new(Frame { renderer: unsafe { Renderer::new(gpu.host(), image.view().unwrap()) }, gpu, image, run })
+    Box::new(Frame { renderer: unsafe { Renderer::new(gpu.host(), &[image.view().unwrap()]) }, gpu, image, run })
 }
 
 /// A case in which the renderer submits its own draw, after `fill`.
@@ -143,4 +144,38 @@ pub fn lend_apart(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     then_draw(setup.attach(Some(Route::Lent)), width, height, move |gpu, image, _, number| {
         gpu.lend(image, |stream, image| fill_lent(&fill, stream, image, number)).unwrap();
     })
+}
+
+struct RingOfThree {
+    renderer: Renderer,
+    ring: Ring<Image>,
+    gpu: Bridge,
+    fill: CudaFunction,
+}
+
+pub fn ring(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let mut gpu = setup.attach(Some(Route::Lent));
+    let ring = Ring::new(&mut gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(width, height))).unwrap();
+    let views: Vec<_> = ring.slots().iter().map(|image| image.view().unwrap()).collect();
+    // SAFETY: the images rest in GENERAL layout, and are dropped after the renderer.
+    Box::new(RingOfThree { renderer: unsafe { Renderer::new(gpu.host(), &views) }, ring, gpu, fill: setup.fill() })
+}
+
+impl Case for RingOfThree {
+    fn frame(&mut self, number: u32) {
+        let Self { renderer, ring, gpu, fill } = self;
+        let fence = renderer.next_fence();
+        ring.fill(gpu, |stream, image| fill_lent(fill, stream, image, number)).unwrap();
+        let draw = |commands, slot, _: &Image| {
+            renderer.image = slot;
+            renderer.draw_in(commands, number);
+            Ok(())
+        };
+        // SAFETY: the fence is unsignalled.
+        unsafe { ring.draw_and_submit(gpu, Submission { fence, ..Default::default() }, draw) }.unwrap();
+    }
+
+    fn renderer(&mut self) -> &mut Renderer {
+        &mut self.renderer
+    }
 }

@@ -12,6 +12,8 @@ use cudarc::driver::sys::{self, CUresult};
 use super::driver::{self, DeviceInfo, check, cu, cu_get};
 use crate::error::{Result, ensure};
 
+const CAPTURE: &str = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
+
 /// A stream, and through it a context. No method leaves the thread's current context changed.
 pub struct Context {
     stream: ManuallyDrop<Arc<CudaStream>>,
@@ -46,6 +48,15 @@ impl Context {
         Ok(())
     }
 
+    /// Orders this stream after the one that some memory lives on, and that one after this when the guard
+    /// drops. cudarc does as much only between streams that were made from one `CudaContext` value.
+    pub fn borrow_from(&self, theirs: &Arc<CudaStream>) -> Result<Borrowed<'_>> {
+        self.check_owns(theirs)?;
+        let theirs = (theirs.cu_stream() != self.stream.cu_stream()).then(|| theirs.clone());
+        theirs.iter().try_for_each(|theirs| self.stream.join(theirs))?;
+        Ok(Borrowed { own: &self.stream, theirs })
+    }
+
     /// Waits for the stream before something that it may be using is freed. Says whether it is idle.
     pub fn settle(&self) -> bool {
         let waited = self.enter().and_then(|_current| self.wait(Duration::from_secs(60)));
@@ -66,9 +77,7 @@ impl Context {
         after: impl FnOnce(&mut S, bool) -> Result<()>,
     ) -> Result<T> {
         let _current = self.enter()?;
-        // A capture would take in the semaphore calls without running them, and the queue would wait for ever.
-        let capture = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
-        ensure!(!self.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{capture}");
+        self.check_not_capturing()?;
         before(state)?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let _again = self.enter();
@@ -78,8 +87,15 @@ impl Context {
         }
         let ended = after(state, matches!(outcome, Ok(Ok(_))) && !left_capturing);
         let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
-        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{capture}");
+        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{CAPTURE}");
         ended.map(|()| value)
+    }
+
+    /// A capture would take in semaphore calls without running them, and the queue would wait for ever.
+    /// The context must be current.
+    pub fn check_not_capturing(&self) -> Result<()> {
+        ensure!(!self.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
+        Ok(())
     }
 
     fn is_capturing(&self) -> Result<bool> {
@@ -126,6 +142,18 @@ impl Drop for Context {
         let _restore = Restore::current();
         // SAFETY: the field is not used again.
         unsafe { ManuallyDrop::drop(&mut self.stream) }
+    }
+}
+
+/// See [`Context::borrow_from`].
+pub struct Borrowed<'a> {
+    own: &'a CudaStream,
+    theirs: Option<Arc<CudaStream>>,
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        self.theirs.iter().for_each(|theirs| theirs.context().record_err(theirs.join(self.own)));
     }
 }
 

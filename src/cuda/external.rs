@@ -129,17 +129,19 @@ pub(crate) fn check_range(offset: u64, size: u64, allocation: u64) -> Result<()>
 struct Settling<T> {
     object: ManuallyDrop<T>,
     context: Arc<Context>,
+    /// False where the owner knows when the stream has finished with it.
+    waits: bool,
 }
 
 impl<T> Settling<T> {
     fn new(context: &Arc<Context>, object: T) -> Self {
-        Self { object: ManuallyDrop::new(object), context: context.clone() }
+        Self { object: ManuallyDrop::new(object), context: context.clone(), waits: true }
     }
 }
 
 impl<T> Drop for Settling<T> {
     fn drop(&mut self) {
-        if self.context.settle() {
+        if !self.waits || self.context.settle() {
             // SAFETY: the field is not used again.
             unsafe { ManuallyDrop::drop(&mut self.object) }
         }
@@ -201,11 +203,13 @@ impl ExternalSemaphore {
     ///   rises, and each binary signal is waited for once before the next.
     pub unsafe fn import(stream: &Arc<CudaStream>, handle: OsHandle, kind: SemaphoreKind) -> Result<Self> {
         // SAFETY: promised by the caller.
-        unsafe { Self::import_in(&Context::new(stream.clone())?, handle, kind) }
+        let mut imported = unsafe { Self::import_in(&Context::new(stream.clone())?, handle, kind) }?;
+        imported.semaphore.waits = true;
+        Ok(imported)
     }
 
     /// # Safety
-    /// As for `import`.
+    /// As for `import`, and the stream has finished with the semaphore when it is dropped.
     pub(crate) unsafe fn import_in(context: &Arc<Context>, handle: OsHandle, kind: SemaphoreKind) -> Result<Self> {
         let mut desc = sys::CUDA_EXTERNAL_SEMAPHORE_HANDLE_DESC {
             type_: match (kind, cfg!(windows)) {
@@ -225,16 +229,17 @@ impl ExternalSemaphore {
         };
         set_handle!(desc, handle);
         let _current = context.enter()?;
-        // SAFETY: the caller vouches for the description, and the drop waits for the stream.
+        // SAFETY: the caller vouches for the description and the drop.
         let semaphore =
             unsafe { Owned::new(context, cu_get!(cuImportExternalSemaphore(&desc))?, sys::cuDestroyExternalSemaphore) };
         imported(handle);
-        Ok(Self { semaphore: Settling::new(context, semaphore), kind, last_signalled: AtomicU64::new(0) })
+        let semaphore = Settling { object: ManuallyDrop::new(semaphore), context: context.clone(), waits: false };
+        Ok(Self { semaphore, kind, last_signalled: AtomicU64::new(0) })
     }
 
     /// Makes the stream's later work wait, on the GPU, for the semaphore.
     pub fn wait(&self, value: u64) -> Result<()> {
-        let Settling { object, context } = &self.semaphore;
+        let Settling { object, context, .. } = &self.semaphore;
         let _current = context.enter()?;
         // SAFETY: the parameters are integers and raw pointers. The rest was promised at the import.
         unsafe {
@@ -246,7 +251,7 @@ impl ExternalSemaphore {
 
     /// Signals the semaphore once the stream's earlier work is done.
     pub fn signal(&self, value: u64) -> Result<()> {
-        let Settling { object, context } = &self.semaphore;
+        let Settling { object, context, .. } = &self.semaphore;
         let last = self.last_signalled.fetch_max(value, Ordering::Relaxed);
         ensure!(self.kind == SemaphoreKind::Binary || value > last, OutOfBounds,
             "a timeline cannot go from {last} to {value}"; "signal a greater value each time");

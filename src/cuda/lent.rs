@@ -63,7 +63,7 @@ impl<'a> LentImage<'a> {
     /// Queues a copy of a region to linear or pitched device memory.
     pub fn copy_to<T: Pod>(&self, region: Region, to: &mut impl DevicePtrMut<T>, rows: Rows) -> Result<()> {
         let (context, bytes) = (self.context, to.num_bytes());
-        context.check_owns(to.stream())?;
+        let _borrowed = context.borrow_from(to.stream())?;
         let (address, _ordered) = to.device_ptr_mut(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
         unsafe { self.array.device_copy(context, Direction::Out, region, (address, bytes), rows) }?()
@@ -89,7 +89,7 @@ impl<'a> LentImageMut<'a> {
     /// Queues a copy from linear or pitched device memory to a region.
     pub fn copy_from<T: Pod>(&mut self, from: &impl DevicePtr<T>, rows: Rows, region: Region) -> Result<()> {
         let context = self.context;
-        context.check_owns(from.stream())?;
+        let _borrowed = context.borrow_from(from.stream())?;
         let (address, _ordered) = from.device_ptr(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
         unsafe { self.array.device_copy(context, Direction::In, region, (address, from.num_bytes()), rows) }?()

@@ -9,7 +9,7 @@ mod linear;
 mod texture;
 
 pub(crate) use array::{Array, Direction, Flat};
-pub(crate) use context::{Context, Marker, Owned};
+pub(crate) use context::{Borrowed, Context, Marker, Owned};
 pub use driver::{DeviceInfo, devices, driver_version};
 pub use external::{ExternalMemory, ExternalSemaphore, MappedBuffer, MappedImage, OsHandle, SemaphoreKind};
 pub use lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};

@@ -126,7 +126,7 @@ impl<F: Frame> Drop for Ring<F> {
     fn drop(&mut self) {
         // The queue never waits for a fill that is not drawn, so it cannot tell when the slots are free.
         if !self.lender.context.settle() {
-            std::mem::forget(std::mem::take(&mut self.slots));
+            std::mem::forget((std::mem::take(&mut self.slots), self.timelines.take()));
         }
     }
 }

@@ -45,12 +45,14 @@ pub(crate) fn distinct<B: Backend>(uses: &[Use<B>]) -> SmallVec<[(&Resource<B>, 
         Resource::Image(image) => Arc::as_ptr(image).addr(),
         Resource::Buffer(buffer) => Arc::as_ptr(buffer).addr(),
     };
-    let mut all: SmallVec<[_; MAX_ARGS]> = uses.iter().map(|(resource, access)| (resource, *access)).collect();
-    all.sort_unstable_by_key(|(resource, _)| identity(resource));
-    all.dedup_by(|repeat, kept| {
-        let same = identity(repeat.0) == identity(kept.0);
-        if same && repeat.1 != kept.1 {
-            kept.1 = Access::ReadWrite;
+    let mut order: SmallVec<[usize; MAX_ARGS]> = (0..uses.len()).collect();
+    order.sort_unstable_by_key(|&index| (identity(&uses[index].0), index));
+    let mut all: SmallVec<[_; MAX_ARGS]> = order.into_iter().map(|index| (&uses[index].0, uses[index].1)).collect();
+    all.dedup_by(|later, first| {
+        let same = identity(later.0) == identity(first.0);
+        // Nothing that follows an overwrite can see what was there before it.
+        if same && first.1 == Access::Read && later.1 != Access::Read {
+            first.1 = Access::ReadWrite;
         }
         same
     });
@@ -124,3 +126,23 @@ macro_rules! args {
 }
 
 for_tuples!(args);
+
+#[cfg(test)]
+mod tests {
+    use super::Access::*;
+    use super::*;
+
+    #[test]
+    fn repeated_uses_merge_by_what_comes_first() {
+        for (first, later, merged) in [
+            (Overwrite, Read, Overwrite),
+            (Read, Overwrite, ReadWrite),
+            (Read, Read, Read),
+            (ReadWrite, Overwrite, ReadWrite),
+        ] {
+            let image = Arc::new(());
+            let uses: [Use<()>; 2] = [first, later].map(|access| (Resource::Image(image.clone()), access));
+            assert_eq!(distinct(&uses).iter().map(|(_, access)| *access).collect::<Vec<_>>(), [merged]);
+        }
+    }
+}

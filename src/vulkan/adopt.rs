@@ -83,6 +83,7 @@ impl Bridge {
     /// # Safety
     /// - The image is this device's and is bound, and the other arguments are true of it.
     /// - With `memory`, it was made with the same handle type in `VkExternalMemoryImageCreateInfo`.
+    /// - If it is sRGB with `MUTABLE_FORMAT`, any list of view formats includes the plain one.
     /// - It is adopted only once, and destroyed only after the GPU has finished the last use of the result.
     /// - All of it is in `layout` at each use, except that a recorded `overwrite()` takes any layout if
     ///   `layout` is not `GENERAL`.

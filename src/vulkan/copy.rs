@@ -15,8 +15,8 @@ use crate::shape::{Region, Rows};
 /// Where some device memory is.
 pub enum Located<'a> {
     Shared(&'a SharedBuffer),
-    /// An address, a size in bytes, and cudarc's record that the stream is using them.
-    Cuda(sys::CUdeviceptr, usize, SyncOnDrop<'a>),
+    /// An address, a size in bytes, and what orders the stream's use of them with their own stream's.
+    Cuda(sys::CUdeviceptr, usize, (SyncOnDrop<'a>, cuda::Borrowed<'a>)),
 }
 
 /// Linear memory on the GPU: a [`Buffer`], which Vulkan reaches with no switch, or a cudarc slice or view,
@@ -49,9 +49,9 @@ macro_rules! cudarc_memory {
         impl<T: Pod> $trait for $type {
             fn $method<'a>(&'a $($mut)? self, context: Result<&'a cuda::Context>) -> Result<Located<'a>> {
                 let (context, bytes) = (context?, DeviceSlice::num_bytes(self));
-                context.check_owns(DeviceSlice::stream(self))?;
+                let borrowed = context.borrow_from(DeviceSlice::stream(self))?;
                 let (address, ordered) = self.$pointer(context.stream());
-                Ok(Located::Cuda(address, bytes, ordered))
+                Ok(Located::Cuda(address, bytes, (ordered, borrowed)))
             }
         }
     )+};

@@ -66,6 +66,7 @@ pub struct Exported<R> {
     /// This side's timeline, which counts its turns, and the other side's.
     timelines: Retiring<[Owned<vk::Semaphore>; 2]>,
     turns: u64,
+    holding: bool,
     /// How many turns the other side is ahead when this side may go.
     behind: u64,
 }
@@ -82,25 +83,30 @@ impl<R> Exported<R> {
         limit: Duration,
         work: impl FnOnce(&mut Bridge, &mut R) -> Result<T>,
     ) -> Result<T> {
-        let queue = self.timelines.queue.clone();
-        let [own, other] = self.timelines.on(&gpu.queue, "exported resource")?;
-        let ready = (other.raw, self.turns + self.behind);
+        let (queue, other) = (gpu.queue.clone(), self.timelines.on(&gpu.queue, "exported resource")?[1].raw);
+        self.pass_on()?;
+        let ready = (other, self.turns + self.behind);
         ensure!(semaphore::wait(&queue.gpu, ready, limit)?.is_some(), Timeout,
             "the other process did not finish its turn within {limit:?}"; "check that it is still running");
         // Before its first turn, the exporter has never let go.
         if ready.1 > 0 {
             barrier::submit(&queue, Step::Acquire, &self.uses, Batch { wait: Some(ready), ..Default::default() })?;
         }
+        self.holding = true;
         let outcome = catch_unwind(AssertUnwindSafe(|| work(gpu, &mut self.resource)));
-        self.turns += 1;
-        let passed = barrier::submit(
-            &queue,
-            Step::Release,
-            &self.uses,
-            Batch { signal: Some((own.raw, self.turns)), ..Default::default() },
-        );
+        let passed = self.pass_on();
         let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
         passed.map(|()| value)
+    }
+
+    /// Ends this side's turn, if it has one.
+    fn pass_on(&mut self) -> Result<()> {
+        if self.holding {
+            let signal = Some((self.timelines[0].raw, self.turns + 1));
+            barrier::submit(&self.timelines.queue, Step::Release, &self.uses, Batch { signal, ..Default::default() })?;
+            (self.turns, self.holding) = (self.turns + 1, false);
+        }
+        Ok(())
     }
 }
 
@@ -126,7 +132,10 @@ impl Bridge {
         let handles = [memory.export()?, semaphore::export(&timelines[0])?, semaphore::export(&timelines[1])?];
         let ticket = Ticket { description: bytemuck::bytes_of(&description).to_vec(), handles };
         let timelines = Retiring::new(&self.queue, timelines);
-        Ok((Exported { resource, uses: [(shared, Access::ReadWrite)], timelines, turns: 0, behind: 0 }, ticket))
+        Ok((
+            Exported { resource, uses: [(shared, Access::ReadWrite)], timelines, turns: 0, holding: false, behind: 0 },
+            ticket,
+        ))
     }
 
     /// Takes up a resource that another process exported from the same GPU.
@@ -144,6 +153,13 @@ impl Bridge {
             (R::import(self, &description, memory)?, [semaphore::import(gpu, own)?, semaphore::import(gpu, other)?])
         };
         let uses = [(resource.resource(), Access::ReadWrite)];
-        Ok(Exported { resource, uses, timelines: Retiring::new(&self.queue, timelines), turns: 0, behind: 1 })
+        Ok(Exported {
+            resource,
+            uses,
+            timelines: Retiring::new(&self.queue, timelines),
+            turns: 0,
+            holding: false,
+            behind: 1,
+        })
     }
 }

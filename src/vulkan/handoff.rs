@@ -45,7 +45,9 @@ impl Timelines {
 
     fn take_back(&self, link: &Link, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
         let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
-        if let Err(error) = from_cuda.cuda.signal(self.count) {
+        // A capture that another stream began cannot be ended from here, and would swallow the signal.
+        let signalled = link.context.check_not_capturing().and_then(|()| from_cuda.cuda.signal(self.count));
+        if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
             let _ = link.context.wait(queue.timeout);
             return barrier::submit(queue, Step::Acquire, uses, Batch::default()).and(Err(error));
@@ -186,6 +188,8 @@ impl Bridge {
         wanted: impl Fn(Access) -> bool,
     ) -> Result<()> {
         let timeout = self.queue.timeout;
+        // A copy queued behind a kernel that overruns would later land in memory that has been reused.
+        link.context.wait(timeout)?;
         let copy = |piece: Part<'_>, _, host: &mut [u8]| {
             // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
             unsafe {
@@ -221,6 +225,6 @@ impl Bridge {
                 }
             }
         }
-        link.context.wait(timeout)
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use ash::{ext, khr, vk};
 
 use super::devices::{self, DeviceInfo};
 use super::gpu::Call;
+use super::requirements::lists;
 use super::{Bridge, Host, Options, Requirements};
 use crate::error::{Error, Result, error};
 use crate::platform::Platform;
@@ -34,10 +35,9 @@ impl Instance {
         // SAFETY: no layer is named.
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
-        let wanted = Requirements::PRESENTING.into_iter().chain([ext::debug_utils::NAME]);
-        let names: Vec<_> =
-            wanted.filter(|&name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name))).collect();
-        let (debug_names, presents) = (names.contains(&ext::debug_utils::NAME), names.contains(&khr::surface::NAME));
+        let mut names = Requirements::presenting(&offered);
+        let (debug_names, presents) = (lists(&offered, ext::debug_utils::NAME), !names.is_empty());
+        names.extend(debug_names.then_some(ext::debug_utils::NAME));
         let extensions: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let application = vk::ApplicationInfo::default().engine_name(c"cuglass").api_version(Requirements::API_VERSION);
         let info =
@@ -65,7 +65,7 @@ impl Instance {
                 .raw
                 .enumerate_device_extension_properties(physical_device)
                 .call("vkEnumerateDeviceExtensionProperties")?;
-            if self.presents && offered.iter().any(|e| e.extension_name_as_c_str() == Ok(khr::swapchain::NAME)) {
+            if self.presents && lists(&offered, khr::swapchain::NAME) {
                 enabled.extensions.push(khr::swapchain::NAME);
             }
             if !recording {

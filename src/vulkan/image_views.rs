@@ -74,15 +74,11 @@ impl ImageCore {
         if self.desc.shape == Shape::D1 { Shape::Layered1D } else { self.desc.shape }
     }
 
-    fn is_mutable(&self) -> bool {
-        self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT)
-    }
-
     /// The format of a texture's view. CUDA returns channels in the order of memory, so BGRA is viewed as RGBA.
     fn texture_format(&self, sampling: &Sampling) -> Result<Format> {
         Ok(match if sampling.decode_srgb { self.desc.format } else { self.plain_format()? } {
-            Format::Bgra8Unorm if self.is_mutable() => Format::Rgba8Unorm,
-            Format::Bgra8Srgb if self.is_mutable() => Format::Rgba8Srgb,
+            Format::Bgra8Unorm if !self.image.adopted => Format::Rgba8Unorm,
+            Format::Bgra8Srgb if !self.image.adopted => Format::Rgba8Srgb,
             format => format,
         })
     }
@@ -112,10 +108,10 @@ impl ImageCore {
                 "use normalised coordinates, or {LEND_INSTEAD}");
             info.subresource_range.level_count = 1;
         }
-        // An adopted image may allow only a swizzle, under which Vulkan leaves most borders undefined.
+        // An adopted image may have a list of formats, so it gets a swizzle, under which Vulkan leaves most borders undefined.
         if format.packing() == Packing::Bgra {
             ensure!(!sampling.address.contains(&Address::Border) || [[0.0; 4], [1.0; 4]].contains(&sampling.border), RouteUnavailable,
-                "a recorded kernel cannot give this adopted {format:?} image a coloured border"; "make the image with MUTABLE_FORMAT");
+                "a recorded kernel cannot give this adopted {format:?} image a coloured border"; "use a transparent or white one, or {LEND_INSTEAD}");
             info.components = vk::ComponentMapping::default().r(vk::ComponentSwizzle::B).b(vk::ComponentSwizzle::R);
         }
         self.make_view(info, Usage::SAMPLED)
@@ -124,7 +120,7 @@ impl ImageCore {
     /// The image's format without any sRGB curve.
     fn plain_format(&self) -> Result<Format> {
         let (format, plain) = (self.desc.format, self.desc.format.without_srgb());
-        ensure!(plain == format || self.is_mutable(), RouteUnavailable,
+        ensure!(plain == format || self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT), RouteUnavailable,
             "a recorded kernel cannot reach the bytes of this {format:?} image"; "make it with MUTABLE_FORMAT, or as {plain:?}");
         Ok(plain)
     }

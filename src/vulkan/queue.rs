@@ -61,12 +61,16 @@ pub(crate) struct Queue {
     dropped: Mutex<Dropped>,
     /// Set when the bridge is gone, so that no later submission will free what is dropped.
     orphaned: AtomicBool,
+    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
+    leaked: AtomicBool,
 }
 
 struct State {
     commands: Vec<vk::CommandBuffer>,
     /// Whether the next command buffer was begun and never submitted.
     abandoned: bool,
+    /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
+    owed: SmallVec<[Point; 2]>,
     submitted: u64,
     completed: u64,
     retired: VecDeque<(u64, Dropped)>,
@@ -86,8 +90,15 @@ impl Queue {
             (pool, gpu.device().allocate_command_buffers(&info).call("vkAllocateCommandBuffers")?)
         };
         let progress = semaphore::create(&gpu, SemaphoreKind::Timeline, false, "cuglass progress")?;
-        let state =
-            State { commands, abandoned: false, submitted: 0, completed: 0, retired: VecDeque::new(), _pool: pool };
+        let state = State {
+            commands,
+            abandoned: false,
+            owed: SmallVec::new(),
+            submitted: 0,
+            completed: 0,
+            retired: VecDeque::new(),
+            _pool: pool,
+        };
         Ok(Arc::new(Self {
             gpu,
             timeout,
@@ -95,6 +106,7 @@ impl Queue {
             progress,
             dropped: Mutex::default(),
             orphaned: false.into(),
+            leaked: false.into(),
         }))
     }
 
@@ -123,6 +135,7 @@ impl Queue {
         let device = self.gpu.device();
         let state = &mut *self.state.lock();
         let number = state.submitted + 1;
+        state.owed.extend(batch.wait.filter(|wait| !state.owed.contains(wait)));
         self.reach(state, number.saturating_sub(DEPTH as u64), "an earlier submission")?;
         let commands = [state.commands[number as usize % DEPTH]];
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
@@ -142,9 +155,10 @@ impl Queue {
             state.retired.push_back((number, dropped));
         }
         type Few<T> = SmallVec<[T; 8]>;
-        let Batch { wait, signal, then } = batch;
-        let waits = wait.map(|(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
-        let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.iter().chain(then.waits).copied().collect();
+        let Batch { signal, then, .. } = batch;
+        let waits =
+            state.owed.iter().map(|&(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
+        let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.chain(then.waits.iter().copied()).collect();
         let signals = signal.iter().chain(then.signals).copied().chain(tracked.then_some((self.progress.raw, number)));
         let (signals, signal_values): (Few<_>, Few<_>) = signals.unzip();
         let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
@@ -161,6 +175,7 @@ impl Queue {
         // The user's part comes only from `unsafe` calls that vouch for it.
         unsafe { device.queue_submit(self.gpu.host.queue, &[info], then.fence) }.call("vkQueueSubmit")?;
         (state.submitted, state.abandoned) = (number, false);
+        state.owed.clear();
         self.free_passed(state);
         Ok(number)
     }
@@ -214,10 +229,12 @@ impl Queue {
     pub fn orphan(self: &Arc<Self>) {
         self.orphaned.store(true, Ordering::SeqCst);
         // A lost device runs nothing, so its objects may go. One that is only late keeps them all for ever.
-        if let Err(error) = self.finish()
+        if !self.leaked.load(Ordering::SeqCst)
+            && let Err(error) = self.finish()
             && error.kind() != ErrorKind::DeviceLost
         {
             log::error!("leaking GPU objects that may be in use: {error}");
+            self.leaked.store(true, Ordering::SeqCst);
             std::mem::forget(self.clone());
         }
     }

@@ -26,6 +26,10 @@ pub struct Requirements {
     pub border_color: vk::PhysicalDeviceCustomBorderColorFeaturesEXT<'static>,
 }
 
+pub(super) fn lists(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
+    offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
 impl Requirements {
     /// The least `api_version` of the instance and the device.
     pub const API_VERSION: u32 = vk::API_VERSION_1_2;
@@ -41,15 +45,20 @@ impl Requirements {
     pub const RECORDING: [&CStr; 3] =
         [nvx::image_view_handle::NAME, nv::cuda_kernel_launch::NAME, nvx::binary_import::NAME];
 
-    /// Instance extensions for windows. For the viewer to present from your device, enable those that are
-    /// offered, and list `VK_KHR_swapchain`.
-    pub const PRESENTING: [&CStr; 5] = [
-        khr::surface::NAME,
-        khr::xlib_surface::NAME,
-        khr::xcb_surface::NAME,
-        khr::wayland_surface::NAME,
-        khr::win32_surface::NAME,
-    ];
+    /// Those of the offered instance extensions that windows need here. For the viewer to present from your
+    /// device, enable these and list `VK_KHR_swapchain`.
+    pub fn presenting(offered: &[vk::ExtensionProperties]) -> Vec<&'static CStr> {
+        // With no Wayland session, Mesa's layers print errors if that extension is on.
+        let wayland = ["XDG_RUNTIME_DIR", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
+        let names = [khr::surface::NAME, khr::xlib_surface::NAME, khr::xcb_surface::NAME, khr::win32_surface::NAME];
+        names
+            .into_iter()
+            .chain(wayland.then_some(khr::wayland_surface::NAME))
+            .filter(|name| lists(offered, name))
+            .collect()
+    }
 
     /// All that the bridge can use and this device offers.
     ///
@@ -61,9 +70,7 @@ impl Requirements {
             .call("vkEnumerateDeviceExtensionProperties")?;
         let wanted = Self::SHARING.into_iter().chain(Self::RECORDING).chain([ext::custom_border_color::NAME]);
         let mut found = Self {
-            extensions: wanted
-                .filter(|&name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name)))
-                .collect(),
+            extensions: wanted.filter(|name| lists(&offered, name)).collect(),
             features: Default::default(),
             vulkan12: vk::PhysicalDeviceVulkan12Features::default()
                 .timeline_semaphore(true)

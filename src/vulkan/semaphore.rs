@@ -127,7 +127,16 @@ impl Pair {
 /// One semaphore in both APIs, for engines that do their own scheduling.
 ///
 /// It may be dropped at any time after the last submission to the bridge's queue that uses it.
-pub struct Semaphore(Retiring<Pair>);
+/// Dropping it waits for the stream.
+pub struct Semaphore(Arc<Retiring<Pair>>, Arc<cuda::Context>);
+
+impl Drop for Semaphore {
+    fn drop(&mut self) {
+        if !self.1.settle() {
+            std::mem::forget(self.0.clone());
+        }
+    }
+}
 
 impl Semaphore {
     /// The semaphore in Vulkan.
@@ -149,8 +158,7 @@ impl Bridge {
     pub unsafe fn semaphore(&self, kind: SemaphoreKind) -> Result<Semaphore> {
         let context = &self.shared_link("a shared semaphore")?.context;
         // SAFETY: the link is shared, and the caller vouches for the rest.
-        Ok(Semaphore(Retiring::new(&self.queue, unsafe {
-            Pair::new(&self.queue.gpu, context, kind, "cuglass semaphore")
-        }?)))
+        let pair = unsafe { Pair::new(&self.queue.gpu, context, kind, "cuglass semaphore") }?;
+        Ok(Semaphore(Arc::new(Retiring::new(&self.queue, pair)), context.clone()))
     }
 }

@@ -14,3 +14,10 @@ extern "C" __global__ void exchange(cuglass::Surface to_vulkan, cuglass::Surface
     if (from_vulkan.read<unsigned>(p) != number) atomicAdd(wrong, 1);
     to_vulkan.write(p, number);
 }
+
+// Work that keeps the whole GPU busy, in proportion to `turns`.
+extern "C" __global__ void churn(float* values, unsigned turns) {
+    float v = values[cuglass::index()];
+    for (unsigned i = 0; i < turns; i++) v = fmaf(v, 0.999f, 0.5f);
+    values[cuglass::index()] = v;
+}

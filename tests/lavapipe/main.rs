@@ -5,6 +5,7 @@ mod support;
 
 mod adoption;
 mod resources;
+mod viewer;
 
 use cuglass::vulkan::{Bridge, Options};
 use support::device::{self, Driver, Validation};

@@ -7,6 +7,23 @@ use crate::support::{same, table};
 use crate::texels::{self, each};
 
 on!([lent, staged, lavapipe]: random_regions_agree_with_the_cpu);
+on!([lent]: memory_from_another_cudarc_context_value_is_ordered);
+
+/// cudarc keeps no order between this stream and the bridge's.
+fn memory_from_another_cudarc_context_value_is_ordered(gpu: &mut Bridge) {
+    let stream = cuglass::cudarc::driver::CudaContext::new(0).unwrap().default_stream();
+    let mut image = gpu.image(cuglass::ImageDesc::rgba8(4096, 4096)).unwrap();
+    let ([mut a, mut b], mut out) =
+        ([1u32, 2].map(|v| stream.clone_htod(&vec![v; 1 << 24]).unwrap()), stream.alloc_zeros::<u32>(1).unwrap());
+    let (whole, corner) = (image.desc().region(0), Region { level: 0, origin: [4095, 4095, 0], extent: [1; 3] });
+    for value in 3..6u32 {
+        (0..200).for_each(|_| stream.memcpy_dtod(&a, &mut b).unwrap());
+        stream.memcpy_htod(&[value], &mut a.slice_mut((1 << 24) - 1..)).unwrap();
+        gpu.copy_to_image(&a, Rows::PACKED, &mut image, whole).unwrap();
+        gpu.copy_from_image(&image, corner, &mut out, Rows::PACKED).unwrap();
+        assert_eq!(stream.clone_dtoh(&out).unwrap(), [value]);
+    }
+}
 
 /// The byte ranges of a region's rows within its level.
 fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::ops::Range<usize>> {

@@ -38,8 +38,10 @@ mod bad_input;
 mod bytes;
 mod conversion;
 mod copies;
+mod demos;
 mod engines;
 mod formats;
+mod frames;
 #[cfg(unix)]
 mod handles;
 mod intercept;
@@ -54,3 +56,5 @@ mod rig;
 mod routing;
 mod sampling;
 mod texels;
+#[cfg(unix)]
+mod windows;

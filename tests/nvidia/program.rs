@@ -12,7 +12,7 @@ __global__ void copy(cuglass::Surface out, cuglass::Texture in, float time) {
 
 fn simulate(route: &str) -> RgbImage {
     let folder = tempfile::tempdir().unwrap();
-    run(folder.path(), &format!("--size 203x117 --frames 40 --route {route}"), &[])
+    run(folder.path(), &format!("demo reaction --size 203x117 --frames 40 --route {route}"), &[])
         .expect(0, &[&format!("route:  {route}"), "a frame"]);
     let picture = image::open(folder.path().join("cuglass.png")).unwrap().into_rgb8();
     let bright = picture.pixels().filter(|pixel| pixel.0.iter().any(|&v| v > 150)).count();
@@ -47,6 +47,16 @@ fn pictures_pass_through_unchanged(route: &str) {
 gpu_tests! {
     fn the_simulation_is_the_same_on_every_route() {
         assert!(["lent", "staged"].map(simulate) == [simulate("recorded"), simulate("recorded")]);
+    }
+
+    fn every_demo_saves_a_picture() {
+        let folder = tempfile::tempdir().unwrap();
+        for (demo, route) in [("", "recorded"), ("demo nbody", "recorded"), ("demo postprocess", "recorded"), ("demo volume", "recorded"), ("demo ocean", "lent")] {
+            run(folder.path(), &format!("{demo} --size 161x91 --frames 30"), &[]).expect(0, &[&format!("route:  {route}"), "saved:  cuglass.png"]);
+            let picture = image::open(folder.path().join("cuglass.png")).unwrap().into_rgb8();
+            let colours: std::collections::HashSet<_> = picture.pixels().collect();
+            assert!(picture.dimensions() == (161, 91) && colours.len() > 200, "{demo}: {} colours", colours.len());
+        }
     }
 
     fn run_keeps_pictures_when_lent() {

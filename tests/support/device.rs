@@ -76,12 +76,17 @@ impl Drop for Owner {
 pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(Requirements) -> Requirements) -> Host {
     let _alone = LOADER.lock();
     let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
-    let (layers, extensions) = ([c"VK_LAYER_KHRONOS_validation".as_ptr()], [ext::debug_utils::NAME.as_ptr()]);
+    // SAFETY: no layer is named.
+    let offered = unsafe { ENTRY.enumerate_instance_extension_properties(None) }.unwrap();
+    let wanted = Requirements::presenting(&offered).into_iter().chain(validation.map(|_| ext::debug_utils::NAME));
+    let extensions: Vec<_> = wanted.map(|name| name.as_ptr()).collect();
+    let layers = [c"VK_LAYER_KHRONOS_validation".as_ptr()];
     let mut hazards = vk::ValidationFeaturesEXT::default()
         .enabled_validation_features(&[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION]);
-    let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+    let mut info =
+        vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
     if validation.is_some() {
-        info = info.enabled_layer_names(&layers).enabled_extension_names(&extensions).push_next(&mut hazards);
+        info = info.enabled_layer_names(&layers).push_next(&mut hazards);
     }
     // SAFETY: each object is made from valid ones, with only what they offer, and `Owner` destroys them in order.
     unsafe {

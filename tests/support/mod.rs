@@ -2,14 +2,17 @@
 
 #![allow(dead_code, unused_imports, reason = "each lane uses a part")]
 
+#[path = "../../src/bin/cuglass/demos/mod.rs"]
+pub mod demos;
 pub mod device;
-#[path = "../../src/viewer/pipeline.rs"]
-pub mod pipeline;
+pub mod display;
 pub mod plain;
 pub mod program;
 pub mod table;
+pub mod xlib;
 
 use cuglass::{ErrorKind, LaunchConfig};
+pub use demos::pipeline;
 
 pub fn random_bytes(seed: u64, len: usize) -> Vec<u8> {
     let mut bytes = vec![0; len];

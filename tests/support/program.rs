@@ -21,11 +21,15 @@ impl Outcome {
     }
 }
 
-/// Runs the program in a folder, under the validation layer. A packed lane names it in `CUGLASS_PROGRAM`.
+/// The program. A packed lane names it in `CUGLASS_PROGRAM`.
+pub fn command() -> Command {
+    Command::new(std::env::var_os("CUGLASS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_cuglass").into()))
+}
+
+/// Runs the program in a folder, with no display and under the validation layer.
 pub fn run(folder: &Path, args: &str, env: &[(&str, &str)]) -> Outcome {
-    let program = std::env::var_os("CUGLASS_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_cuglass").into());
-    let mut command = Command::new(program);
-    command.current_dir(folder).args(args.split_whitespace());
+    let mut command = command();
+    command.current_dir(folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").args(args.split_whitespace());
     let output =
         command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").envs(env.iter().copied()).output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();

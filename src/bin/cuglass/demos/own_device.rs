@@ -31,14 +31,8 @@ pub fn attach(options: Options) -> Result<Bridge> {
     // SAFETY: each object is made from valid ones, with only what they offer, and the host owns them all.
     unsafe {
         let entry = ash::Entry::load().map_err(Error::other)?;
-        let lists =
-            |offered: &[vk::ExtensionProperties], name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name));
         let offered = entry.enumerate_instance_extension_properties(None).map_err(vulkan_failed)?;
-        let names: Vec<_> = Requirements::PRESENTING
-            .into_iter()
-            .filter(|&name| lists(&offered, name))
-            .map(|name| name.as_ptr())
-            .collect();
+        let names: Vec<_> = Requirements::presenting(&offered).into_iter().map(|name| name.as_ptr()).collect();
         let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
         let info = vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&names);
         let instance = entry.create_instance(&info, None).map_err(vulkan_failed)?;
@@ -51,9 +45,9 @@ pub fn attach(options: Options) -> Result<Bridge> {
         let physical_device = physical[vulkan];
         let mut enabled = Requirements::of(&instance, physical_device)?;
         let offered = instance.enumerate_device_extension_properties(physical_device).map_err(vulkan_failed)?;
-        enabled
-            .extensions
-            .extend((!names.is_empty() && lists(&offered, khr::swapchain::NAME)).then_some(khr::swapchain::NAME));
+        let presents =
+            !names.is_empty() && offered.iter().any(|e| e.extension_name_as_c_str() == Ok(khr::swapchain::NAME));
+        enabled.extensions.extend(presents.then_some(khr::swapchain::NAME));
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let device = enabled.create_device(
             &instance,
