@@ -45,4 +45,5 @@ pub use {ash, bytemuck, cudarc};
 #[doc = include_str!("../docs/routes.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/sharing.md")]
+#[doc = include_str!("../docs/frames.md")]
 struct Manual;

@@ -34,11 +34,11 @@ impl Viewer {
     /// Starts a frame. Gives `None` once the window is closed, or the files are complete.
     pub fn next_frame(&mut self) -> Result<Option<Tick>> {
         if let Output::Window(_, Some(own)) = &self.output {
-            // A hidden window has no vertical blank to pace it.
-            let patience = Duration::from_millis(if self.is_visible() { 0 } else { 16 });
+            // A window that is hidden or still empty has no vertical blank to pace it.
+            let patience = Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
             window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
         }
-        if self.controls.closed || Some(self.ticks) == self.options.frames {
+        if self.controls.closed || self.options.frames.is_some_and(|frames| self.shown >= frames) {
             return self.finish().map(|()| None);
         }
         let elapsed = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed().as_secs_f32();
@@ -93,6 +93,7 @@ impl Viewer {
             .report()
             .ok()
             .map(|report| report.route));
+        self.shown += 1;
         if !self.is_visible() || matches!(self.output, Output::Finished) {
             return self.gpu.collect();
         }
@@ -106,7 +107,7 @@ impl Viewer {
             self.screen = screen;
         }
         let in_window = matches!(self.output, Output::Window(..));
-        let is_kept = matches!(&self.output, Output::Files(files) if files::is_sequence(&files.path) || Some(self.ticks) == self.options.frames);
+        let is_kept = matches!(&self.output, Output::Files(files) if files::is_sequence(&files.path) || Some(self.shown) == self.options.frames);
         // SAFETY: this slot's last frame has completed, and each reading follows a wait for it.
         unsafe {
             self.readings = self.scene.readings(slot);

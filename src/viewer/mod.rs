@@ -46,7 +46,7 @@ pub struct ViewerOptions {
     /// Draws to files and opens no window: a `.png` for the last frame, one with `%04d` in its name for each
     /// frame, or a `.mp4`, `.mkv`, `.mov`, `.webm` or `.gif` through ffmpeg. With no display, `cuglass.png`.
     pub out: Option<PathBuf>,
-    /// Stops after this many frames. By default a window runs until it is closed, and files get 300.
+    /// Stops once this many frames have been shown. By default a window runs until it is closed, and files get 300.
     pub frames: Option<u64>,
     /// Where the screenshot key saves.
     pub screenshots: PathBuf,
@@ -96,6 +96,8 @@ pub struct Viewer {
     route: Option<Route>,
     /// The last submission of each of the two frames in flight.
     in_flight: [u64; 2],
+    /// Calls of `show`, and those of them that were not hidden.
+    shown: u64,
     drawn: u64,
     ticks: u64,
     time: f64,
@@ -161,6 +163,7 @@ impl Viewer {
             readings: Readings::default(),
             route: None,
             in_flight: [0; 2],
+            shown: 0,
             drawn: 0,
             ticks: 0,
             time: 0.0,

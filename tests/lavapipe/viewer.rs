@@ -206,3 +206,18 @@ fn mistakes_are_refused_and_an_old_file_outlives_a_run_with_no_frames() {
     drop(viewer);
     assert_eq!(std::fs::read(path).unwrap(), b"precious");
 }
+
+#[test]
+fn turns_that_show_nothing_do_not_use_up_the_frames() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_validation, viewer) = open(&folder.path().join("a.png"), (1, 1), 2);
+    let (mut viewer, mut turns) = (viewer.unwrap(), 0);
+    while viewer.next_frame().unwrap().is_some() {
+        turns += 1;
+        if turns > 5 {
+            let image = filled(&mut viewer, ImageDesc::rgba8(1, 1), &[turns, 0u8, 0, 255]);
+            viewer.show(&image).unwrap();
+        }
+    }
+    assert_eq!(image::open(folder.path().join("a.png")).unwrap().into_rgb8().into_raw(), [7, 0, 0]);
+}

@@ -10,6 +10,7 @@ use super::{Demo, Floor, kernels, target, vulkan_failed};
 
 /// `NEAR` in shaders/common/camera.wgsl. Depth is this over the distance.
 const NEAR: f32 = 0.02;
+/// Along a side: `SIDE` in shaders/city_vertices.wgsl.
 const PILLARS: u32 = 96;
 
 /// The CUDA part, between the renderer's two passes.
@@ -105,7 +106,7 @@ impl Demo for City {
         // SAFETY: one thread has the queue, and each closure gets a command buffer that is recording.
         unsafe {
             let draw = |commands| {
-                scene.run(commands, &constants, |device| device.cmd_draw(commands, 30, PILLARS * PILLARS, 0, 0))
+                scene.run(commands, &constants, |device| device.cmd_draw(commands, 18, PILLARS * PILLARS, 0, 0))
             };
             let recorded = effects.kernels[0].module().report().route == Route::Recorded;
             if !recorded {
