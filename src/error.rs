@@ -16,8 +16,12 @@ pub enum ErrorKind {
     NoCompiler,
     /// There is no GPU that both APIs can use.
     NoDevice,
-    /// The Vulkan device lacks a version, extension or feature that the call needs.
+    /// The Vulkan device or OpenGL context lacks a version, extension or feature that the call needs.
     MissingRequirement,
+    /// No OpenGL context is current, or not the bridge's.
+    NoContext,
+    /// An OpenGL name is 0 or deleted, or its storage is missing, mapped or not what was adopted.
+    InvalidName,
     /// A size is zero, past a limit, or unlike the size it must match.
     InvalidSize,
     /// A level, region or range lies outside its resource.

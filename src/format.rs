@@ -1,4 +1,4 @@
-//! The format table: each texel format in Vulkan and in CUDA.
+//! The format table: each texel format in Vulkan, CUDA and OpenGL.
 
 use ash::vk;
 
@@ -54,10 +54,12 @@ struct Row {
     bytes: u32,
     numeric: Numeric,
     packing: Packing,
+    #[cfg(feature = "gl")]
+    gl: u32,
 }
 
 macro_rules! formats {
-    ($($name:ident $vulkan:ident $cuda:tt $channels:literal $bytes:literal $numeric:ident $packing:ident;)+) => {
+    ($($name:ident $vulkan:ident $cuda:tt $channels:literal $bytes:literal $numeric:ident $packing:ident $gl:ident;)+) => {
         /// The format of an image's texels.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -77,68 +79,70 @@ macro_rules! formats {
             bytes: $bytes,
             numeric: Numeric::$numeric,
             packing: Packing::$packing,
+            #[cfg(feature = "gl")]
+            gl: glow::$gl,
         }),+];
     };
 }
 
-// Name, Vulkan, CUDA, channels, bytes in a texel or block, numeric type, packing.
+// Name, Vulkan, CUDA, channels, bytes in a texel or block, numeric type, packing, OpenGL.
 formats! {
-    R8Unorm       R8_UNORM                  U8              1  1 Unorm  Rgba;
-    R8Snorm       R8_SNORM                  S8              1  1 Snorm  Rgba;
-    R8Uint        R8_UINT                   U8              1  1 Uint   Rgba;
-    R8Sint        R8_SINT                   S8              1  1 Sint   Rgba;
-    Rg8Unorm      R8G8_UNORM                U8              2  2 Unorm  Rgba;
-    Rg8Snorm      R8G8_SNORM                S8              2  2 Snorm  Rgba;
-    Rg8Uint       R8G8_UINT                 U8              2  2 Uint   Rgba;
-    Rg8Sint       R8G8_SINT                 S8              2  2 Sint   Rgba;
-    Rgba8Unorm    R8G8B8A8_UNORM            U8              4  4 Unorm  Rgba;
-    Rgba8Snorm    R8G8B8A8_SNORM            S8              4  4 Snorm  Rgba;
-    Rgba8Uint     R8G8B8A8_UINT             U8              4  4 Uint   Rgba;
-    Rgba8Sint     R8G8B8A8_SINT             S8              4  4 Sint   Rgba;
-    R16Unorm      R16_UNORM                 U16             1  2 Unorm  Rgba;
-    R16Snorm      R16_SNORM                 S16             1  2 Snorm  Rgba;
-    R16Uint       R16_UINT                  U16             1  2 Uint   Rgba;
-    R16Sint       R16_SINT                  S16             1  2 Sint   Rgba;
-    R16Float      R16_SFLOAT                F16             1  2 Float  Rgba;
-    Rg16Unorm     R16G16_UNORM              U16             2  4 Unorm  Rgba;
-    Rg16Snorm     R16G16_SNORM              S16             2  4 Snorm  Rgba;
-    Rg16Uint      R16G16_UINT               U16             2  4 Uint   Rgba;
-    Rg16Sint      R16G16_SINT               S16             2  4 Sint   Rgba;
-    Rg16Float     R16G16_SFLOAT             F16             2  4 Float  Rgba;
-    Rgba16Unorm   R16G16B16A16_UNORM        U16             4  8 Unorm  Rgba;
-    Rgba16Snorm   R16G16B16A16_SNORM        S16             4  8 Snorm  Rgba;
-    Rgba16Uint    R16G16B16A16_UINT         U16             4  8 Uint   Rgba;
-    Rgba16Sint    R16G16B16A16_SINT         S16             4  8 Sint   Rgba;
-    Rgba16Float   R16G16B16A16_SFLOAT       F16             4  8 Float  Rgba;
-    R32Uint       R32_UINT                  U32             1  4 Uint   Rgba;
-    R32Sint       R32_SINT                  S32             1  4 Sint   Rgba;
-    R32Float      R32_SFLOAT                F32             1  4 Float  Rgba;
-    Rg32Uint      R32G32_UINT               U32             2  8 Uint   Rgba;
-    Rg32Sint      R32G32_SINT               S32             2  8 Sint   Rgba;
-    Rg32Float     R32G32_SFLOAT             F32             2  8 Float  Rgba;
-    Rgba32Uint    R32G32B32A32_UINT         U32             4 16 Uint   Rgba;
-    Rgba32Sint    R32G32B32A32_SINT         S32             4 16 Sint   Rgba;
-    Rgba32Float   R32G32B32A32_SFLOAT       F32             4 16 Float  Rgba;
-    Rgba8Srgb     R8G8B8A8_SRGB             U8              4  4 Srgb   Rgba;
-    Bgra8Unorm    B8G8R8A8_UNORM            U8              4  4 Unorm  Bgra;
-    Bgra8Srgb     B8G8R8A8_SRGB             U8              4  4 Srgb   Bgra;
-    Rgb10a2Unorm  A2B10G10R10_UNORM_PACK32  UNORM_101010_2  4  4 Unorm  Packed;
-    Depth16Unorm  D16_UNORM                 U16             1  2 Unorm  Depth;
-    Depth32Float  D32_SFLOAT                F32             1  4 Float  Depth;
-    Bc1Unorm      BC1_RGBA_UNORM_BLOCK      145             4  8 Unorm  Block;
-    Bc1Srgb       BC1_RGBA_SRGB_BLOCK       146             4  8 Srgb   Block;
-    Bc2Unorm      BC2_UNORM_BLOCK           147             4 16 Unorm  Block;
-    Bc2Srgb       BC2_SRGB_BLOCK            148             4 16 Srgb   Block;
-    Bc3Unorm      BC3_UNORM_BLOCK           149             4 16 Unorm  Block;
-    Bc3Srgb       BC3_SRGB_BLOCK            150             4 16 Srgb   Block;
-    Bc4Unorm      BC4_UNORM_BLOCK           151             1  8 Unorm  Block;
-    Bc4Snorm      BC4_SNORM_BLOCK           152             1  8 Snorm  Block;
-    Bc5Unorm      BC5_UNORM_BLOCK           153             2 16 Unorm  Block;
-    Bc5Snorm      BC5_SNORM_BLOCK           154             2 16 Snorm  Block;
-    Bc6hUfloat    BC6H_UFLOAT_BLOCK         155             3 16 Float  Block;
-    Bc6hSfloat    BC6H_SFLOAT_BLOCK         156             3 16 Float  Block;
-    Bc7Unorm      BC7_UNORM_BLOCK           157             4 16 Unorm  Block;
-    Bc7Srgb       BC7_SRGB_BLOCK            158             4 16 Srgb   Block;
+    R8Unorm       R8_UNORM                  U8              1  1 Unorm  Rgba   R8;
+    R8Snorm       R8_SNORM                  S8              1  1 Snorm  Rgba   R8_SNORM;
+    R8Uint        R8_UINT                   U8              1  1 Uint   Rgba   R8UI;
+    R8Sint        R8_SINT                   S8              1  1 Sint   Rgba   R8I;
+    Rg8Unorm      R8G8_UNORM                U8              2  2 Unorm  Rgba   RG8;
+    Rg8Snorm      R8G8_SNORM                S8              2  2 Snorm  Rgba   RG8_SNORM;
+    Rg8Uint       R8G8_UINT                 U8              2  2 Uint   Rgba   RG8UI;
+    Rg8Sint       R8G8_SINT                 S8              2  2 Sint   Rgba   RG8I;
+    Rgba8Unorm    R8G8B8A8_UNORM            U8              4  4 Unorm  Rgba   RGBA8;
+    Rgba8Snorm    R8G8B8A8_SNORM            S8              4  4 Snorm  Rgba   RGBA8_SNORM;
+    Rgba8Uint     R8G8B8A8_UINT             U8              4  4 Uint   Rgba   RGBA8UI;
+    Rgba8Sint     R8G8B8A8_SINT             S8              4  4 Sint   Rgba   RGBA8I;
+    R16Unorm      R16_UNORM                 U16             1  2 Unorm  Rgba   R16;
+    R16Snorm      R16_SNORM                 S16             1  2 Snorm  Rgba   R16_SNORM;
+    R16Uint       R16_UINT                  U16             1  2 Uint   Rgba   R16UI;
+    R16Sint       R16_SINT                  S16             1  2 Sint   Rgba   R16I;
+    R16Float      R16_SFLOAT                F16             1  2 Float  Rgba   R16F;
+    Rg16Unorm     R16G16_UNORM              U16             2  4 Unorm  Rgba   RG16;
+    Rg16Snorm     R16G16_SNORM              S16             2  4 Snorm  Rgba   RG16_SNORM;
+    Rg16Uint      R16G16_UINT               U16             2  4 Uint   Rgba   RG16UI;
+    Rg16Sint      R16G16_SINT               S16             2  4 Sint   Rgba   RG16I;
+    Rg16Float     R16G16_SFLOAT             F16             2  4 Float  Rgba   RG16F;
+    Rgba16Unorm   R16G16B16A16_UNORM        U16             4  8 Unorm  Rgba   RGBA16;
+    Rgba16Snorm   R16G16B16A16_SNORM        S16             4  8 Snorm  Rgba   RGBA16_SNORM;
+    Rgba16Uint    R16G16B16A16_UINT         U16             4  8 Uint   Rgba   RGBA16UI;
+    Rgba16Sint    R16G16B16A16_SINT         S16             4  8 Sint   Rgba   RGBA16I;
+    Rgba16Float   R16G16B16A16_SFLOAT       F16             4  8 Float  Rgba   RGBA16F;
+    R32Uint       R32_UINT                  U32             1  4 Uint   Rgba   R32UI;
+    R32Sint       R32_SINT                  S32             1  4 Sint   Rgba   R32I;
+    R32Float      R32_SFLOAT                F32             1  4 Float  Rgba   R32F;
+    Rg32Uint      R32G32_UINT               U32             2  8 Uint   Rgba   RG32UI;
+    Rg32Sint      R32G32_SINT               S32             2  8 Sint   Rgba   RG32I;
+    Rg32Float     R32G32_SFLOAT             F32             2  8 Float  Rgba   RG32F;
+    Rgba32Uint    R32G32B32A32_UINT         U32             4 16 Uint   Rgba   RGBA32UI;
+    Rgba32Sint    R32G32B32A32_SINT         S32             4 16 Sint   Rgba   RGBA32I;
+    Rgba32Float   R32G32B32A32_SFLOAT       F32             4 16 Float  Rgba   RGBA32F;
+    Rgba8Srgb     R8G8B8A8_SRGB             U8              4  4 Srgb   Rgba   SRGB8_ALPHA8;
+    Bgra8Unorm    B8G8R8A8_UNORM            U8              4  4 Unorm  Bgra   NONE;
+    Bgra8Srgb     B8G8R8A8_SRGB             U8              4  4 Srgb   Bgra   NONE;
+    Rgb10a2Unorm  A2B10G10R10_UNORM_PACK32  UNORM_101010_2  4  4 Unorm  Packed RGB10_A2;
+    Depth16Unorm  D16_UNORM                 U16             1  2 Unorm  Depth  DEPTH_COMPONENT16;
+    Depth32Float  D32_SFLOAT                F32             1  4 Float  Depth  DEPTH_COMPONENT32F;
+    Bc1Unorm      BC1_RGBA_UNORM_BLOCK      145             4  8 Unorm  Block  COMPRESSED_RGBA_S3TC_DXT1_EXT;
+    Bc1Srgb       BC1_RGBA_SRGB_BLOCK       146             4  8 Srgb   Block  COMPRESSED_SRGB_ALPHA_S3TC_DXT1_EXT;
+    Bc2Unorm      BC2_UNORM_BLOCK           147             4 16 Unorm  Block  COMPRESSED_RGBA_S3TC_DXT3_EXT;
+    Bc2Srgb       BC2_SRGB_BLOCK            148             4 16 Srgb   Block  COMPRESSED_SRGB_ALPHA_S3TC_DXT3_EXT;
+    Bc3Unorm      BC3_UNORM_BLOCK           149             4 16 Unorm  Block  COMPRESSED_RGBA_S3TC_DXT5_EXT;
+    Bc3Srgb       BC3_SRGB_BLOCK            150             4 16 Srgb   Block  COMPRESSED_SRGB_ALPHA_S3TC_DXT5_EXT;
+    Bc4Unorm      BC4_UNORM_BLOCK           151             1  8 Unorm  Block  COMPRESSED_RED_RGTC1;
+    Bc4Snorm      BC4_SNORM_BLOCK           152             1  8 Snorm  Block  COMPRESSED_SIGNED_RED_RGTC1;
+    Bc5Unorm      BC5_UNORM_BLOCK           153             2 16 Unorm  Block  COMPRESSED_RG_RGTC2;
+    Bc5Snorm      BC5_SNORM_BLOCK           154             2 16 Snorm  Block  COMPRESSED_SIGNED_RG_RGTC2;
+    Bc6hUfloat    BC6H_UFLOAT_BLOCK         155             3 16 Float  Block  COMPRESSED_RGB_BPTC_UNSIGNED_FLOAT;
+    Bc6hSfloat    BC6H_SFLOAT_BLOCK         156             3 16 Float  Block  COMPRESSED_RGB_BPTC_SIGNED_FLOAT;
+    Bc7Unorm      BC7_UNORM_BLOCK           157             4 16 Unorm  Block  COMPRESSED_RGBA_BPTC_UNORM;
+    Bc7Srgb       BC7_SRGB_BLOCK            158             4 16 Srgb   Block  COMPRESSED_SRGB_ALPHA_BPTC_UNORM;
 }
 
 impl Format {
@@ -160,6 +164,12 @@ impl Format {
         let (why, nearest) = nearest(&name);
         Err(error!(UnsupportedFormat, "format {name} cannot be shared with CUDA: {why}";
             "use {:?} (Format::{nearest:?})", nearest.to_vulkan()))
+    }
+
+    /// The same internal format in OpenGL, which has none for BGRA.
+    #[cfg(feature = "gl")]
+    pub fn to_gl(self) -> Option<u32> {
+        Some(self.row().gl).filter(|&internal| internal != glow::NONE)
     }
 
     /// The number of channels.

@@ -10,7 +10,7 @@
 //!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
-#![cfg_attr(not(feature = "viewer"), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "gl", feature = "viewer")), allow(dead_code, unused_imports))]
 
 mod convert;
 pub mod cuda;
@@ -18,11 +18,14 @@ mod error;
 mod format;
 #[cfg(feature = "vulkan")]
 pub mod frames;
+#[cfg(feature = "gl")]
+pub mod gl;
 mod kernel;
 mod param;
 mod platform;
 mod sampling;
 mod shape;
+pub mod shared;
 #[cfg(feature = "viewer")]
 pub mod viewer;
 #[cfg(feature = "vulkan")]
@@ -32,6 +35,8 @@ pub use convert::{ArrayDesc, Colormap, Element, Mapping, ValueRange};
 pub use cudarc::driver::LaunchConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Format, Numeric, Packing};
+#[cfg(feature = "gl")]
+pub use glow;
 pub use kernel::{
     Arg, Args, HEADER, Lend, ModuleOptions, Overwrite, ReadOnly, Reason, Report, Route, Source, compiler_version,
 };

@@ -8,11 +8,11 @@ use cuglass::ash::{khr, vk};
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, sys};
 use cuglass::vulkan::Host;
 
-use crate::Case;
 use crate::renderer::Renderer;
 use crate::routes::Setup;
 use crate::support::pipeline::{Binding, Pipeline, spirv};
 use crate::support::plain::{self, PlainImage};
+use crate::{Case, Draws};
 
 struct Shader {
     renderer: Renderer,
@@ -55,7 +55,7 @@ impl Case for Shader {
         self.renderer.submit(None);
     }
 
-    fn renderer(&mut self) -> &mut Renderer {
+    fn renderer(&mut self) -> &mut dyn Draws {
         &mut self.renderer
     }
 }
@@ -210,7 +210,7 @@ impl Case for RawSemaphores {
         self.renderer.submit(Some([(self.filled.0, value), (self.drawn.0, value)]));
     }
 
-    fn renderer(&mut self) -> &mut Renderer {
+    fn renderer(&mut self) -> &mut dyn Draws {
         &mut self.renderer
     }
 }

@@ -6,6 +6,7 @@ mod support;
 mod bandwidth;
 mod baselines;
 mod demos;
+mod gl;
 mod renderer;
 mod routes;
 mod watching;
@@ -13,7 +14,6 @@ mod watching;
 use std::time::Instant;
 
 use clap::Parser;
-use renderer::Renderer;
 use support::device::{self, Driver};
 
 const SIZES: [(u32, u32); 3] = [(256, 256), (1920, 1080), (3840, 2160)];
@@ -56,7 +56,15 @@ fn print_json(case: &str, (width, height): (u32, u32), us: f64, latency: f64, wr
 trait Case {
     /// Fills the image with this number, and has the renderer draw it.
     fn frame(&mut self, number: u32);
-    fn renderer(&mut self) -> &mut Renderer;
+    fn renderer(&mut self) -> &mut dyn Draws;
+}
+
+/// The draws that check the frames.
+trait Draws {
+    fn finish(&mut self);
+    /// How many texels of another frame they all saw. A last draw, for a frame that never was, proves that
+    /// the count works.
+    fn wrong_texels(&mut self, last: u32) -> u32;
 }
 
 type Make = fn(&routes::Setup, u32, u32) -> Box<dyn Case>;
@@ -70,6 +78,13 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/lend-apart", routes::lend_apart),
     ("vulkan/lend-ring3", routes::ring),
     ("vulkan/staged", routes::staged),
+    ("gl/raw-map", gl::raw_map::<1>),
+    ("gl/registered", gl::registered::<1>),
+    ("gl/memory", gl::memory::<1>),
+    ("gl/memory-ring3", gl::ring),
+    ("gl/raw-map-64", gl::raw_map::<64>),
+    ("gl/registered-64", gl::registered::<64>),
+    ("gl/memory-64", gl::memory::<64>),
 ];
 
 struct Run {
@@ -119,7 +134,8 @@ fn main() {
     }
     let mut all_right = true;
     for (width, height) in args.sizes(&SIZES) {
-        let wanted = CASES.iter().filter(|(name, _)| args.wants(name));
+        let is_small = (width, height) <= SIZES[0];
+        let wanted = CASES.iter().filter(|(name, _)| args.wants(name) && (is_small || !name.ends_with("-64")));
         let start = |&(name, make): &(_, Make)| Run {
             name,
             case: make(&setup, width, height),
@@ -144,14 +160,15 @@ fn main() {
         for run in &mut runs {
             run.latencies = (0..LATENCY_SAMPLES).map(|_| run.time(1)).collect();
         }
-        let mut first = None;
+        let mut first = std::collections::HashMap::new();
         for Run { name, case, number, batches, latencies } in &mut runs {
             let (us, latency, wrong) = (median(batches), median(latencies), case.renderer().wrong_texels(*number));
             all_right &= wrong == 0;
             if args.json {
                 print_json(name, (width, height), us, latency, wrong);
             } else {
-                let (size, speed_up) = (format!("{width}×{height}"), *first.get_or_insert(us) / us);
+                let (size, speed_up) =
+                    (format!("{width}×{height}"), *first.entry(name.split('/').next()).or_insert(us) / us);
                 println!("{name:<24}{size:>12}{us:>10.1}{latency:>12.1}{speed_up:>10.2}{wrong:>7}");
             }
         }

@@ -123,10 +123,14 @@ impl Renderer {
     pub fn finish(&self) {
         plain::poll(self.device(), self.slots[self.next].1);
     }
+}
 
-    /// How many texels of another frame all the draws saw. A last draw, for a frame that never was, proves
-    /// that the count works.
-    pub fn wrong_texels(&mut self, last: u32) -> u32 {
+impl crate::Draws for Renderer {
+    fn finish(&mut self) {
+        Renderer::finish(self);
+    }
+
+    fn wrong_texels(&mut self, last: u32) -> u32 {
         let wrong = self.wrong.first_word();
         self.begin();
         self.draw(last + 1);

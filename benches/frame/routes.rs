@@ -9,8 +9,8 @@ use cuglass::frames::Ring;
 use cuglass::vulkan::{Bridge, Host, Image, Options, Submission};
 use cuglass::{ImageDesc, Route};
 
-use crate::Case;
 use crate::renderer::Renderer;
+use crate::{Case, Draws};
 
 pub const PTX: &str = include_str!("../../tests/kernels/frame.ptx");
 
@@ -18,11 +18,12 @@ pub const PTX: &str = include_str!("../../tests/kernels/frame.ptx");
 pub struct Setup {
     pub host: Host,
     pub stream: Arc<CudaStream>,
+    pub gl: std::cell::OnceCell<crate::gl::Shared>,
 }
 
 impl Setup {
     pub fn new(host: Host, stream: Arc<CudaStream>) -> Self {
-        Self { host, stream }
+        Self { host, stream, gl: Default::default() }
     }
 
     pub fn attach(&self, route: Option<Route>) -> Bridge {
@@ -55,7 +56,7 @@ impl<F: FnMut(&mut Bridge, &mut Image, &mut Renderer, u32)> Case for Frame<F> {
         (self.run)(&mut self.gpu, &mut self.image, &mut self.renderer, number);
     }
 
-    fn renderer(&mut self) -> &mut Renderer {
+    fn renderer(&mut self) -> &mut dyn Draws {
         &mut self.renderer
     }
 }
@@ -175,7 +176,7 @@ impl Case for RingOfThree {
         unsafe { ring.draw_and_submit(gpu, Submission { fence, ..Default::default() }, draw) }.unwrap();
     }
 
-    fn renderer(&mut self) -> &mut Renderer {
+    fn renderer(&mut self) -> &mut dyn Draws {
         &mut self.renderer
     }
 }

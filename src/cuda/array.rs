@@ -96,6 +96,14 @@ impl Array {
     }
 
     /// # Safety
+    /// The array is as described and in `context` whenever the result is used.
+    pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
+        // SAFETY: nothing is freed.
+        let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
+        Self { objects: Params::new(), array, _memory: None, desc: *desc }
+    }
+
+    /// # Safety
     /// The array is new, and was made in `context`.
     unsafe fn own(
         context: &Arc<Context>,

@@ -1,5 +1,6 @@
 //! The user's stream and context, and the driver objects that live in them.
 
+use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
@@ -61,6 +62,19 @@ impl Context {
     pub fn settle(&self) -> bool {
         let waited = self.enter().and_then(|_current| self.wait(Duration::from_secs(60)));
         !waited.is_err_and(|error| error.kind() == crate::ErrorKind::Timeout)
+    }
+
+    /// Pins host memory, for faster copies. CUDA cannot pin every driver's mappings; copies are then still right.
+    ///
+    /// # Safety
+    /// The range is mapped until the result is dropped.
+    pub(crate) unsafe fn pin(self: &Arc<Self>, pointer: *mut c_void, size: usize) -> Option<Owned<*mut c_void>> {
+        let _current = self.enter().ok()?;
+        // SAFETY: promised by the caller.
+        unsafe {
+            cu!(cuMemHostRegister_v2(pointer, size, 0)).inspect_err(|error| log::info!("{}", error.problem())).ok()?;
+            Some(Owned::new(self, pointer, sys::cuMemHostUnregister))
+        }
     }
 
     pub fn attribute(&self, which: sys::CUdevice_attribute) -> Result<u32> {
@@ -213,7 +227,7 @@ impl<T: Copy> Drop for Owned<T> {
 }
 
 /// A place in a stream, which the host can ask about without waiting.
-pub(crate) struct Marker(Owned<sys::CUevent>);
+pub struct Marker(Owned<sys::CUevent>);
 
 impl Marker {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
@@ -221,6 +235,13 @@ impl Marker {
         let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
         // SAFETY: the event is new, and one may be destroyed while it is pending.
         Ok(Self(unsafe { Owned::new(context, cu_get!(cuEventCreate(flags))?, sys::cuEventDestroy_v2) }))
+    }
+
+    /// A marker at the end of the stream's work so far.
+    pub fn now(context: &Arc<Context>) -> Result<Self> {
+        let (_current, marker) = (context.enter()?, Self::new(context)?);
+        context.check_not_capturing()?;
+        marker.set().map(|()| marker)
     }
 
     /// Moves the marker to the end of the stream's work so far. The context must be current.

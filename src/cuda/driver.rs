@@ -71,7 +71,7 @@ pub(crate) struct Driver {
     pub function_name: unsafe extern "system" fn(*mut *const c_char, CUfunction) -> CUresult,
     pub param_info: unsafe extern "system" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult,
     version: i32,
-    _library: Library,
+    pub library: Library,
 }
 
 /// Looks a function up.
@@ -119,7 +119,7 @@ fn open() -> Result<Driver> {
             function_name: symbol(&library, "cuFuncGetName", ErrorKind::NoDriver)?,
             param_info: symbol(&library, "cuFuncGetParamInfo", ErrorKind::NoDriver)?,
             version,
-            _library: library,
+            library,
         })
     }
 }

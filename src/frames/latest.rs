@@ -11,13 +11,10 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 
-use super::{Frame, check_bridge, uses};
-use crate::cuda::{Context, Direction, Marker};
+use super::{Display, Frame, check_bridge, uses};
+use crate::cuda::{Context, Marker};
 use crate::error::{Result, ensure};
-use crate::vulkan::Bridge;
-use crate::vulkan::barrier::{self, Step};
-use crate::vulkan::link::Lender;
-use crate::vulkan::queue::Batch;
+use crate::shared::Lender;
 
 struct Slot<F> {
     frame: F,
@@ -26,28 +23,28 @@ struct Slot<F> {
     number: u64,
 }
 
-struct State<F> {
+struct State<F, B: Display> {
     free: Vec<Slot<F>>,
     /// Oldest first.
     published: VecDeque<Slot<F>>,
-    /// With the submission after which Vulkan is done with it.
-    returning: Option<(Slot<F>, u64)>,
+    /// With what tells when the renderer is done with it.
+    returning: Option<(Slot<F>, B::Receipt)>,
     /// Whether the consumer has looked for a frame since the last was published.
     asked: bool,
     closed: bool,
 }
 
-struct Exchange<F> {
-    state: Mutex<State<F>>,
-    lender: Lender,
+struct Exchange<F, B: Display> {
+    state: Mutex<State<F, B>>,
+    lender: Lender<B>,
 }
 
-impl<F> State<F> {
-    /// Frees the slot that Vulkan has finished with, and every frame older than the newest complete one.
+impl<F, B: Display> State<F, B> {
+    /// Frees the slot that the renderer has finished with, and every frame older than the newest complete one.
     /// Says whether the oldest frame left is complete.
-    fn tidy(&mut self, lender: &Lender) -> Result<bool> {
-        if let Some((_, submission)) = &self.returning
-            && lender.queue.has_passed(*submission)?
+    fn tidy(&mut self, lender: &Lender<B>) -> Result<bool> {
+        if let Some((_, receipt)) = &self.returning
+            && B::has_passed(&lender.queue, receipt)?
         {
             self.free.extend(self.returning.take().map(|(slot, _)| slot));
         }
@@ -64,20 +61,18 @@ impl<F> State<F> {
 /// Makes an exchange of four frames between a producer on `stream` and the bridge.
 ///
 /// The stream is the producer's own, in the bridge's context; `gpu.stream()?.fork()` makes one.
-pub fn latest<F: Frame>(
-    gpu: &mut Bridge,
+pub fn latest<F: Frame<B>, B: Display>(
+    gpu: &mut B,
     stream: Arc<CudaStream>,
-    make: impl FnMut(&mut Bridge) -> Result<F>,
-) -> Result<(Producer<F>, Consumer<F>)> {
+    make: impl FnMut(&mut B) -> Result<F>,
+) -> Result<(Producer<F, B>, Consumer<F, B>)> {
     let own = gpu.lender()?;
     own.context.check_owns(&stream)?;
     ensure!(&stream != own.context.stream(), RouteUnavailable,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
     let (frames, lender) = (super::make(gpu, 4, make)?, Lender { context: Context::new(stream)?, ..own });
-    if lender.link.shared {
-        barrier::submit(&gpu.queue, Step::Release, &uses(&frames), Batch::default())?;
-    }
-    gpu.wait()?;
+    gpu.swap(&uses(&frames), &[])?;
+    gpu.finish()?;
     let slot = |frame| Ok(Slot { frame, filled: Marker::new(&lender.context)?, number: 0 });
     let free = frames.into_iter().map(slot).collect::<Result<_>>()?;
     let exchange = Arc::new(Exchange {
@@ -88,12 +83,12 @@ pub fn latest<F: Frame>(
 }
 
 /// The simulation's end of an exchange. Dropping it waits for its stream.
-pub struct Producer<F: Frame> {
-    exchange: Arc<Exchange<F>>,
+pub struct Producer<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
+    exchange: Arc<Exchange<F, B>>,
     count: u64,
 }
 
-impl<F: Frame> Producer<F> {
+impl<F: Frame<B>, B: Display> Producer<F, B> {
     /// Whether the display has asked for a frame since the last was published, and there is room for one. A
     /// simulation that publishes only then, and once more at its end, draws no more frames than are shown.
     /// This does not call the driver.
@@ -134,20 +129,20 @@ impl<F: Frame> Producer<F> {
 }
 
 /// A slot that goes back to the exchange however `publish` ends.
-struct Taken<'a, F> {
+struct Taken<'a, F, B: Display> {
     slot: Option<Slot<F>>,
-    state: &'a Mutex<State<F>>,
+    state: &'a Mutex<State<F, B>>,
     publish: bool,
 }
 
-impl<F> Drop for Taken<'_, F> {
+impl<F, B: Display> Drop for Taken<'_, F, B> {
     fn drop(&mut self) {
         let mut state = self.state.lock();
         if self.publish { state.published.extend(self.slot.take()) } else { state.free.extend(self.slot.take()) }
     }
 }
 
-impl<F: Frame> Drop for Producer<F> {
+impl<F: Frame<B>, B: Display> Drop for Producer<F, B> {
     fn drop(&mut self) {
         if !self.exchange.lender.context.settle() {
             std::mem::forget(self.exchange.clone());
@@ -157,18 +152,18 @@ impl<F: Frame> Drop for Producer<F> {
 }
 
 /// The display's end of an exchange.
-pub struct Consumer<F: Frame> {
-    exchange: Arc<Exchange<F>>,
+pub struct Consumer<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
+    exchange: Arc<Exchange<F, B>>,
     shown: Option<Slot<F>>,
 }
 
-impl<F: Frame> Consumer<F> {
+impl<F: Frame<B>, B: Display> Consumer<F, B> {
     /// The newest complete frame, or `None` before the first. It is never older than the last one returned.
     /// Submit the commands that use it before calling this again.
-    pub fn latest(&mut self, gpu: &mut Bridge) -> Result<Option<&F>> {
+    pub fn latest(&mut self, gpu: &mut B) -> Result<Option<&F>> {
         let Exchange { state, lender } = &*self.exchange;
         check_bridge(lender, gpu)?;
-        gpu.note_route(lender.link.route());
+        gpu.note_frame();
         let fresh = {
             let mut state = state.lock();
             state.asked = true;
@@ -178,19 +173,8 @@ impl<F: Frame> Consumer<F> {
         let mut fresh = Taken { slot: fresh, state, publish: false };
         if let Some(slot) = &fresh.slot {
             let (new, old) = (uses([&slot.frame]), uses(self.shown.iter().map(|slot| &slot.frame)));
-            if !lender.link.shared {
-                gpu.stage(&lender.link, &new, Direction::Out, |_| true)?;
-            }
-            // SAFETY: the command buffer is recording, and the frames are this bridge's.
-            let submission = gpu.queue.submit_tracked(|commands| unsafe {
-                if lender.link.shared {
-                    barrier::record(&gpu.queue.gpu, commands, Step::Release, &old);
-                    barrier::record(&gpu.queue.gpu, commands, Step::Acquire, &new);
-                }
-                Ok(())
-            })?;
-            state.lock().returning =
-                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, submission));
+            let receipt = gpu.swap(&old, &new)?;
+            state.lock().returning = std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, receipt));
         }
         Ok(self.shown.as_ref().map(|slot| &slot.frame))
     }
@@ -207,7 +191,7 @@ impl<F: Frame> Consumer<F> {
     }
 }
 
-impl<F: Frame> Drop for Consumer<F> {
+impl<F: Frame<B>, B: Display> Drop for Consumer<F, B> {
     fn drop(&mut self) {
         self.exchange.state.lock().closed = true;
     }

@@ -5,8 +5,11 @@
 //! | [`Ring`] | a producer whose every frame counts | on the GPU, for a slot to be drawn |
 //! | [`latest`] | a simulation and a display, each at its own rate on its own thread | never |
 
+#[cfg(feature = "gl")]
+mod gl;
 mod latest;
 mod ring;
+mod vulkan;
 
 use bytemuck::Pod;
 pub use latest::{Consumer, Producer, latest};
@@ -15,85 +18,115 @@ pub use ring::Ring;
 use crate::cuda::{LentBufferMut, LentImageMut};
 use crate::error::Result;
 use crate::kernel::Lend;
-use crate::kernel::args::{Access, Resource, Uses};
-use crate::vulkan::link::Lender;
-use crate::vulkan::{Bridge, Buffer, Image};
+use crate::kernel::args::{Access, Resource, Use, Uses};
+use crate::shared::{Buffer, Graphics, Image, Lender};
+use seam::Display;
 
-/// What a frame is made of: an [`Image`], a [`Buffer`], or a pair of frames.
+mod seam {
+    use super::*;
+
+    /// A bridge, as far as frames need to know it.
+    pub trait Display: Graphics {
+        /// What orders the fills and draws of a ring.
+        type Gates: Send;
+        /// What tells when the graphics work has finished with frames that went to CUDA.
+        type Receipt: Send;
+
+        /// Gives a ring's slots to CUDA. With no gates they stay, and each fill is a whole hand-off.
+        fn open(&mut self, slots: &[Uses<Self>]) -> Result<Option<Self::Gates>>;
+        /// Makes the stream wait until it may start this fill, counting from 0, in a ring of `count` slots.
+        fn before_fill(gates: &mut Self::Gates, fill: u64, count: u64) -> Result<()>;
+        fn after_fill(gates: &mut Self::Gates, fill: u64, count: u64) -> Result<()>;
+
+        /// Gives `old` to a producer, and takes `new`, on which the host has seen its work complete.
+        fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<Self::Receipt>;
+        /// Never waits.
+        fn has_passed(queue: &Self::Queue, receipt: &Self::Receipt) -> Result<bool>;
+        fn finish(&mut self) -> Result<()>;
+
+        /// Notes that a frame came from the stream.
+        fn note_frame(&mut self) {}
+    }
+}
+
+/// What a frame on bridge `B` is made of: an [`Image`], a [`Buffer`], or a pair of frames.
 ///
 /// A producer writes all of a frame. What it finds there beforehand is unspecified.
-pub trait Frame: Send {
+pub trait Frame<B: Graphics>: Send {
     /// What the producer's closure receives.
     type Lent<'a>
     where
         Self: 'a;
 
     #[doc(hidden)]
-    fn list(&self, uses: &mut Uses<Bridge>);
+    fn list(&self, uses: &mut Uses<B>);
 
     #[doc(hidden)]
-    fn lent<'a>(&'a self, lender: &'a Lender) -> Result<Self::Lent<'a>>;
+    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>>;
 }
 
-impl Frame for Image {
+impl<B: Graphics> Frame<B> for Image<B> {
     type Lent<'a> = LentImageMut<'a>;
 
-    fn list(&self, uses: &mut Uses<Bridge>) {
+    fn list(&self, uses: &mut Uses<B>) {
         uses.push((Resource::Image(self.core.clone()), Access::Overwrite));
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender) -> Result<Self::Lent<'a>> {
+    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
         <&mut Self>::view(&self.core, lender)
     }
 }
 
-impl<T: Pod> Frame for Buffer<T> {
+impl<T: Pod, B: Graphics> Frame<B> for Buffer<T, B> {
     type Lent<'a> = LentBufferMut<'a, T>;
 
-    fn list(&self, uses: &mut Uses<Bridge>) {
+    fn list(&self, uses: &mut Uses<B>) {
         uses.push((Resource::Buffer(self.core.clone()), Access::Overwrite));
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender) -> Result<Self::Lent<'a>> {
+    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
         <&mut Self>::view(&self.core, lender)
     }
 }
 
-impl<A: Frame, B: Frame> Frame for (A, B) {
+impl<B: Graphics, F: Frame<B>, G: Frame<B>> Frame<B> for (F, G) {
     type Lent<'a>
-        = (A::Lent<'a>, B::Lent<'a>)
+        = (F::Lent<'a>, G::Lent<'a>)
     where
         Self: 'a;
 
-    fn list(&self, uses: &mut Uses<Bridge>) {
+    fn list(&self, uses: &mut Uses<B>) {
         self.0.list(uses);
         self.1.list(uses);
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender) -> Result<Self::Lent<'a>> {
+    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
         Ok((self.0.lent(lender)?, self.1.lent(lender)?))
     }
 }
 
-fn uses<'a, F: Frame + 'a>(frames: impl IntoIterator<Item = &'a F>) -> Uses<Bridge> {
+fn uses<'a, B: Graphics, F: Frame<B> + 'a>(frames: impl IntoIterator<Item = &'a F>) -> Uses<B> {
     let mut uses = Uses::new();
     frames.into_iter().for_each(|frame| frame.list(&mut uses));
     uses
 }
 
-/// Makes frames that are this bridge's, and that CUDA can take.
-fn make<F: Frame>(gpu: &mut Bridge, count: usize, mut make: impl FnMut(&mut Bridge) -> Result<F>) -> Result<Vec<F>> {
+/// Makes frames, and lends them once: that proves that CUDA can take them, and fills any copies that it keeps.
+fn make<B: Graphics, F: Frame<B>>(
+    gpu: &mut B,
+    count: usize,
+    mut make: impl FnMut(&mut B) -> Result<F>,
+) -> Result<Vec<F>> {
     let lender = gpu.lender()?;
     let frames = (0..count).map(|_| make(gpu)).collect::<Result<Vec<F>>>()?;
-    frames.iter().try_for_each(|frame| frame.lent(&lender).map(drop))?;
-    if !lender.link.shared {
-        gpu.stage(&lender.link, &uses(&frames), crate::cuda::Direction::In, |_| true)?;
-    }
+    let all: Uses<B> = uses(&frames).into_iter().map(|(resource, _)| (resource, Access::ReadWrite)).collect();
+    lender.check(&all)?;
+    gpu.hand_off(&all, || frames.iter().try_for_each(|frame| frame.lent(&lender).map(drop)))?;
     Ok(frames)
 }
 
-fn check_bridge(lender: &Lender, gpu: &Bridge) -> Result<()> {
-    crate::error::ensure!(std::sync::Arc::ptr_eq(&lender.queue, &gpu.queue), ForeignResource,
+fn check_bridge<B: Graphics>(lender: &Lender<B>, gpu: &B) -> Result<()> {
+    crate::error::ensure!(std::sync::Arc::ptr_eq(&lender.queue, gpu.queue()), ForeignResource,
         "these frames belong to another bridge"; "pass the bridge that made them");
     Ok(())
 }

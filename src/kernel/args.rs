@@ -12,8 +12,8 @@ pub(crate) const MAX_ARGS: usize = 16;
 
 /// A bridge, as far as arguments need to know it.
 pub trait Backend: 'static {
-    type Image;
-    type Buffer;
+    type Image: 'static;
+    type Buffer: 'static;
     /// What it takes to give CUDA's view of a resource on one stream.
     type Lender;
 }
@@ -31,6 +31,15 @@ pub enum Access {
 pub enum Resource<B: Backend> {
     Image(Arc<B::Image>),
     Buffer(Arc<B::Buffer>),
+}
+
+impl<B: Backend> Clone for Resource<B> {
+    fn clone(&self) -> Self {
+        match self {
+            Self::Image(image) => Self::Image(image.clone()),
+            Self::Buffer(buffer) => Self::Buffer(buffer.clone()),
+        }
+    }
 }
 
 /// A resource and its access.

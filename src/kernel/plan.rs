@@ -26,11 +26,25 @@ pub(crate) struct Plan<K, B: Backend> {
     starts: SmallVec<[usize; MAX_ARGS]>,
     words: SmallVec<[u64; MAX_RECORDED_PARAM_BYTES / 8 + MAX_ARGS * size_of::<Param>() / 8]>,
     uses: Uses<B>,
+    /// For each use, how the kernel sees it and where in `words` its parameter starts.
+    views: SmallVec<[(View, usize); MAX_ARGS]>,
+}
+
+#[derive(Clone, Copy)]
+enum View {
+    Image(ImageView),
+    Buffer(BufferView),
 }
 
 impl<K, B: Backend> Plan<K, B> {
     pub fn new() -> Self {
-        Self { steps: SmallVec::new(), starts: SmallVec::new(), words: SmallVec::new(), uses: SmallVec::new() }
+        Self {
+            steps: SmallVec::new(),
+            starts: SmallVec::new(),
+            words: SmallVec::new(),
+            uses: SmallVec::new(),
+            views: SmallVec::new(),
+        }
     }
 
     /// Empties the plan and keeps its memory.
@@ -39,6 +53,7 @@ impl<K, B: Backend> Plan<K, B> {
         self.starts.clear();
         self.words.clear();
         self.uses.clear();
+        self.views.clear();
     }
 
     /// Checks a launch and appends it. After an error the plan runs as it would have before.
@@ -56,23 +71,45 @@ impl<K, B: Backend> Plan<K, B> {
         function.check_shape(&config)?;
         let (first_arg, first_use) = (self.starts.len(), self.uses.len());
         for (value, &size) in values.iter().zip(&function.param_sizes) {
-            let (param, used) = match *value {
+            let (param, used, view) = match *value {
                 Value::Bytes(bytes) => {
                     self.pack(bytes);
                     continue;
                 }
                 Value::Image(image, view, access) => {
-                    (image_param(image, &view, size == size_of::<u64>()), (Resource::Image(image.clone()), access))
+                    let param = image_param(image, &view, size == size_of::<u64>());
+                    (param, (Resource::Image(image.clone()), access), View::Image(view))
                 }
                 Value::Buffer(buffer, view, access) => {
-                    (buffer_param(buffer, &view), (Resource::Buffer(buffer.clone()), access))
+                    (buffer_param(buffer, &view), (Resource::Buffer(buffer.clone()), access), View::Buffer(view))
                 }
             };
-            let param = param.inspect_err(|_| self.uses.truncate(first_use))?;
+            let param = param.inspect_err(|_| {
+                self.uses.truncate(first_use);
+                self.views.truncate(first_use);
+            })?;
+            self.views.push((view, self.words.len()));
             self.pack(bytemuck::bytes_of(&param));
             self.uses.push(used);
         }
         self.steps.push(Step { kernel, config, args: first_arg..self.starts.len(), uses: first_use..self.uses.len() });
+        Ok(())
+    }
+
+    /// Finds every resource's parameter again, for a bridge that knows them only during a hand-off.
+    pub fn resolve(
+        &mut self,
+        image_param: impl Fn(&B::Image, &ImageView) -> Result<Param>,
+        buffer_param: impl Fn(&B::Buffer, &BufferView) -> Result<Param>,
+    ) -> Result<()> {
+        for ((resource, _), (view, start)) in self.uses.iter().zip(&self.views) {
+            let param = match (resource, view) {
+                (Resource::Image(image), View::Image(view)) => image_param(image, view)?,
+                (Resource::Buffer(buffer), View::Buffer(view)) => buffer_param(buffer, view)?,
+                _ => unreachable!("`push` pairs each resource with a view of its kind"),
+            };
+            self.words[*start..][..size_of::<Param>() / 8].copy_from_slice(bytemuck::cast_slice(&[param]));
+        }
         Ok(())
     }
 

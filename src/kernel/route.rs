@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub enum Route {
     /// In a Vulkan command buffer, with no switch between contexts.
     Recorded,
-    /// On the CUDA stream, in shared memory, ordered by semaphores.
+    /// On the CUDA stream, in shared memory, ordered by the GPU.
     Lent,
     /// On the CUDA stream, in a copy that travels through host memory.
     Staged,

@@ -35,7 +35,8 @@ impl Viewer {
     pub fn next_frame(&mut self) -> Result<Option<Tick>> {
         if let Output::Window(_, Some(own)) = &self.output {
             // A window that is hidden or still empty has no vertical blank to pace it.
-            let patience = Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
+            let patience =
+                Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
             window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
         }
         if self.controls.closed || self.options.frames.is_some_and(|frames| self.shown >= frames) {

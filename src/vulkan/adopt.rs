@@ -6,17 +6,17 @@ use ash::vk;
 use bytemuck::Pod;
 use cudarc::driver::sys;
 
-use super::buffer::byte_size;
 use super::buffer_core::BufferCore;
 use super::gpu::Owned;
 use super::image_core::ImageCore;
 use super::memory::{Memory, Origin, Placement};
-use super::queue::Retiring;
 use super::{Bridge, Buffer, Image};
 use crate::cuda::driver::cu;
 use crate::cuda::external::check_range;
 use crate::cuda::{self, OsHandle};
 use crate::error::{Result, ensure};
+use crate::shared::Graphics;
+use crate::shared::buffer::byte_size;
 use crate::{Format, ImageDesc};
 
 /// One of your allocations that CUDA can import. It is imported once, however many resources lie in it.
@@ -104,7 +104,7 @@ impl Bridge {
         let (image, needs) =
             unsafe { (Owned::adopt(gpu, image), memory.map(|_| gpu.device().get_image_memory_requirements(image))) };
         let core = ImageCore::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
-        Ok(Image { core: Arc::new(Retiring::new(&self.queue, core)) })
+        Ok(Image::new(&self.queue, core))
     }
 
     /// Adopts your buffer, which stays yours, as all the whole elements that fit. `info` is what it was made with.
@@ -124,7 +124,7 @@ impl Bridge {
         // SAFETY: promised by the caller.
         let (buffer, needs) =
             unsafe { (Owned::adopt(gpu, buffer), gpu.device().get_buffer_memory_requirements(buffer)) };
-        Ok(Buffer::new(self, BufferCore::assemble(buffer, self.place(memory, needs)?, size, info)))
+        Ok(Buffer::new(&self.queue, BufferCore::assemble(buffer, self.place(memory, needs)?, size, info)))
     }
 
     /// Makes a Vulkan buffer of the first `len` elements of memory that CUDA owns, with what the stream's
@@ -146,7 +146,7 @@ impl Bridge {
         let mut core = BufferCore::new(&self.queue.gpu, size, origin)?;
         // SAFETY: promised by the caller.
         core.cuda = unsafe { cuda::Linear::adopt(&link.context, allocation.address, size) }.into();
-        let mut buffer = Buffer::new(self, core);
+        let mut buffer = Buffer::new(&self.queue, core);
         self.lend(buffer.overwrite(), |_, _| Ok(()))?;
         Ok(buffer)
     }

@@ -7,22 +7,19 @@ use std::time::Duration;
 use ash::vk;
 use cudarc::driver::CudaStream;
 
-use super::buffer_core::BufferCore;
 use super::convert::Converter;
 use super::gpu::Gpu;
 use super::handoff::Timelines;
-use super::image_core::ImageCore;
-use super::link::{Lender, Link};
 use super::memory::Origin;
-use super::module::Plan;
-use super::queue::{Queue, Retiring};
+use super::queue::Queue;
 use super::recorder::{LaunchExtension, Recorder};
 use super::staging::Staging;
 use super::{DeviceInfo, Host, Requirements, devices};
 use crate::cuda;
-use crate::error::{Error, ErrorKind, Result, ensure, error};
-use crate::kernel::args::Backend;
+use crate::error::{ErrorKind, Result, ensure, error};
 use crate::kernel::{Reason, Report, Route};
+use crate::shared::module::Plan;
+use crate::shared::{Graphics, Link};
 
 /// Settings for a bridge.
 #[derive(Clone, Debug)]
@@ -56,23 +53,17 @@ impl Options {
 pub struct Bridge {
     pub(crate) queue: Arc<Queue>,
     pub(super) options: Options,
-    link: Result<Link>,
+    pub(super) link: Result<Link>,
     /// Present when memory is shared.
     pub(super) timelines: Option<Timelines>,
     pub(super) recorder: Result<Arc<Recorder>, Reason>,
     pub(super) staging: Staging,
     /// The memory of the last pass, kept for the next.
-    pub(super) spare_plan: Option<Box<Plan>>,
+    pub(super) spare_plan: Option<Box<Plan<Self>>>,
     /// The slowest route since the viewer last asked.
     pub(crate) route_taken: Option<Route>,
     /// For shared buffers and for memory that only CUDA knows, each made when first needed.
     pub(super) converters: [Option<Converter>; 2],
-}
-
-impl Backend for Bridge {
-    type Image = Retiring<ImageCore>;
-    type Buffer = Retiring<BufferCore>;
-    type Lender = Lender;
 }
 
 /// Checks that a device can share memory with a CUDA context.
@@ -175,16 +166,6 @@ impl Bridge {
         &self.queue.gpu.info
     }
 
-    /// The device, as CUDA sees it.
-    pub fn cuda_device(&self) -> Result<&cuda::DeviceInfo> {
-        Ok(&self.link()?.context.device)
-    }
-
-    /// The stream that resources are lent to.
-    pub fn stream(&self) -> Result<&Arc<CudaStream>> {
-        Ok(self.link()?.context.stream())
-    }
-
     /// The route of a module that puts nothing in its own way, and why.
     pub fn report(&self) -> Result<Report> {
         Ok(match &self.recorder {
@@ -217,10 +198,6 @@ impl Bridge {
 
     pub(crate) fn note_route(&mut self, route: Route) {
         self.route_taken = self.route_taken.max(Some(route));
-    }
-
-    pub(super) fn link(&self) -> Result<&Link> {
-        self.link.as_ref().map_err(Error::clone)
     }
 
     /// The link, if memory is shared over it. `what` names the thing that needs that.

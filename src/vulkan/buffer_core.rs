@@ -5,11 +5,12 @@ use std::sync::{Arc, OnceLock};
 use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::gpu::{Call, Gpu, Owned};
-use super::link::{LEND_INSTEAD, Link, get_or_make};
+use super::graphics::LEND_INSTEAD;
 use super::memory::{self, Memory, Origin, Placement, Target};
 use crate::cuda::{self, Direction};
 use crate::error::{Result, ensure, error};
 use crate::param::{BufferView, Param};
+use crate::shared::{Link, get_or_make};
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct BufferCore {
@@ -63,7 +64,7 @@ impl BufferCore {
     }
 
     /// The buffer in CUDA.
-    pub(super) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
+    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
         get_or_make(&self.cuda, || {
             if !link.shared {
                 self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;

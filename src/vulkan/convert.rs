@@ -8,6 +8,7 @@ use crate::convert::{self, ArrayDesc, Job, Mapping};
 use crate::error::Result;
 use crate::kernel::args::{Access, Arg, Value};
 use crate::param::BufferView;
+use crate::shared::Graphics;
 use crate::{LaunchConfig, ModuleOptions, Report, Route};
 
 /// The kernels and tables of [`Bridge::convert`], for conversions inside a pass of your own.

@@ -11,6 +11,7 @@ use crate::cuda::{self, Direction};
 use crate::error::{Result, ensure};
 use crate::kernel::args::{Access, Resource};
 use crate::shape::{Region, Rows};
+use crate::shared::Graphics;
 
 /// Where some device memory is.
 pub enum Located<'a> {
@@ -116,7 +117,7 @@ impl Bridge {
                 // SAFETY: `locate` has checked the context, and cudarc frees the memory only after the stream has passed it.
                 let copy =
                     unsafe { core.cuda(&link)?.device_copy(&link.context, direction, region, (address, bytes), rows) }?;
-                return self.hand_off(&[used], None, copy);
+                return self.hand_off(&[used], copy);
             }
         };
         let format = core.desc.format;

@@ -1,7 +1,6 @@
 //! Sharing a resource with another process.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 use std::time::Duration;
 
 use ash::vk;
@@ -41,7 +40,7 @@ impl Exportable for Image {
 
     unsafe fn import(bridge: &Bridge, description: &Description, memory: OsHandle) -> Result<Self> {
         let core = ImageCore::new(&bridge.queue.gpu, &description.image_desc()?, origin(description, memory))?;
-        Ok(Self { core: Arc::new(Retiring::new(&bridge.queue, core)) })
+        Ok(Self::new(&bridge.queue, core))
     }
 }
 
@@ -53,7 +52,7 @@ impl<T: Pod> Exportable for Buffer<T> {
     unsafe fn import(bridge: &Bridge, description: &Description, memory: OsHandle) -> Result<Self> {
         description.check_buffer::<T>()?;
         Ok(Self::new(
-            bridge,
+            &bridge.queue,
             BufferCore::new(&bridge.queue.gpu, description.buffer_bytes, origin(description, memory))?,
         ))
     }

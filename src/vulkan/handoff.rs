@@ -6,19 +6,18 @@ use cudarc::driver::CudaStream;
 
 use super::Bridge;
 use super::barrier::{self, Step};
-use super::link::{Lender, Link};
 use super::queue::{Batch, Queue, Retiring, Submission};
 use super::semaphore::Pair;
-use super::staging::Part;
-use crate::cuda::{Direction, Flat, SemaphoreKind};
+use crate::cuda::SemaphoreKind;
 use crate::error::Result;
 use crate::kernel::Lend;
-use crate::kernel::args::{Access, Resource, Use, Uses, distinct};
+use crate::kernel::args::{Use, Uses};
+use crate::shared::{Graphics, Link, part};
 
 /// One timeline for each direction. Hand-off `n` raises both to `n`.
-pub(crate) struct Timelines {
+pub struct Timelines {
     /// To CUDA, and from it.
-    pub pairs: Retiring<[Pair; 2]>,
+    pub(crate) pairs: Retiring<[Pair; 2]>,
     count: u64,
 }
 
@@ -145,17 +144,11 @@ impl Bridge {
         let held = resources.hold(&mut uses);
         let lender = self.lender()?;
         let lent = R::view(&held, &lender)?;
-        self.hand_off(&uses, then, || work(lender.context.stream(), lent))
-    }
-
-    /// Lends to the bridge's own stream.
-    pub(crate) fn lender(&self) -> Result<Lender> {
-        let link = self.link()?.clone();
-        Ok(Lender { queue: self.queue.clone(), context: link.context.clone(), link })
+        self.hand_off_then(&uses, then, || work(lender.context.stream(), lent))
     }
 
     /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(crate) fn hand_off<T>(
+    pub(super) fn hand_off_then<T>(
         &mut self,
         uses: &[Use<Self>],
         then: Option<Submission<'_>>,
@@ -165,66 +158,15 @@ impl Bridge {
         self.note_route(link.route());
         let give = |gpu: &mut Self| match &mut gpu.timelines {
             Some(timelines) => timelines.give(uses),
-            None => gpu.stage(&link, uses, Direction::In, |access| access != Access::Overwrite),
+            None => part::stage_in(gpu, uses),
         };
         link.context.bracket(self, give, work, |gpu, succeeded| {
             let then = then.filter(|_| succeeded);
             if let Some(timelines) = &gpu.timelines {
                 return timelines.take_back(&link, uses, then.unwrap_or_default());
             }
-            // After a failure, a copy that was never filled must not replace the original.
-            let written = |access| access == Access::ReadWrite || (access == Access::Overwrite && succeeded);
-            gpu.stage(&link, uses, Direction::Out, written)?;
+            part::stage_out(gpu, uses, succeeded)?;
             then.map_or(Ok(()), |then| gpu.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
         })
-    }
-
-    /// Copies the resources with a `wanted` access in to CUDA, or out of it, and leaves the stream idle.
-    pub(crate) fn stage(
-        &mut self,
-        link: &Link,
-        uses: &[Use<Self>],
-        direction: Direction,
-        wanted: impl Fn(Access) -> bool,
-    ) -> Result<()> {
-        let timeout = self.queue.timeout;
-        // A copy queued behind a kernel that overruns would later land in memory that has been reused.
-        link.context.wait(timeout)?;
-        let copy = |piece: Part<'_>, _, host: &mut [u8]| {
-            // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
-            unsafe {
-                match piece {
-                    Part::Image(image, region) => {
-                        let pitch = region.footprint(image.desc.format).row_bytes;
-                        image.cuda(link)?.copy(
-                            &link.context,
-                            direction,
-                            &region,
-                            Flat::Host(host.as_mut_ptr()),
-                            pitch,
-                        )?;
-                    }
-                    Part::Buffer(buffer, start, size) => {
-                        buffer.cuda(link)?.copy(direction, start, host.as_mut_ptr(), size)?
-                    }
-                }
-            }
-            link.context.wait(timeout)
-        };
-        for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| wanted(*access)) {
-            let parts = match resource {
-                Resource::Image(image) => {
-                    (0..image.desc.levels).map(|level| Part::Image(image, image.desc.region(level))).collect()
-                }
-                Resource::Buffer(buffer) => vec![Part::Buffer(buffer, 0, buffer.size as usize)],
-            };
-            for part in parts {
-                match direction {
-                    Direction::In => self.staging.download(part, copy)?,
-                    Direction::Out => self.staging.upload(part, copy)?,
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -6,13 +6,13 @@ use ash::vk::{self, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
 
 use super::gpu::{Call, Gpu, Owned};
 use super::image_views::RecordedView;
-use super::link::{Link, get_or_make};
 use super::memory::{self, Memory, Origin, Placement, Target};
 use crate::cuda::{self, Direction};
 use crate::error::{Result, ensure, error};
 use crate::format::Packing;
 use crate::param::{ImageView, Params};
 use crate::shape::{ImageDesc, Region, Shape};
+use crate::shared::{Link, get_or_make};
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct ImageCore {
@@ -137,7 +137,7 @@ impl ImageCore {
     }
 
     /// The image in CUDA.
-    pub(super) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
+    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
         get_or_make(&self.cuda, || {
             if !link.shared {
                 self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;

@@ -3,8 +3,8 @@
 use ash::vk::{self, ImageUsageFlags as Usage};
 
 use super::gpu::{Call, Owned};
+use super::graphics::LEND_INSTEAD;
 use super::image_core::ImageCore;
-use super::link::LEND_INSTEAD;
 use super::recorder::Recorder;
 use crate::error::{Result, ensure};
 use crate::format::{Format, Packing};

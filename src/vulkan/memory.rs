@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 use ash::{khr, vk};
 
 use super::gpu::{Call, Gpu, Owned};
-use super::link::get_or_make;
 use crate::cuda::{self, OsHandle, external};
 use crate::error::{Result, ensure, error};
+use crate::shared::get_or_make;
 
 pub(super) const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = match cfg!(windows) {
     true => vk::ExternalMemoryHandleTypeFlags::OPAQUE_WIN32,

@@ -1,56 +1,17 @@
 //! Running a sequence of kernels.
 
-use std::sync::Arc;
-
 use ash::vk;
-use cudarc::driver::LaunchConfig;
 
-use super::barrier;
 use super::gpu::Gpu;
-use super::module::Plan;
-use super::queue::Queue;
-use super::{Bridge, Kernel};
+use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
-use crate::kernel::{Args, Report, Route, Step};
+use crate::kernel::{Report, Route, Step};
+use crate::shared::{self, Graphics, module};
 
-/// A sequence of kernels, each of which sees all that the earlier ones wrote.
-pub struct Pass<'a> {
-    plan: &'a mut Plan,
-    queue: &'a Arc<Queue>,
-    recorded_only: bool,
-}
+/// A sequence of kernels, for a Vulkan bridge.
+pub type Pass<'a> = shared::Pass<'a, Bridge>;
 
-impl Pass<'_> {
-    /// Checks a launch and adds it to the pass. See [`Arg`](crate::Arg) for the arguments.
-    ///
-    /// ```
-    /// # use cuglass::{Result, LaunchConfig, cudarc::driver::CudaSlice, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, step: Kernel, grid: LaunchConfig, mut buffer: Buffer<f32>, mut slice: CudaSlice<f32>) -> Result<()> {
-    /// gpu.launch(|pass| unsafe { pass.run(&step, grid, (&mut buffer, 0.5f32)) })?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// Memory that only CUDA knows has no address in Vulkan, so it is no argument:
-    ///
-    /// ```compile_fail,E0277
-    /// # use cuglass::{Result, LaunchConfig, cudarc::driver::CudaSlice, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, step: Kernel, grid: LaunchConfig, mut buffer: Buffer<f32>, mut slice: CudaSlice<f32>) -> Result<()> {
-    /// gpu.launch(|pass| unsafe { pass.run(&step, grid, (&mut slice, 0.5f32)) })?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// # Safety
-    /// - Each argument has its parameter's type. Only their number and sizes can be checked.
-    /// - The kernel ends, stays within its buffers, and writes to none that was passed as `&buffer`.
-    /// - It follows no pointer or handle that is not itself an argument, since these differ by route.
-    pub unsafe fn run(&mut self, kernel: &Kernel, config: LaunchConfig, args: impl Args<Bridge>) -> Result<()> {
-        kernel.module.0.on(self.queue, "kernel")?;
-        if self.recorded_only {
-            kernel.check_recordable()?;
-        }
-        kernel.add_to(self.plan, config, args)
-    }
-}
+type Plan = module::Plan<Bridge>;
 
 /// Records steps of a plan, with the barriers around and between them.
 ///
@@ -65,7 +26,7 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, plan: &Plan,
             if position > 0 {
                 barrier::record(gpu, commands, barrier::Step::BetweenKernels, &[]);
             }
-            if let Some(module) = &step.kernel.module.0.recorded {
+            if let Some(module) = &step.kernel.module.0.recorded.module {
                 module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
             }
         }
@@ -130,12 +91,7 @@ impl Bridge {
                 Ok(())
             });
         }
-        let context = self.link()?.context.clone();
-        self.hand_off(plan.uses(steps), None, || {
-            // SAFETY: the hand-off makes the context current, and `Pass::run` was promised the rest.
-            steps.iter().try_for_each(|step| unsafe {
-                step.kernel.function().launch(context.stream(), &step.config, &plan.params(step))
-            })
-        })
+        // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
+        self.hand_off(plan.uses(steps), || unsafe { module::launch(plan, steps) })
     }
 }

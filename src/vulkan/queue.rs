@@ -5,8 +5,6 @@
 //! the queue waits for the end of every hand-off.
 
 use std::collections::VecDeque;
-use std::mem::ManuallyDrop;
-use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -19,6 +17,7 @@ use super::gpu::{Call, Gpu, Owned};
 use super::semaphore;
 use crate::cuda::SemaphoreKind;
 use crate::error::{ErrorKind, Result, error};
+use crate::shared::Keeper;
 
 /// Submissions in flight before the next one waits.
 const DEPTH: usize = 32;
@@ -53,8 +52,8 @@ pub(crate) struct Batch<'a> {
     pub then: Submission<'a>,
 }
 
-pub(crate) struct Queue {
-    pub gpu: Arc<Gpu>,
+pub struct Queue {
+    pub(crate) gpu: Arc<Gpu>,
     pub timeout: Duration,
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
@@ -78,7 +77,7 @@ struct State {
 }
 
 impl Queue {
-    pub fn new(gpu: Arc<Gpu>, timeout: Duration) -> Result<Arc<Self>> {
+    pub(crate) fn new(gpu: Arc<Gpu>, timeout: Duration) -> Result<Arc<Self>> {
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT)
             .queue_family_index(gpu.host.queue_family);
@@ -111,22 +110,26 @@ impl Queue {
     }
 
     /// Submits what `record` records.
-    pub fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+    pub(crate) fn submit(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
         self.submit_with(Batch::default(), record)
     }
 
     /// Like `submit`, with semaphores and the user's work in the same batch.
-    pub fn submit_with(&self, batch: Batch<'_>, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
+    pub(crate) fn submit_with(
+        &self,
+        batch: Batch<'_>,
+        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+    ) -> Result<()> {
         self.enqueue(batch, false, record).map(drop)
     }
 
     /// Like `submit`, and returns a number to `wait` for.
-    pub fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
+    pub(crate) fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
         self.enqueue(Batch::default(), true, record)
     }
 
     /// The general form: the number is one to `wait` for only if `tracked`.
-    pub fn enqueue(
+    pub(crate) fn enqueue(
         &self,
         batch: Batch<'_>,
         tracked: bool,
@@ -181,7 +184,7 @@ impl Queue {
     }
 
     /// Waits for a submission. `what` names it in the error.
-    pub fn wait(&self, number: u64, what: &str) -> Result<()> {
+    pub(crate) fn wait(&self, number: u64, what: &str) -> Result<()> {
         let state = &mut *self.state.lock();
         self.reach(state, number, what)?;
         self.free_passed(state);
@@ -189,17 +192,17 @@ impl Queue {
     }
 
     /// Whether a tracked submission has completed. This takes no lock, and never waits.
-    pub fn has_passed(&self, number: u64) -> Result<bool> {
+    pub(crate) fn has_passed(&self, number: u64) -> Result<bool> {
         Ok(semaphore::value(&self.gpu, self.progress.raw)? >= number)
     }
 
     /// Waits for everything on the queue, and frees all that was dropped.
-    pub fn finish(&self) -> Result<()> {
+    pub(crate) fn finish(&self) -> Result<()> {
         self.wait(self.submit_tracked(|_| Ok(()))?, "the work on its queue")
     }
 
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
-    pub fn collect(&self) -> Result<()> {
+    pub(crate) fn collect(&self) -> Result<()> {
         if !self.dropped.lock().is_empty() {
             self.submit(|_| Ok(()))?;
         }
@@ -226,7 +229,7 @@ impl Queue {
     }
 
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
-    pub fn orphan(self: &Arc<Self>) {
+    pub(crate) fn orphan(self: &Arc<Self>) {
         self.orphaned.store(true, Ordering::SeqCst);
         // A lost device runs nothing, so its objects may go. One that is only late keeps them all for ever.
         if !self.leaked.load(Ordering::SeqCst)
@@ -240,43 +243,18 @@ impl Queue {
     }
 }
 
+impl Keeper for Queue {
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
+        self.dropped.lock().push(object);
+        if self.orphaned.load(Ordering::SeqCst) {
+            self.orphan();
+        }
+    }
+}
+
 /// An object that outlives its owner until the queue has passed it.
-pub struct Retiring<T: Send + 'static> {
-    object: ManuallyDrop<T>,
-    pub(crate) queue: Arc<Queue>,
-}
-
-impl<T: Send + 'static> Retiring<T> {
-    /// The object must hold no `Retiring` itself.
-    pub(crate) fn new(queue: &Arc<Queue>, object: T) -> Self {
-        Self { object: ManuallyDrop::new(object), queue: queue.clone() }
-    }
-
-    /// Checks that the object belongs to this queue's bridge. `what` names it in the error.
-    pub(crate) fn on(&self, queue: &Arc<Queue>, what: &str) -> Result<&T> {
-        match Arc::ptr_eq(&self.queue, queue) {
-            true => Ok(self),
-            false => Err(error!(ForeignResource, "the {what} belongs to another bridge";
-                "make kernels, images and buffers on the bridge that uses them")),
-        }
-    }
-}
-
-impl<T: Send + 'static> Deref for Retiring<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.object
-    }
-}
-
-impl<T: Send + 'static> Drop for Retiring<T> {
-    fn drop(&mut self) {
-        // SAFETY: the field is not used again.
-        let object = unsafe { ManuallyDrop::take(&mut self.object) };
-        self.queue.dropped.lock().push(Box::new(object));
-        if self.queue.orphaned.load(Ordering::SeqCst) {
-            self.queue.orphan();
-        }
-    }
-}
+pub(crate) type Retiring<T> = crate::shared::Retiring<T, Queue>;

@@ -6,62 +6,28 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::vk;
-use bytemuck::Pod;
-use cudarc::driver::sys;
 
+use super::Bridge;
 use super::barrier::{self, Step};
-use super::buffer::SharedBuffer;
 use super::buffer_core::BufferCore;
 use super::gpu::{Call, Gpu};
-use super::image::SharedImage;
 use super::memory::{self, Origin};
 use super::queue::{Queue, Retiring};
-use crate::cuda::driver::cu;
 use crate::cuda::{self, Direction};
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
-use crate::shape::Region;
+use crate::shared::part::{self, PIECE_BYTES};
 
-const BLOCK_BYTES: usize = 8 << 20;
 const BLOCKS: usize = 4;
 
-/// A checked part of a resource.
-#[derive(Clone, Copy)]
-pub(super) enum Part<'a> {
-    Image(&'a SharedImage, Region),
-    /// An offset and a size in bytes.
-    Buffer(&'a SharedBuffer, u64, usize),
-}
+type Part<'a> = part::Part<'a, Bridge>;
 
-impl<'a> Part<'a> {
-    fn bytes(&self) -> usize {
-        match self {
-            Self::Image(image, region) => region.bytes(image.desc.format),
-            Self::Buffer(_, _, size) => *size,
-        }
+fn pieces(part: Part<'_>, direction: Direction) -> Result<Vec<Part<'_>>> {
+    match part {
+        Part::Image(image, _) => image.check_copy(direction)?,
+        Part::Buffer(buffer, ..) => buffer.check_copy(direction)?,
     }
-
-    fn pieces(self, direction: Direction) -> Result<Vec<Self>> {
-        match self {
-            Self::Image(image, _) => image.check_copy(direction)?,
-            Self::Buffer(buffer, ..) => buffer.check_copy(direction)?,
-        }
-        Ok(match self {
-            Self::Image(image, region) => {
-                region.split(image.desc.format, BLOCK_BYTES).map(|piece| Self::Image(image, piece)).collect()
-            }
-            Self::Buffer(buffer, start, size) => (0..size)
-                .step_by(BLOCK_BYTES)
-                .map(|at| Self::Buffer(buffer, start + at as u64, BLOCK_BYTES.min(size - at)))
-                .collect(),
-        })
-    }
-}
-
-pub(super) fn zeroed_vec<T: Pod>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| {
-        error!(OutOfMemory, "the host has no room for {len} elements of {} bytes", size_of::<T>(); "read a part at a time")
-    })
+    Ok(part.pieces())
 }
 
 /// A buffer in host memory. It must be idle when it is dropped.
@@ -84,17 +50,8 @@ impl Mapped {
         // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
         let pointer = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
             .call("vkMapMemory")?;
-        // CUDA cannot pin every driver's mappings. Its copies are then slower, and still right.
-        let pinned = pin.and_then(|context| {
-            let _current = context.enter().ok()?;
-            // SAFETY: the range is mapped, and is unpinned before it is unmapped.
-            unsafe {
-                cu!(cuMemHostRegister_v2(pointer, size, 0))
-                    .inspect_err(|error| log::info!("{}", error.problem()))
-                    .ok()?;
-                Some(cuda::Owned::new(context, pointer, sys::cuMemHostUnregister))
-            }
-        });
+        // SAFETY: the range is mapped, and is unpinned before it is unmapped.
+        let pinned = pin.and_then(|context| unsafe { context.pin(pointer, size) });
         Ok(Self { _pinned: pinned, buffer, pointer: pointer.cast() })
     }
 
@@ -137,12 +94,12 @@ impl Staging {
     /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
     fn reserve(&mut self, size: usize) -> Result<Slot> {
         let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
-        if offset + size > BLOCK_BYTES {
+        if offset + size > PIECE_BYTES {
             (block, offset) = ((block + 1) % BLOCKS, 0);
         }
         if block == self.blocks.len() {
             self.blocks
-                .push((Retiring::new(&self.queue, Mapped::new(&self.queue.gpu, BLOCK_BYTES, self.pin.as_ref())?), 0));
+                .push((Retiring::new(&self.queue, Mapped::new(&self.queue.gpu, PIECE_BYTES, self.pin.as_ref())?), 0));
         } else if offset == 0 {
             self.queue.wait(self.blocks[block].1, "an earlier copy")?;
         }
@@ -211,7 +168,7 @@ impl Staging {
         mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let mut offset = 0;
-        for piece in part.pieces(Direction::In)? {
+        for piece in pieces(part, Direction::In)? {
             let slot = self.reserve(piece.bytes())?;
             // SAFETY: the slot was just reserved.
             fill(piece, offset, unsafe { self.bytes(slot) })?;
@@ -228,7 +185,7 @@ impl Staging {
         mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         let (mut offset, mut pending) = (0, None);
-        for piece in part.pieces(Direction::Out)?.into_iter().map(Some).chain([None]) {
+        for piece in pieces(part, Direction::Out)?.into_iter().map(Some).chain([None]) {
             let next = piece.map(|piece| {
                 let slot = self.reserve(piece.bytes())?;
                 self.submit(Direction::Out, piece, slot).map(|number| (piece, slot, number))
@@ -241,21 +198,5 @@ impl Staging {
             }
         }
         Ok(())
-    }
-
-    /// Fills a part from as many bytes as it has.
-    pub fn write(&mut self, part: Part<'_>, source: &[u8]) -> Result<()> {
-        self.upload(part, |_, offset, piece| {
-            piece.copy_from_slice(&source[offset..][..piece.len()]);
-            Ok(())
-        })
-    }
-
-    /// Reads a part into as many bytes as it has.
-    pub fn read(&mut self, part: Part<'_>, destination: &mut [u8]) -> Result<()> {
-        self.download(part, |_, offset, piece| {
-            destination[offset..][..piece.len()].copy_from_slice(piece);
-            Ok(())
-        })
     }
 }

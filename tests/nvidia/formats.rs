@@ -2,14 +2,19 @@
 
 use cuglass::ash::vk;
 use cuglass::vulkan::{Bridge, Image, Module};
-use cuglass::{ErrorKind, Format, ImageDesc, Numeric, Packing, Route, Rows, Sampling, Shape, bytemuck};
+use cuglass::{Format, ImageDesc, Route, Rows, Shape, bytemuck};
 
+use crate::format_check::format_check;
 use crate::rig::{self, FORMATS, kernel, launch};
-use crate::support::{refused, same, table};
-use crate::texels::{self, close, decode, each, numbers};
+use crate::support::{same, table};
+use crate::texels::{each, numbers};
 
 /// Every level of a compressed image, as Vulkan decodes it.
-fn decoded_by_vulkan(gpu: &mut Bridge, image: &Image) -> Vec<[f64; 4]> {
+pub fn decoded_blocks(gpu: &mut Bridge, image: &Image) -> Option<Vec<[f64; 4]>> {
+    // Lavapipe has its own BC decoder.
+    if gpu.vulkan_device().kind == vk::PhysicalDeviceType::CPU {
+        return None;
+    }
     let mut desc = *image.desc();
     desc.format = Format::Rgba32Float;
     let (plain, device, general) = (gpu.image(desc).unwrap(), gpu.host().device.clone(), vk::ImageLayout::GENERAL);
@@ -31,88 +36,22 @@ fn decoded_by_vulkan(gpu: &mut Bridge, image: &Image) -> Vec<[f64; 4]> {
         Ok(())
     })
     .unwrap();
-    (0..desc.levels)
-        .flat_map(|level| numbers(desc.format, &gpu.read_region(&plain, desc.region(level)).unwrap()))
-        .collect()
+    let levels = (0..desc.levels).map(|level| gpu.read_region(&plain, desc.region(level)).unwrap());
+    Some(levels.flat_map(|words| numbers(desc.format, &words)).collect())
 }
 
-fn read_levels(gpu: &mut Bridge, image: &Image) -> Vec<u8> {
-    (0..image.desc().levels)
-        .flat_map(|level| gpu.read_region::<u8>(image, image.desc().region(level)).unwrap())
-        .collect()
-}
-
-/// Checks one image, and returns all that its kernels read, to be compared between routes.
-fn check(gpu: &mut Bridge, module: &Module, desc: ImageDesc) -> Vec<[u32; 4]> {
-    let (format, what) = (desc.format, |step| (desc.format, desc.shape, module.report().route, step));
-    let [load_all, store_all, sample_all] =
-        ["load_all", "store_all", "sample_all"].map(|name| module.kernel(name).unwrap());
-    let (image, levels) = texels::random_image(gpu, desc, 1);
-    let (bytes, size) = (levels.concat(), format.block_bytes() as usize);
-    let compressed = format.packing() == Packing::Block;
-    let expected = if compressed {
-        decoded_by_vulkan(gpu, &image)
-    } else {
-        bytes.chunks(size).map(|texel| decode(format, texel)).collect()
-    };
-
-    let probes =
-        gpu.buffer_from(&Vec::from_iter((0..desc.levels).flat_map(|level| texels::centres(&desc, level)))).unwrap();
-    let mut values = gpu.buffer::<[u32; 4]>(probes.len()).unwrap();
-    launch!(gpu, sample_all, probes.grid(), (&mut values, image.texture(Sampling::NEAREST), &probes)).unwrap();
-    let sampled = gpu.read_buffer(&values).unwrap();
-    // Vulkan allows the hardware half a step of 8 bits when it decodes sRGB. Lavapipe has its own BC decoder.
-    let software = gpu.vulkan_device().kind == vk::PhysicalDeviceType::CPU;
-    if !(compressed && software) {
-        close(
-            &numbers(format, &sampled),
-            &expected,
-            if format.numeric() == Numeric::Srgb { 4e-3 } else { 2e-5 },
-            what("texture"),
-        );
+/// Has CUDA copy a compressed image's blocks out, and into another.
+fn copy_blocks(gpu: &mut Bridge, image: &mut Image, copy: &mut Image, levels: &[Vec<u8>]) {
+    for (level, texels) in (0..).zip(levels) {
+        let (stream, region) = (gpu.stream().unwrap().clone(), image.desc().region(level));
+        let mut linear = stream.alloc_zeros::<u8>(texels.len()).unwrap();
+        gpu.copy_from_image(image, region, &mut linear, Rows::PACKED).unwrap();
+        same(&stream.clone_dtoh(&linear).unwrap(), texels, (&image, "copy out"));
+        gpu.copy_to_image(&linear, Rows::PACKED, copy, region).unwrap();
     }
-
-    let mut copy = gpu.image(desc).unwrap();
-    if table::has_surface(format) {
-        let mut raw = gpu.buffer::<[u32; 4]>(probes.len()).unwrap();
-        // SAFETY: these are the kernels' arguments, with an element for each texel of each level.
-        gpu.launch(|pass| unsafe {
-            let mut first = 0u32;
-            for level in 0..desc.levels {
-                pass.run(&load_all, desc.grid(level), (&mut raw, &mut values, image.surface(level), first))?;
-                pass.run(&store_all, desc.grid(level), (copy.surface(level), &values, first))?;
-                first += desc.extent(level).iter().product::<u32>();
-            }
-            Ok(())
-        })
-        .unwrap();
-        let raw: Vec<u8> = gpu
-            .read_buffer(&raw)
-            .unwrap()
-            .iter()
-            .flat_map(|texel| &bytemuck::bytes_of(texel)[..size])
-            .copied()
-            .collect();
-        same(&raw, &bytes, what("surface bytes"));
-        close(&numbers(format, &gpu.read_buffer(&values).unwrap()), &expected, 2e-5, what("typed loads"));
-        same(&read_levels(gpu, &copy), &bytes, what("typed stores"));
-    } else {
-        refused(
-            launch!(gpu, store_all, desc.grid(0), (&mut copy, &values, 0u32)),
-            ErrorKind::UnsupportedFormat,
-            "compressed",
-        );
-        for (level, texels) in (0..).zip(&levels) {
-            let (stream, region) = (gpu.stream().unwrap().clone(), desc.region(level));
-            let mut linear = stream.alloc_zeros::<u8>(texels.len()).unwrap();
-            gpu.copy_from_image(&image, region, &mut linear, Rows::PACKED).unwrap();
-            same(&stream.clone_dtoh(&linear).unwrap(), texels, what("copy out"));
-            gpu.copy_to_image(&linear, Rows::PACKED, &mut copy, region).unwrap();
-        }
-        same(&read_levels(gpu, &copy), &bytes, what("copy in"));
-    }
-    sampled
 }
+
+format_check!();
 
 fn check_all(bridges: &mut [&mut Bridge]) {
     let modules: Vec<_> = bridges.iter().map(|gpu| gpu.module(FORMATS).unwrap()).collect();

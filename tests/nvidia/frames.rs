@@ -19,7 +19,7 @@ use crate::support::{refused, same};
 on!([lent, staged]: a_ring_draws_every_frame_whole, the_display_sees_whole_frames_in_order_and_the_last, neither_side_waits_for_the_other);
 
 /// Numbers an image, its lower half after a delay in GPU cycles.
-fn number(
+pub fn number(
     exchange: &CudaFunction,
     stream: &std::sync::Arc<CudaStream>,
     image: &LentImageMut<'_>,

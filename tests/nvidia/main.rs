@@ -1,6 +1,6 @@
 //! The third lane: CUDA and Vulkan together on an NVIDIA GPU, under the validation layer.
 //!
-//! Tests named `lavapipe` stage from CUDA on the GPU to Mesa's software driver.
+//! Tests named `lavapipe` or `llvmpipe` stage from CUDA on the GPU to Mesa's software driver.
 //! Every test is ignored by default. `scripts/test` runs them where there is a GPU, on one thread:
 //! they destroy devices of their own, which NVIDIA's driver cannot do beside recording on another.
 
@@ -40,8 +40,10 @@ mod conversion;
 mod copies;
 mod demos;
 mod engines;
+mod format_check;
 mod formats;
 mod frames;
+mod gl;
 #[cfg(unix)]
 mod handles;
 mod intercept;

@@ -61,12 +61,14 @@ pub fn random_texels(format: Format, len: usize, rng: &mut fastrand::Rng) -> Vec
     std::iter::repeat_with(|| channel().to_le_bytes()).flat_map(|word| word.into_iter().take(size)).take(len).collect()
 }
 
+pub fn random_levels(desc: ImageDesc, seed: u64) -> Vec<Vec<u8>> {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    (0..desc.levels).map(|level| random_texels(desc.format, desc.region(level).bytes(desc.format), &mut rng)).collect()
+}
+
 /// An image with random texels in every level, and those texels.
 pub fn random_image(gpu: &mut Bridge, desc: ImageDesc, seed: u64) -> (Image, Vec<Vec<u8>>) {
-    let (mut image, mut rng) = (gpu.image(desc).unwrap(), fastrand::Rng::with_seed(seed));
-    let levels: Vec<_> = (0..desc.levels)
-        .map(|level| random_texels(desc.format, desc.region(level).bytes(desc.format), &mut rng))
-        .collect();
+    let (mut image, levels) = (gpu.image(desc).unwrap(), random_levels(desc, seed));
     (0..).zip(&levels).for_each(|(level, bytes)| gpu.write_region(&mut image, desc.region(level), bytes).unwrap());
     (image, levels)
 }

@@ -6,6 +6,8 @@
 pub mod demos;
 pub mod device;
 pub mod display;
+pub mod gl;
+pub mod gl_checks;
 pub mod plain;
 pub mod program;
 pub mod table;

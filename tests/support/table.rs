@@ -39,3 +39,9 @@ pub fn markdown() -> String {
     }
     table
 }
+
+/// Whether CUDA registers such an OpenGL texture. Its documents leave out sRGB, which driver 580 takes.
+pub fn is_registered(format: Format, shape: Shape) -> bool {
+    let shaped = matches!(shape, Shape::D2 | Shape::D3 | Shape::Layered2D | Shape::Cube);
+    shaped && format.packing() == Packing::Rgba && format.numeric() != cuglass::Numeric::Snorm
+}

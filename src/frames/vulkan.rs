@@ -1,0 +1,110 @@
+//! Frames on the Vulkan bridge.
+
+use ash::vk;
+
+use super::{Display, Frame, Ring, uses};
+use crate::error::Result;
+use crate::kernel::args::{Use, Uses};
+use crate::shared::{Graphics, part};
+use crate::vulkan::barrier::{self, Step};
+use crate::vulkan::handoff::Timelines;
+use crate::vulkan::queue::{Batch, Queue};
+use crate::vulkan::{Bridge, Submission};
+
+impl Display for Bridge {
+    /// Counting from 0, fill `n` raises the one from CUDA to `n + 1`, and draw `n` the other to `n + 2`.
+    type Gates = Timelines;
+    /// The number of a submission.
+    type Receipt = u64;
+
+    fn open(&mut self, slots: &[Uses<Self>]) -> Result<Option<Timelines>> {
+        if !self.link()?.shared {
+            return Ok(None);
+        }
+        let timelines = Timelines::new(&self.queue, self.link()?)?;
+        let signal = Some((timelines.pairs[0].vulkan.raw, 1));
+        for (position, slot) in (1..).zip(slots) {
+            let batch = Batch { signal: signal.filter(|_| position == slots.len()), ..Default::default() };
+            barrier::submit(&self.queue, Step::Release, slot, batch)?;
+        }
+        Ok(Some(timelines))
+    }
+
+    fn before_fill(gates: &mut Timelines, fill: u64, count: u64) -> Result<()> {
+        gates.pairs[0].cuda.wait((fill + 1).saturating_sub(count) + 1)
+    }
+
+    fn after_fill(gates: &mut Timelines, fill: u64, _: u64) -> Result<()> {
+        gates.pairs[1].cuda.signal(fill + 1)
+    }
+
+    fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<u64> {
+        let shared = self.link()?.shared;
+        if !shared {
+            part::stage_out(self, new, true)?;
+        }
+        // SAFETY: the command buffer is recording, and the frames are this bridge's.
+        self.queue.submit_tracked(|commands| unsafe {
+            if shared {
+                barrier::record(&self.queue.gpu, commands, Step::Release, old);
+                barrier::record(&self.queue.gpu, commands, Step::Acquire, new);
+            }
+            Ok(())
+        })
+    }
+
+    fn has_passed(queue: &Queue, receipt: &u64) -> Result<bool> {
+        queue.has_passed(*receipt)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.wait()
+    }
+
+    fn note_frame(&mut self) {
+        if let Ok(route) = self.link().map(|link| link.route()) {
+            self.note_route(route);
+        }
+    }
+}
+
+impl<F: Frame<Bridge>> Ring<F, Bridge> {
+    /// Submits the commands that use the oldest filled slot, and gives the slot back to CUDA right behind them.
+    /// `record` gets a command buffer, the slot's index and its frame. If it fails, the slot stays filled.
+    pub fn draw(
+        &mut self,
+        gpu: &mut Bridge,
+        record: impl FnOnce(vk::CommandBuffer, usize, &F) -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: an empty submission is valid.
+        unsafe { self.draw_and_submit(gpu, Submission::default(), record) }
+    }
+
+    /// `draw` with your own semaphores and fence, and command buffers to follow, in the same batch.
+    ///
+    /// # Safety
+    /// `then` is valid for `vkQueueSubmit` on the bridge's queue, and its commands use no slot.
+    pub unsafe fn draw_and_submit(
+        &mut self,
+        gpu: &mut Bridge,
+        then: Submission<'_>,
+        record: impl FnOnce(vk::CommandBuffer, usize, &F) -> Result<()>,
+    ) -> Result<()> {
+        self.draw_with(gpu, |gpu, gates, slot, index, draw| {
+            let (pairs, uses) = (gates.map(|timelines| &timelines.pairs), uses([slot]));
+            let batch = Batch {
+                wait: pairs.map(|pairs| (pairs[1].vulkan.raw, draw + 1)),
+                signal: pairs.map(|pairs| (pairs[0].vulkan.raw, draw + 2)),
+                then,
+            };
+            gpu.queue.submit_with(batch, |commands| {
+                // SAFETY: the command buffer is recording, and the slot is this bridge's.
+                let transfer = |step| pairs.map(|_| unsafe { barrier::record(&gpu.queue.gpu, commands, step, &uses) });
+                transfer(Step::Acquire);
+                record(commands, index, slot)?;
+                transfer(Step::Release);
+                Ok(())
+            })
+        })
+    }
+}

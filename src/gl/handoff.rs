@@ -1,0 +1,143 @@
+//! Handing resources to the CUDA stream and back.
+
+use std::sync::Arc;
+
+use cudarc::driver::CudaStream;
+use smallvec::SmallVec;
+
+use super::registered::{self, Registration};
+use super::resource::Side;
+use super::{Bridge, Pass, memory};
+use crate::cuda::{Array, Linear};
+use crate::error::{Result, ensure};
+use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
+use crate::kernel::{Lend, Report};
+use crate::shared::module::{self, Plan};
+use crate::shared::{Graphics, Keeper, part};
+
+fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); MAX_ARGS]> {
+    let all = distinct(uses).into_iter();
+    all.filter_map(|(resource, access)| match resource {
+        Resource::Image(image) => image.side.registration().zip(Some(access)),
+        Resource::Buffer(buffer) => buffer.side.registration().zip(Some(access)),
+    })
+    .collect()
+}
+
+impl Bridge {
+    /// Lends resources to CUDA for the work that `work` queues on the bridge's stream.
+    ///
+    /// That work starts after the context's commands so far, and its later ones start after the work. The GPU
+    /// keeps this order; the CPU waits only when staging. The resources come back after an error or a panic too.
+    /// See [`Lend`] for what can be lent. A registered resource's address may differ from one call to the next.
+    ///
+    /// `work` must leave the context current, and join any other stream that it uses to this one.
+    pub fn lend<R: Lend<Self>, T>(
+        &mut self,
+        resources: R,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let mut uses = Uses::new();
+        let (held, lender) = (resources.hold(&mut uses), self.lender()?);
+        self.hand_off(&uses, || work(lender.context.stream(), R::view(&held, &lender)?))
+    }
+
+    /// Runs kernels after the context's commands so far and before its later ones, all in one hand-off.
+    /// Nothing runs until `build` has returned, and nothing at all if it fails.
+    pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
+        let (mut plan, link) = (Plan::new(), self.link()?.clone());
+        build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only: false })?;
+        let uses = Uses::from_iter(plan.uses(plan.steps()).iter().cloned());
+        self.hand_off(&uses, || {
+            plan.resolve(|image, view| image.cuda(&link)?.param(view), |buffer, view| buffer.cuda(&link)?.param(view))?;
+            // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
+            unsafe { module::launch(&plan, plan.steps()) }
+        })?;
+        self.report()
+    }
+
+    /// Starts a call that hands resources over: checks the context, whose they are, and their storage.
+    pub(crate) fn check(&self, uses: &[Use<Self>]) -> Result<()> {
+        self.queue.enter()?;
+        self.lender()?.check(uses)?;
+        distinct(uses).into_iter().try_for_each(|(resource, _)| match resource {
+            Resource::Image(image) => image.check(),
+            Resource::Buffer(buffer) => buffer.check(),
+        })
+    }
+
+    pub(super) fn bracket<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.check(uses)?;
+        let link = self.link()?.clone();
+        match link.shared {
+            true => link.context.bracket(self, |gpu| gpu.give(uses), work, |gpu, _| gpu.take_back(uses)),
+            false => link.context.bracket(
+                self,
+                |gpu| part::stage_in(gpu, uses),
+                work,
+                |gpu, done| part::stage_out(gpu, uses, done),
+            ),
+        }
+    }
+
+    /// Makes the stream wait until checked resources are its own. Both contexts must be current.
+    pub(crate) fn give(&mut self, uses: &[Use<Self>]) -> Result<()> {
+        let (context, names) = (&self.link()?.context, memory::names(uses));
+        self.order_shader_stores();
+        let given = registered::set_mapped(context, &registrations(uses), true).and_then(|()| {
+            distinct(uses).into_iter().try_for_each(|(resource, _)| self.refresh(resource))?;
+            if names.iter().any(|names| !names.is_empty()) {
+                let gate = &self.objects()?.gate;
+                gate.release(&names).and_then(|()| gate.enter())?;
+            }
+            Ok(())
+        });
+        given.inspect_err(|_| _ = registered::set_mapped(context, &registrations(uses), false))
+    }
+
+    /// Makes OpenGL wait for the stream before it uses the resources again. The CUDA context must be current.
+    pub(crate) fn take_back(&mut self, uses: &[Use<Self>]) -> Result<()> {
+        let (context, names) = (&self.link()?.context, memory::names(uses));
+        let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
+            let unmapped = registered::set_mapped(context, &registrations(uses), false);
+            if names.iter().any(|names| !names.is_empty()) {
+                let gate = &self.objects()?.gate;
+                gate.leave().and_then(|()| gate.acquire(&names))?;
+            }
+            unmapped
+        });
+        // If the GPU cannot keep the order, the host waits in its place.
+        taken.inspect_err(|_| _ = context.wait(self.queue.timeout()))
+    }
+
+    /// OpenGL orders what shaders have stored only at a barrier. The context must be current.
+    pub(crate) fn order_shader_stores(&self) {
+        // SAFETY: the call has no other precondition.
+        unsafe { (self.queue.api.MemoryBarrier)(glow::ALL_BARRIER_BITS) }
+    }
+
+    /// Brings CUDA's view of a resource that has just been mapped up to date.
+    fn refresh(&self, resource: &Resource<Self>) -> Result<()> {
+        // SAFETY: views are handed out only while a resource is with CUDA, to whoever has it alone, and it has
+        // only now gone there. They describe what is mapped, and are made again if that changes.
+        let old: Option<Box<dyn Send>> = unsafe {
+            match resource {
+                Resource::Image(image) => {
+                    let Side::Registered(mapping, registration) = &image.side else { return Ok(()) };
+                    let (array, top) = registration.array()?;
+                    let make = || Array::adopt(registration.context(), array, &image.desc);
+                    mapping.update([array.addr() as u64, top.addr() as u64], make).map(|old| Box::new(old) as _)
+                }
+                Resource::Buffer(buffer) => {
+                    let Side::Registered(mapping, registration) = &buffer.side else { return Ok(()) };
+                    let (address, size) = registration.pointer()?;
+                    ensure!(size as u64 >= buffer.size, InvalidName, "CUDA maps only {size} bytes of buffer {}", buffer.name.raw; "adopt it again");
+                    let make = || Linear::adopt(registration.context(), address, buffer.size);
+                    mapping.update([address, 0], make).map(|old| Box::new(old) as _)
+                }
+            }
+        };
+        old.into_iter().for_each(|old| self.queue.retire(old));
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! Waiting for the context, and freeing objects once both APIs have passed them.
+//!
+//! A resource may be dropped on any thread, and OpenGL may be called on one. So what is dropped waits for the
+//! bridge's next call.
+
+use std::collections::VecDeque;
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::api::Api;
+use crate::cuda::{self, Marker};
+use crate::error::{ErrorKind, Result, ensure};
+use crate::shared::Keeper;
+
+type Dropped = Vec<Box<dyn Send>>;
+
+/// A place in the context's commands.
+struct Fence(*mut c_void, Arc<Api>);
+
+// SAFETY: the handle is used only while its context is current.
+unsafe impl Send for Fence {}
+
+impl Fence {
+    /// # Safety
+    /// The context is current, here and in `is_passed`.
+    unsafe fn new(api: &Arc<Api>) -> Self {
+        // SAFETY: promised by the caller.
+        Self(unsafe { (api.FenceSync)(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }, api.clone())
+    }
+
+    fn is_passed(&self, patience: Duration) -> Result<bool> {
+        let patience = patience.as_nanos().min(i64::MAX as u128) as u64;
+        // SAFETY: promised to `new`.
+        let state = unsafe { (self.1.ClientWaitSync)(self.0, glow::SYNC_FLUSH_COMMANDS_BIT, patience) };
+        ensure!(state != glow::WAIT_FAILED, DeviceLost, "the OpenGL context has been lost"; "make a new context and bridge");
+        Ok(state != glow::TIMEOUT_EXPIRED)
+    }
+}
+
+impl Drop for Fence {
+    fn drop(&mut self) {
+        if self.1.is_current() {
+            // SAFETY: the fence is this context's.
+            unsafe { (self.1.DeleteSync)(self.0) }
+        }
+    }
+}
+
+pub struct Queue {
+    dropped: Mutex<Dropped>,
+    retired: Mutex<VecDeque<(Fence, Option<Marker>, Dropped)>>,
+    /// Set when the bridge is gone, so that no later call will free what is dropped.
+    orphaned: AtomicBool,
+    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
+    leaked: AtomicBool,
+    timeout: Duration,
+    cuda: Option<Arc<cuda::Context>>,
+    pub(super) api: Arc<Api>,
+}
+
+impl Queue {
+    pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
+        let (dropped, retired, orphaned, leaked) = Default::default();
+        Arc::new(Self { dropped, retired, orphaned, leaked, timeout, cuda, api: Arc::new(api) })
+    }
+
+    /// Starts a call on the bridge: checks that the context is current, and frees what the GPU has passed.
+    pub(crate) fn enter(&self) -> Result<()> {
+        self.api.check_current()?;
+        if !self.dropped.lock().is_empty() {
+            let mut dropped = self.dropped.lock();
+            let marker = self.cuda.as_ref().map(Marker::now).transpose()?;
+            // SAFETY: the context is current whenever the list is looked at.
+            self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, marker, std::mem::take(&mut *dropped)));
+        }
+        let mut retired = self.retired.lock();
+        while let Some((fence, marker, _)) = retired.front()
+            && marker.as_ref().map_or(Ok(true), Marker::is_passed)?
+            && fence.is_passed(Duration::ZERO)?
+        {
+            retired.pop_front();
+        }
+        Ok(())
+    }
+
+    /// Waits for the context's commands, if it is current.
+    pub(super) fn wait_for_gl(&self) -> Result<()> {
+        // SAFETY: the context is current.
+        ensure!(!self.api.is_current() || unsafe { Fence::new(&self.api) }.is_passed(self.timeout)?, Timeout,
+            "OpenGL did not finish its commands within {:?}", self.timeout;
+            "look for a kernel or shader that never ends, or raise Options::timeout");
+        Ok(())
+    }
+
+    /// Waits for both APIs, and frees all that was dropped.
+    pub(super) fn finish(&self) -> Result<()> {
+        let mut all = Vec::from_iter(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
+        all.append(&mut self.dropped.lock());
+        let stream = self.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait(self.timeout)));
+        // A lost device runs nothing, so its objects may go. One that is only late keeps them.
+        stream.and_then(|()| self.wait_for_gl()).inspect_err(|error| {
+            if error.kind() != ErrorKind::DeviceLost {
+                self.dropped.lock().append(&mut all);
+            }
+        })
+    }
+
+    /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
+    pub(super) fn orphan(self: &Arc<Self>) {
+        self.orphaned.store(true, Ordering::SeqCst);
+        if !self.leaked.load(Ordering::SeqCst)
+            && let Err(error) = self.finish()
+            && error.kind() != ErrorKind::DeviceLost
+        {
+            log::error!("leaking GPU objects that may be in use: {error}");
+            self.leaked.store(true, Ordering::SeqCst);
+            std::mem::forget(self.clone());
+        }
+    }
+}
+
+impl Keeper for Queue {
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
+        self.dropped.lock().push(object);
+        if self.orphaned.load(Ordering::SeqCst) {
+            self.orphan();
+        }
+    }
+}

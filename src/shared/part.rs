@@ -1,0 +1,151 @@
+//! Parts of resources, and their copies through the host.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::{Graphics, Image, Keeper};
+use crate::cuda::{Direction, Flat};
+use crate::error::{Result, ensure, error};
+use crate::kernel::args::{Access, Resource, Use, distinct};
+use crate::{Packing, Region};
+
+/// The largest piece. A large copy goes in several, so that it needs little host memory.
+pub(crate) const PIECE_BYTES: usize = 8 << 20;
+
+/// A checked part of a resource.
+pub enum Part<'a, B: Graphics> {
+    Image(&'a Arc<B::Image>, Region),
+    /// An offset and a size in bytes.
+    Buffer(&'a Arc<B::Buffer>, u64, usize),
+}
+
+impl<B: Graphics> Clone for Part<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: Graphics> Copy for Part<'_, B> {}
+
+impl<'a, B: Graphics> Part<'a, B> {
+    /// Checks a region of an image.
+    pub(crate) fn of(bridge: &B, image: &'a Image<B>, region: Region) -> Result<Self> {
+        B::desc(image.core.on(bridge.queue(), "image")?).check_region(&region)?;
+        Ok(Self::Image(&image.core, region))
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Image(image, region) => region.bytes(B::desc(image).format),
+            Self::Buffer(_, _, size) => *size,
+        }
+    }
+
+    pub(crate) fn pieces(self) -> Vec<Self> {
+        match self {
+            Self::Image(image, region) => {
+                region.split(B::desc(image).format, PIECE_BYTES).map(|piece| Self::Image(image, piece)).collect()
+            }
+            Self::Buffer(buffer, start, size) => (0..size)
+                .step_by(PIECE_BYTES)
+                .map(|at| Self::Buffer(buffer, start + at as u64, PIECE_BYTES.min(size - at)))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn write<T: Pod>(self, bridge: &mut B, source: &[T]) -> Result<()> {
+        let (source, size) = (bytemuck::cast_slice::<T, u8>(source), self.bytes());
+        if let Self::Image(image, region) = self {
+            ensure!(source.len() == size, InvalidSize,
+                "{} bytes were given for {:?} texels of {:?}", source.len(), region.extent, B::desc(image).format;
+                "give exactly {size}, with no padding between rows");
+        }
+        bridge.upload(self, &mut |_, offset, piece| {
+            piece.copy_from_slice(&source[offset..][..piece.len()]);
+            Ok(())
+        })
+    }
+
+    pub(crate) fn read<T: Pod>(self, bridge: &mut B) -> Result<Vec<T>> {
+        let (size, element) = (self.bytes(), size_of::<T>());
+        if let Self::Image(image, _) = self {
+            let format = B::desc(image).format;
+            ensure!(size.checked_rem(element) == Some(0), InvalidSize, "{size} bytes cannot be read as elements of {element} bytes";
+                "read bytes, channels or texels; one of {format:?} has {} bytes", format.block_bytes());
+        }
+        let mut all = bytemuck::try_zeroed_vec(size / element)
+            .map_err(|()| error!(OutOfMemory, "the host has no room for {size} bytes"; "read a part at a time"))?;
+        bridge.download(self, &mut |_, offset, piece| {
+            bytemuck::cast_slice_mut(&mut all)[offset..][..piece.len()].copy_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(all)
+    }
+}
+
+/// Zeroes an image if it is compressed. Neither API has a command that clears blocks.
+pub(crate) fn zero_blocks<B: Graphics>(bridge: &mut B, image: &Image<B>) -> Result<()> {
+    let desc = image.desc();
+    (0..desc.levels).filter(|_| desc.format.packing() == Packing::Block).try_for_each(|level| {
+        bridge.upload(Part::Image(&image.core, desc.region(level)), &mut |_, _, bytes| {
+            bytes.fill(0);
+            Ok(())
+        })
+    })
+}
+
+/// Copies to CUDA what it will read.
+pub(crate) fn stage_in<B: Graphics>(bridge: &mut B, uses: &[Use<B>]) -> Result<()> {
+    stage(bridge, uses, Direction::In, |access| access != Access::Overwrite)
+}
+
+/// Copies from CUDA what it wrote. After a failure, a copy that was never filled must not replace the original.
+pub(crate) fn stage_out<B: Graphics>(bridge: &mut B, uses: &[Use<B>], succeeded: bool) -> Result<()> {
+    let written = |access| access == Access::ReadWrite || (access == Access::Overwrite && succeeded);
+    stage(bridge, uses, Direction::Out, written)
+}
+
+/// Copies the resources with a `wanted` access in to CUDA, or out of it, and leaves the stream idle.
+fn stage<B: Graphics>(
+    bridge: &mut B,
+    uses: &[Use<B>],
+    direction: Direction,
+    wanted: impl Fn(Access) -> bool,
+) -> Result<()> {
+    let (link, timeout) = (bridge.link()?.clone(), bridge.queue().timeout());
+    let _current = link.context.enter()?;
+    // A copy queued behind a kernel that overruns would later land in memory that has been reused.
+    link.context.wait(timeout)?;
+    let mut copy = |piece: Part<'_, B>, _, host: &mut [u8]| {
+        // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
+        unsafe {
+            match piece {
+                Part::Image(image, region) => {
+                    let (host, pitch) =
+                        (Flat::Host(host.as_mut_ptr()), region.footprint(B::desc(image).format).row_bytes);
+                    B::array(image, &link)?.copy(&link.context, direction, &region, host, pitch)?;
+                }
+                Part::Buffer(buffer, start, size) => {
+                    B::linear(buffer, &link)?.copy(direction, start, host.as_mut_ptr(), size)?
+                }
+            }
+        }
+        link.context.wait(timeout)
+    };
+    for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| wanted(*access)) {
+        let parts = match resource {
+            Resource::Image(image) => {
+                (0..B::desc(image).levels).map(|level| Part::Image(image, B::desc(image).region(level))).collect()
+            }
+            Resource::Buffer(buffer) => vec![Part::Buffer(buffer, 0, B::size(buffer) as usize)],
+        };
+        for part in parts {
+            match direction {
+                Direction::In => bridge.download(part, &mut copy)?,
+                Direction::Out => bridge.upload(part, &mut copy)?,
+            }
+        }
+    }
+    Ok(())
+}
