@@ -10,7 +10,7 @@
 //!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
-#![cfg_attr(not(all(feature = "gl", feature = "viewer")), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "gl", feature = "viewer", feature = "wgpu")), allow(dead_code, unused_imports))]
 
 mod convert;
 pub mod cuda;
@@ -30,6 +30,8 @@ pub mod shared;
 pub mod viewer;
 #[cfg(feature = "vulkan")]
 pub mod vulkan;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 
 pub use convert::{ArrayDesc, Colormap, Element, Mapping, ValueRange};
 pub use cudarc::driver::LaunchConfig;

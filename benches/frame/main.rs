@@ -10,6 +10,8 @@ mod gl;
 mod renderer;
 mod routes;
 mod watching;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 
 use std::time::Instant;
 
@@ -85,6 +87,14 @@ const CASES: &[(&str, Make)] = &[
     ("gl/raw-map-64", gl::raw_map::<64>),
     ("gl/registered-64", gl::registered::<64>),
     ("gl/memory-64", gl::memory::<64>),
+    #[cfg(feature = "wgpu")]
+    ("wgpu/shader", wgpu::shader),
+    #[cfg(feature = "wgpu")]
+    ("wgpu/launch", wgpu::launch),
+    #[cfg(feature = "wgpu")]
+    ("wgpu/record", wgpu::record),
+    #[cfg(feature = "wgpu")]
+    ("wgpu/lend", wgpu::lend),
 ];
 
 struct Run {

@@ -145,6 +145,7 @@ impl Viewer {
     }
 
     fn assemble(mut gpu: Bridge, options: ViewerOptions, output: Output, controls: Controls) -> Result<Self> {
+        ensure!(gpu.queue.delegate.is_none(), RouteUnavailable, "the viewer cannot draw on a queue of wgpu's"; "give it a bridge of its own");
         let (screen, scene) =
             (gpu.image(ImageDesc::rgba8(controls.size.0.max(1), controls.size.1.max(1)))?, Scene::new(&mut gpu)?);
         // SAFETY: the screen and the sampler are retired, so they outlive the GPU's use of them.

@@ -110,6 +110,9 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
                     Step::BeforeKernels | Step::BeforeCopy | Step::Release => [image.layout, Layout::GENERAL],
                     _ => [Layout::GENERAL, image.layout],
                 };
+                if layouts[1] == Layout::GENERAL {
+                    image.companion.iter().for_each(|companion| companion.before_use());
+                }
                 let (source, destination) = families(image.family);
                 images.push(
                     image_barrier(image, from, to, layouts)

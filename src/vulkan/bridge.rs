@@ -8,6 +8,7 @@ use ash::vk;
 use cudarc::driver::CudaStream;
 
 use super::convert::Converter;
+use super::delegate::Delegate;
 use super::gpu::Gpu;
 use super::handoff::Timelines;
 use super::memory::Origin;
@@ -42,7 +43,7 @@ impl Default for Options {
 }
 
 impl Options {
-    pub(super) fn may_stage(&self) -> bool {
+    pub(crate) fn may_stage(&self) -> bool {
         self.route.map_or(self.allow_staged, |route| route == Route::Staged)
     }
 }
@@ -102,6 +103,18 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::attach`].
     pub unsafe fn attach_with(host: Host, stream: Arc<CudaStream>, options: Options) -> Result<Self> {
+        // SAFETY: promised by the caller.
+        unsafe { Self::attach_through(host, None, stream, options) }
+    }
+
+    /// # Safety
+    /// As for [`Bridge::attach`]. A delegate submits to the host's queue, and keeps other threads apart itself.
+    pub(crate) unsafe fn attach_through(
+        host: Host,
+        delegate: Option<Arc<dyn Delegate>>,
+        stream: Arc<CudaStream>,
+        options: Options,
+    ) -> Result<Self> {
         let context = cuda::Context::new(stream)?;
         // SAFETY: promised by the caller.
         let gpu = unsafe { Gpu::new(host) }?;
@@ -112,7 +125,7 @@ impl Bridge {
             (_, Err(error)) => return Err(error),
         };
         let link = Link { context, shared: obstacle.is_none() };
-        let mut bridge = Self::assemble(gpu, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
+        let mut bridge = Self::assemble(gpu, delegate, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
         if link.shared {
             bridge.timelines = Some(Timelines::new(&bridge.queue, &link)?);
             if bridge.options.route != Some(Route::Lent) {
@@ -132,15 +145,32 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::attach`].
     pub unsafe fn without_cuda(host: Host, options: Options) -> Result<Self> {
+        // SAFETY: promised by the caller.
+        unsafe { Self::without_cuda_through(host, None, options) }
+    }
+
+    /// # Safety
+    /// As for `attach_through`.
+    pub(crate) unsafe fn without_cuda_through(
+        host: Host,
+        delegate: Option<Arc<dyn Delegate>>,
+        options: Options,
+    ) -> Result<Self> {
         let absent =
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
         let reason = Reason::Device(absent.problem().into());
         // SAFETY: promised by the caller.
-        Self::assemble(unsafe { Gpu::new(host) }?, Err(absent), reason, options)
+        Self::assemble(unsafe { Gpu::new(host) }?, delegate, Err(absent), reason, options)
     }
 
-    fn assemble(gpu: Arc<Gpu>, link: Result<Link>, not_recording: Reason, options: Options) -> Result<Self> {
-        let queue = Queue::new(gpu, options.timeout)?;
+    fn assemble(
+        gpu: Arc<Gpu>,
+        delegate: Option<Arc<dyn Delegate>>,
+        link: Result<Link>,
+        not_recording: Reason,
+        options: Options,
+    ) -> Result<Self> {
+        let queue = Queue::new(gpu, delegate, options.timeout)?;
         let pin = link.as_ref().ok().filter(|link| !link.shared).map(|link| link.context.clone());
         let staging = Staging::new(&queue, pin);
         Ok(Self {

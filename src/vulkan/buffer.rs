@@ -8,6 +8,7 @@ use bytemuck::Pod;
 use super::Bridge;
 use super::barrier::{self, Step};
 use super::buffer_core::BufferCore;
+use super::delegate::{self, Kept};
 use super::queue::Retiring;
 use crate::error::Result;
 use crate::shared::{self, buffer::byte_size};
@@ -29,7 +30,23 @@ impl Bridge {
     pub fn buffer<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
         let size = byte_size::<T>(len)?;
         let core = self.allocating(|bridge| BufferCore::new(&bridge.queue.gpu, size, bridge.origin()))?;
-        let (buffer, gpu) = (Buffer::new(&self.queue, core), &self.queue.gpu);
+        self.zeroed_buffer(core)
+    }
+
+    /// Makes a buffer that another library also has, and that library's share.
+    ///
+    /// # Safety
+    /// The library drops its share only when its own work on the buffer is done.
+    pub(crate) unsafe fn shared_buffer<T: Pod>(&mut self, size: u64) -> Result<(Buffer<T>, Arc<Kept<vk::Buffer>>)> {
+        let mut core = self.allocating(|bridge| BufferCore::new(&bridge.queue.gpu, size, bridge.origin()))?;
+        // SAFETY: promised by the caller.
+        let kept = unsafe { delegate::keep(&mut core.buffer, &core.memory) };
+        core.companion = Some(Box::new(kept.clone()));
+        Ok((self.zeroed_buffer(core)?, kept))
+    }
+
+    fn zeroed_buffer<T: Pod>(&mut self, core: BufferCore) -> Result<Buffer<T>> {
+        let (size, buffer, gpu) = (core.size, Buffer::new(&self.queue, core), &self.queue.gpu);
         // SAFETY: the buffer is new and has transfer usage, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
             gpu.device().cmd_fill_buffer(commands, buffer.raw(), 0, size.next_multiple_of(4), 0);

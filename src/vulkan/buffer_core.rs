@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, BufferUsageFlags as Usage};
 
+use super::delegate::Companion;
 use super::gpu::{Call, Gpu, Owned};
 use super::graphics::LEND_INSTEAD;
 use super::memory::{self, Memory, Origin, Placement, Target};
@@ -22,6 +23,7 @@ pub struct BufferCore {
     address: Option<vk::DeviceAddress>,
     /// Its queue family, as barriers name it.
     pub(super) family: u32,
+    pub(super) companion: Option<Box<dyn Companion>>,
 }
 
 impl BufferCore {
@@ -60,7 +62,7 @@ impl BufferCore {
             .contains(Usage::SHADER_DEVICE_ADDRESS)
             .then(|| unsafe { buffer.gpu.device().get_buffer_device_address(&query) });
         let family = buffer.gpu.family(info.sharing_mode);
-        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family }
+        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family, companion: None }
     }
 
     /// The buffer in CUDA.

@@ -1,12 +1,16 @@
 //! Images in Vulkan.
 
+use std::sync::Arc;
+
 use ash::vk;
 
 use super::Bridge;
 use super::barrier::{self, Step};
+use super::delegate::{self, Companion, Kept};
 use super::image_core::ImageCore;
 use crate::error::Result;
 use crate::format::Packing;
+use crate::kernel::args::{Access, Resource};
 use crate::shape::ImageDesc;
 use crate::shared::{self, get_or_make, part};
 
@@ -35,7 +39,29 @@ impl Bridge {
     /// Makes an image, filled with zero bytes.
     pub fn image(&mut self, desc: ImageDesc) -> Result<Image> {
         let core = self.allocating(|bridge| ImageCore::new(&bridge.queue.gpu, &desc, bridge.origin()))?;
-        let image = Image::new(&self.queue, core);
+        self.zeroed_image(core)
+    }
+
+    /// Makes an image that another library also has. `share` gets its handle, its usage and that library's
+    /// share, and returns a companion that keeps the other share. The image rests in `layout`.
+    ///
+    /// # Safety
+    /// The library drops its share only when its own work on the image is done.
+    pub(crate) unsafe fn shared_image(
+        &mut self,
+        desc: ImageDesc,
+        layout: vk::ImageLayout,
+        share: impl FnOnce(vk::Image, vk::ImageUsageFlags, Arc<Kept<vk::Image>>) -> Result<Box<dyn Companion>>,
+    ) -> Result<Image> {
+        let mut core = self.allocating(|bridge| ImageCore::new(&bridge.queue.gpu, &desc, bridge.origin()))?;
+        // SAFETY: promised by the caller. If `share` fails, the image has never been used.
+        let kept = unsafe { delegate::keep(&mut core.image, &core.memory) };
+        (core.companion, core.layout) = (Some(share(core.image.raw, core.usage, kept)?), layout);
+        self.zeroed_image(core)
+    }
+
+    fn zeroed_image(&mut self, core: ImageCore) -> Result<Image> {
+        let (desc, image) = (core.desc, Image::new(&self.queue, core));
         let (gpu, core) = (&self.queue.gpu, &image.core);
         let (raw, general, ranges) = (core.image.raw, vk::ImageLayout::GENERAL, [core.range()]);
         let packing = desc.format.packing();
@@ -49,7 +75,7 @@ impl Bridge {
                 }
                 _ => gpu.device().cmd_clear_color_image(commands, raw, general, &Default::default(), &ranges),
             }
-            barrier::record(gpu, commands, Step::AfterCopy, &[]);
+            barrier::record(gpu, commands, Step::AfterCopy, &[(Resource::Image(core.clone()), Access::Overwrite)]);
             Ok(())
         })?;
         part::zero_blocks(self, &image)?;

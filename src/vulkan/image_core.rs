@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
 
+use super::delegate::Companion;
 use super::gpu::{Call, Gpu, Owned};
 use super::image_views::RecordedView;
 use super::memory::{self, Memory, Origin, Placement, Target};
@@ -28,6 +29,7 @@ pub struct ImageCore {
     pub(super) layout: vk::ImageLayout,
     /// Its queue family, as barriers name it.
     pub(super) family: u32,
+    pub(super) companion: Option<Box<dyn Companion>>,
 }
 
 fn features(gpu: &Gpu, format: crate::Format) -> Features {
@@ -48,7 +50,8 @@ fn create_info(gpu: &Gpu, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
         (flat && own.contains(Features::DEPTH_STENCIL_ATTACHMENT), Usage::DEPTH_STENCIL_ATTACHMENT),
     ];
     let mut flags = vk::ImageCreateFlags::empty();
-    if desc.shape.is_cube() {
+    // wgpu lets any such array be viewed as cubes.
+    if desc.shape.is_cube() || (desc.shape == Shape::Layered2D && desc.width == desc.height && desc.depth >= 6) {
         flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
     }
     // Recorded kernels store to sRGB through a view without the curve, and sample BGRA as RGBA.
@@ -133,7 +136,7 @@ impl ImageCore {
     ) -> Self {
         let (usage, flags, family) = (info.usage, info.flags, image.gpu.family(info.sharing_mode));
         let (cuda, recorded, view) = (OnceLock::new(), Params::new(), OnceLock::new());
-        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family }
+        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family, companion: None }
     }
 
     /// The image in CUDA.

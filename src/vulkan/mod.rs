@@ -8,6 +8,7 @@ pub(crate) mod buffer_core;
 mod cache;
 mod convert;
 mod copy;
+pub(crate) mod delegate;
 pub(crate) mod devices;
 #[cfg(feature = "gl")]
 pub(crate) mod donor;
@@ -24,7 +25,7 @@ mod memory;
 mod module;
 mod pass;
 pub(crate) mod queue;
-mod recorder;
+pub(crate) mod recorder;
 mod requirements;
 mod semaphore;
 pub(crate) mod staging;

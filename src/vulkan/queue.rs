@@ -13,10 +13,11 @@ use ash::vk;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
+use super::delegate::Delegate;
 use super::gpu::{Call, Gpu, Owned};
 use super::semaphore;
 use crate::cuda::SemaphoreKind;
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result, ensure, error};
 use crate::shared::Keeper;
 
 /// Submissions in flight before the next one waits.
@@ -25,6 +26,7 @@ const DEPTH: usize = 32;
 /// only this often.
 const SIGNAL_EVERY: u64 = 16;
 
+type Few<T> = SmallVec<[T; 8]>;
 type Dropped = Vec<Box<dyn Send>>;
 
 /// A timeline semaphore and a value of it.
@@ -55,6 +57,7 @@ pub(crate) struct Batch<'a> {
 pub struct Queue {
     pub(crate) gpu: Arc<Gpu>,
     pub timeout: Duration,
+    pub(crate) delegate: Option<Arc<dyn Delegate>>,
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
     dropped: Mutex<Dropped>,
@@ -77,7 +80,7 @@ struct State {
 }
 
 impl Queue {
-    pub(crate) fn new(gpu: Arc<Gpu>, timeout: Duration) -> Result<Arc<Self>> {
+    pub(crate) fn new(gpu: Arc<Gpu>, delegate: Option<Arc<dyn Delegate>>, timeout: Duration) -> Result<Arc<Self>> {
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT)
             .queue_family_index(gpu.host.queue_family);
@@ -101,6 +104,7 @@ impl Queue {
         Ok(Arc::new(Self {
             gpu,
             timeout,
+            delegate,
             state: Mutex::new(state),
             progress,
             dropped: Mutex::default(),
@@ -135,36 +139,74 @@ impl Queue {
         tracked: bool,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<u64> {
-        let device = self.gpu.device();
         let state = &mut *self.state.lock();
         let number = state.submitted + 1;
         state.owed.extend(batch.wait.filter(|wait| !state.owed.contains(wait)));
+        // Called once the commands are recorded: what has been dropped by then goes with this submission.
+        let signals = |state: &mut State, periodic: bool| {
+            let dropped = std::mem::take(&mut *self.dropped.lock());
+            let progress = (tracked || periodic || !dropped.is_empty()).then_some((self.progress.raw, number));
+            if !dropped.is_empty() {
+                state.retired.push_back((number, dropped));
+            }
+            Few::from_iter(batch.signal.into_iter().chain(progress))
+        };
+        if let Some(delegate) = &self.delegate {
+            let Submission { commands, waits, signals: own, fence } = batch.then;
+            ensure!(commands.len() + waits.len() + own.len() == 0 && fence == vk::Fence::null(), RouteUnavailable,
+                "this bridge's queue belongs to wgpu"; "submit your own work through wgpu");
+            let (signals, mut record) = (signals(state, false), Some(record));
+            delegate.submit(
+                &state.owed,
+                &mut |commands| record.take().map_or(Ok(()), |record| record(commands)),
+                &signals,
+            )?;
+        } else {
+            let commands = self.record(state, number, record)?;
+            let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
+            self.submit_raw(&state.owed, commands, &signals, batch.then)?;
+        }
+        (state.submitted, state.abandoned) = (number, false);
+        state.owed.clear();
+        self.free_passed(state);
+        Ok(number)
+    }
+
+    /// Fills the command buffer of submission `number`.
+    fn record(
+        &self,
+        state: &mut State,
+        number: u64,
+        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+    ) -> Result<vk::CommandBuffer> {
+        let device = self.gpu.device();
         self.reach(state, number.saturating_sub(DEPTH as u64), "an earlier submission")?;
-        let commands = [state.commands[number as usize % DEPTH]];
+        let commands = state.commands[number as usize % DEPTH];
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: this command buffer's last submission has completed, and the lock guards its pool.
         unsafe {
             if std::mem::replace(&mut state.abandoned, true) {
-                device.reset_command_buffer(commands[0], Default::default()).call("vkResetCommandBuffer")?;
+                device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer")?;
             }
-            device.begin_command_buffer(commands[0], &begin).call("vkBeginCommandBuffer")?;
-            record(commands[0])?;
-            device.end_command_buffer(commands[0]).call("vkEndCommandBuffer")?;
+            device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer")?;
+            record(commands)?;
+            device.end_command_buffer(commands).call("vkEndCommandBuffer")?;
         }
+        Ok(commands)
+    }
 
-        let dropped = std::mem::take(&mut *self.dropped.lock());
-        let tracked = tracked || !dropped.is_empty() || number.is_multiple_of(SIGNAL_EVERY);
-        if !dropped.is_empty() {
-            state.retired.push_back((number, dropped));
-        }
-        type Few<T> = SmallVec<[T; 8]>;
-        let Batch { signal, then, .. } = batch;
-        let waits =
-            state.owed.iter().map(|&(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
+    /// The state must be locked.
+    fn submit_raw(
+        &self,
+        waits: &[Point],
+        commands: vk::CommandBuffer,
+        signals: &[Point],
+        then: Submission<'_>,
+    ) -> Result<()> {
+        let waits = waits.iter().map(|&(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
         let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.chain(then.waits.iter().copied()).collect();
-        let signals = signal.iter().chain(then.signals).copied().chain(tracked.then_some((self.progress.raw, number)));
-        let (signals, signal_values): (Few<_>, Few<_>) = signals.unzip();
-        let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
+        let (signals, signal_values): (Few<_>, Few<_>) = signals.iter().chain(then.signals).copied().unzip();
+        let commands: Few<_> = [commands].iter().chain(then.commands).copied().collect();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&wait_values)
             .signal_semaphore_values(&signal_values);
@@ -176,11 +218,7 @@ impl Queue {
             .push_next(&mut values);
         // SAFETY: `attach` grants the use of the queue, and the lock keeps the bridge's threads apart.
         // The user's part comes only from `unsafe` calls that vouch for it.
-        unsafe { device.queue_submit(self.gpu.host.queue, &[info], then.fence) }.call("vkQueueSubmit")?;
-        (state.submitted, state.abandoned) = (number, false);
-        state.owed.clear();
-        self.free_passed(state);
-        Ok(number)
+        unsafe { self.gpu.device().queue_submit(self.gpu.host.queue, &[info], then.fence) }.call("vkQueueSubmit")
     }
 
     /// Waits for a submission. `what` names it in the error.
@@ -231,15 +269,26 @@ impl Queue {
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
     pub(crate) fn orphan(self: &Arc<Self>) {
         self.orphaned.store(true, Ordering::SeqCst);
-        // A lost device runs nothing, so its objects may go. One that is only late keeps them all for ever.
-        if !self.leaked.load(Ordering::SeqCst)
-            && let Err(error) = self.finish()
-            && error.kind() != ErrorKind::DeviceLost
-        {
-            log::error!("leaking GPU objects that may be in use: {error}");
-            self.leaked.store(true, Ordering::SeqCst);
-            std::mem::forget(self.clone());
+        // A delegate runs the user's callbacks, which may drop more.
+        thread_local!(static FINISHING: std::cell::RefCell<Vec<usize>> = const { std::cell::RefCell::new(Vec::new()) });
+        let own = Arc::as_ptr(self).addr();
+        if FINISHING.try_with(|all| all.borrow().contains(&own)) == Ok(true) {
+            return;
         }
+        let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
+        while !self.leaked.load(Ordering::SeqCst) {
+            match self.finish() {
+                Ok(()) if !self.dropped.lock().is_empty() => {}
+                // A lost device runs nothing, so its objects may go. One that is only late keeps them all for ever.
+                Err(error) if error.kind() != ErrorKind::DeviceLost => {
+                    log::error!("leaking GPU objects that may be in use: {error}");
+                    self.leaked.store(true, Ordering::SeqCst);
+                    std::mem::forget(self.clone());
+                }
+                _ => break,
+            }
+        }
+        let _ = FINISHING.try_with(|all| all.borrow_mut().pop());
     }
 }
 

@@ -17,7 +17,7 @@ use crate::kernel::Function;
 
 /// NVIDIA's driver deadlocks when one thread makes or destroys a device while another is inside these
 /// extensions, even on another device. The first takes this to write, and the second to read.
-pub(super) static DRIVER: RwLock<()> = RwLock::new(());
+pub(crate) static DRIVER: RwLock<()> = RwLock::new(());
 
 /// The extension through which kernels are recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

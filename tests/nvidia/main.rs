@@ -58,5 +58,7 @@ mod rig;
 mod routing;
 mod sampling;
 mod texels;
+#[cfg(feature = "wgpu")]
+mod wgpu;
 #[cfg(unix)]
 mod windows;

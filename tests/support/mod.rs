@@ -11,6 +11,8 @@ pub mod gl_checks;
 pub mod plain;
 pub mod program;
 pub mod table;
+#[cfg(feature = "wgpu")]
+pub mod wgpu;
 pub mod xlib;
 
 use cuglass::{ErrorKind, LaunchConfig};

@@ -1,0 +1,41 @@
+//! Working inside a library that owns the queue and tracks layouts, such as wgpu.
+
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::gpu::{Object, Owned};
+use super::memory::Placement;
+use super::queue::Point;
+use crate::error::Result;
+
+pub(crate) type Record<'a> = &'a mut dyn FnMut(vk::CommandBuffer) -> Result<()>;
+
+/// Submits the bridge's commands, in place of the raw queue.
+pub(crate) trait Delegate: Send + Sync {
+    fn submit(&self, waits: &[Point], record: Record<'_>, signals: &[Point]) -> Result<()>;
+}
+
+/// The other library's side of a resource.
+pub(crate) trait Companion: Send + Sync {
+    /// Called while commands are recorded that must find an image in its resting layout.
+    fn before_use(&self) {}
+}
+
+/// A resource and its memory, which are freed when both libraries have dropped their shares.
+pub(crate) struct Kept<T: Object> {
+    _resource: Owned<T>,
+    _memory: Option<Placement>,
+}
+
+impl<T: Object> Companion for Arc<Kept<T>> where Kept<T>: Send + Sync {}
+
+/// Takes the ownership of a resource from its core.
+///
+/// # Safety
+/// The core gets a share as its companion, and each share is dropped only when its library's work is done.
+pub(super) unsafe fn keep<T: Object>(resource: &mut Owned<T>, memory: &Option<Placement>) -> Arc<Kept<T>> {
+    // SAFETY: promised by the caller.
+    let borrowed = unsafe { Owned::adopt(&resource.gpu, resource.raw) };
+    Arc::new(Kept { _resource: std::mem::replace(resource, borrowed), _memory: memory.clone() })
+}

@@ -1,0 +1,155 @@
+//! Images and buffers that are also wgpu's.
+
+use std::sync::Arc;
+
+use ash::vk;
+use bytemuck::Pod;
+use wgpu::hal::{self, api::Vulkan};
+use wgpu::{BufferUsages, Texture, TextureDimension, TextureFormat, TextureUsages};
+
+use super::submitter::{AT_REST, Touched, lost};
+use super::{Bridge, Buffer, Image};
+use crate::error::{Result, ensure};
+use crate::shared::buffer::byte_size;
+use crate::vulkan::delegate::{Companion, Kept};
+use crate::{Format, ImageDesc, Packing, Shape};
+
+impl Format {
+    /// The same format in wgpu.
+    pub fn to_wgpu(self) -> TextureFormat {
+        macro_rules! table {
+            ($($same:ident)+; $($own:ident $other:ident,)+) => {
+                match self {
+                    $(Self::$same => TextureFormat::$same,)+
+                    $(Self::$own => TextureFormat::$other,)+
+                }
+            };
+        }
+        table! {
+            R8Unorm R8Snorm R8Uint R8Sint Rg8Unorm Rg8Snorm Rg8Uint Rg8Sint Rgba8Unorm Rgba8Snorm Rgba8Uint Rgba8Sint
+            R16Unorm R16Snorm R16Uint R16Sint R16Float Rg16Unorm Rg16Snorm Rg16Uint Rg16Sint Rg16Float
+            Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float R32Uint R32Sint R32Float Rg32Uint Rg32Sint Rg32Float
+            Rgba32Uint Rgba32Sint Rgba32Float Bgra8Unorm Rgb10a2Unorm Depth16Unorm Depth32Float;
+            Rgba8Srgb Rgba8UnormSrgb, Bgra8Srgb Bgra8UnormSrgb,
+            Bc1Unorm Bc1RgbaUnorm, Bc1Srgb Bc1RgbaUnormSrgb, Bc2Unorm Bc2RgbaUnorm, Bc2Srgb Bc2RgbaUnormSrgb,
+            Bc3Unorm Bc3RgbaUnorm, Bc3Srgb Bc3RgbaUnormSrgb, Bc4Unorm Bc4RUnorm, Bc4Snorm Bc4RSnorm,
+            Bc5Unorm Bc5RgUnorm, Bc5Snorm Bc5RgSnorm, Bc6hUfloat Bc6hRgbUfloat, Bc6hSfloat Bc6hRgbFloat,
+            Bc7Unorm Bc7RgbaUnorm, Bc7Srgb Bc7RgbaUnormSrgb,
+        }
+    }
+}
+
+struct Tracked {
+    /// Absent if wgpu can only sample it, and so never moves it from rest.
+    texture: Option<(Texture, Touched)>,
+    _kept: Arc<Kept<vk::Image>>,
+}
+
+impl Companion for Tracked {
+    fn before_use(&self) {
+        self.texture.iter().for_each(|(texture, touched)| touched.lock().push(texture.clone()));
+    }
+}
+
+/// Describes an image to wgpu, which does not check what it is given from outside.
+fn describe(device: &wgpu::Device, desc: &ImageDesc, usage: TextureUsages) -> Result<wgpu::TextureDescriptor<'static>> {
+    let ImageDesc { format, shape, width, height, depth, levels } = *desc;
+    desc.check()?;
+    let (lacking, limits) = (format.to_wgpu().required_features() - device.features(), device.limits());
+    ensure!(lacking.is_empty(), MissingRequirement, "{format:?} needs the wgpu feature {lacking}"; "ask for it when you make the device");
+    ensure!(shape != Shape::Layered1D && (shape != Shape::D1 || levels == 1), UnsupportedFormat,
+        "wgpu has no 1D textures with layers or mip levels"; "use a 2D image with a height of 1");
+    let (dimension, side, layers) = match shape {
+        Shape::D1 => (TextureDimension::D1, limits.max_texture_dimension_1d, 1),
+        Shape::D3 => (TextureDimension::D3, limits.max_texture_dimension_3d, limits.max_texture_dimension_3d),
+        _ => (TextureDimension::D2, limits.max_texture_dimension_2d, limits.max_texture_array_layers),
+    };
+    ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
+        "an image of {width} × {height} × {depth} is past the wgpu device's limits"; "stay within {side} × {side} × {layers}, or raise them");
+    ensure!((width | height).is_multiple_of(format.block_side()), InvalidSize,
+        "wgpu has no {format:?} texture of {width} × {height}"; "make both multiples of 4");
+    Ok(wgpu::TextureDescriptor {
+        label: None,
+        size: wgpu::Extent3d { width, height, depth_or_array_layers: depth },
+        mip_level_count: levels,
+        sample_count: 1,
+        dimension,
+        format: format.to_wgpu(),
+        usage: usage | TextureUsages::TEXTURE_BINDING,
+        view_formats: &[],
+    })
+}
+
+fn allowed(format: Format, usage: vk::ImageUsageFlags) -> TextureUsages {
+    use vk::ImageUsageFlags as Usage;
+    let mut allowed = TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_SRC | TextureUsages::COPY_DST;
+    allowed.set(TextureUsages::STORAGE_BINDING, usage.contains(Usage::STORAGE) && format.without_srgb() == format);
+    allowed.set(
+        TextureUsages::RENDER_ATTACHMENT,
+        usage.intersects(Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT),
+    );
+    allowed
+}
+
+impl Bridge {
+    /// Makes an image, filled with zero bytes, and the same image as a texture. Either may outlive the other.
+    ///
+    /// The texture has `TEXTURE_BINDING` whatever `usage` says. With no other usage, a launch is a little cheaper.
+    pub fn image(&mut self, desc: ImageDesc, usage: TextureUsages) -> Result<(Image, Texture)> {
+        let (device, touched) = (&self.submitter.device, &self.submitter.touched);
+        let (described, mut made) = (describe(device, &desc, usage)?, None);
+        let layout = match desc.format.packing() {
+            Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+            _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+        };
+        let share = |raw, usage, kept: Arc<Kept<vk::Image>>| {
+            let (format, extra) = (desc.format, described.usage - allowed(desc.format, usage));
+            ensure!(extra.is_empty(), UnsupportedFormat, "a {:?} image in {format:?} cannot have the usage {extra:?}", desc.shape;
+                "leave that out, or use a 2D image in Format::Rgba8Unorm");
+            let in_hal = hal::TextureDescriptor {
+                label: None,
+                size: described.size,
+                mip_level_count: described.mip_level_count,
+                sample_count: 1,
+                dimension: described.dimension,
+                format: described.format,
+                usage: AT_REST,
+                memory_flags: hal::MemoryFlags::empty(),
+                view_formats: Vec::new(),
+            };
+            let (share, memory) = (kept.clone(), hal::vulkan::TextureMemory::External);
+            // SAFETY: the image is this device's and as described. It is zeroed and at rest before the texture
+            // is returned, and wgpu calls back when it has finished with it.
+            let texture = unsafe {
+                let raw_device = device.as_hal::<Vulkan>().ok_or_else(lost)?;
+                let texture = raw_device.texture_from_raw(raw, &in_hal, Some(Box::new(|| drop(share))), memory);
+                device.create_texture_from_hal::<Vulkan>(texture, &described, AT_REST)
+            };
+            let moves = described.usage != TextureUsages::TEXTURE_BINDING;
+            let tracked = Tracked { texture: moves.then(|| (texture.clone(), touched.clone())), _kept: kept };
+            made = Some(texture);
+            Ok(Box::new(tracked) as _)
+        };
+        // SAFETY: as above.
+        let image = unsafe { self.inner.shared_image(desc, layout, share) }?;
+        Ok((image, made.ok_or_else(lost)?))
+    }
+
+    /// Makes a buffer of `len` elements, filled with zero bytes, and the same buffer as wgpu's, which is rounded
+    /// up to a multiple of 4 bytes. Either may outlive the other.
+    pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
+        let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
+        ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit"; "stay within {most}, or raise max_buffer_size");
+        let extra = usage
+            & (BufferUsages::MAP_READ | BufferUsages::MAP_WRITE | BufferUsages::BLAS_INPUT | BufferUsages::TLAS_INPUT);
+        ensure!(extra.is_empty(), UnsupportedFormat, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");
+        let described =
+            wgpu::BufferDescriptor { label: None, size: size.next_multiple_of(4), usage, mapped_at_creation: false };
+        // SAFETY: the buffer is this device's, zeroed and as described, and wgpu calls back when it has finished with it.
+        unsafe {
+            let (buffer, share) = self.inner.shared_buffer::<T>(size)?;
+            let raw = hal::vulkan::Buffer::from_raw_externally_owned(buffer.raw(), Box::new(|| drop(share)));
+            Ok((buffer, self.device().create_buffer_from_hal::<Vulkan>(raw, &described)))
+        }
+    }
+}

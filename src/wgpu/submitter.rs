@@ -1,0 +1,76 @@
+//! Sending the bridge's commands through wgpu's queue.
+
+use std::sync::Arc;
+
+use ash::vk;
+use parking_lot::Mutex;
+use wgpu::hal::api::Vulkan;
+use wgpu::{CommandBuffer, Device, Queue, Texture, TextureTransition, TextureUses};
+
+use crate::error::{Result, error};
+use crate::vulkan::delegate::{Delegate, Record};
+use crate::vulkan::queue::Point;
+
+/// The state in which the bridge finds and leaves a texture.
+pub(super) const AT_REST: TextureUses = TextureUses::RESOURCE;
+
+/// The textures that wgpu must put at rest before the commands that are being recorded.
+pub(super) type Touched = Arc<Mutex<Vec<Texture>>>;
+
+pub(super) struct Submitter {
+    pub device: Device,
+    pub queue: Queue,
+    pub touched: Touched,
+}
+
+pub(super) fn lost() -> crate::Error {
+    error!(DeviceLost, "the wgpu device has been lost or destroyed"; "make a new device and bridge")
+}
+
+impl Submitter {
+    pub fn new(device: &Device, queue: &Queue) -> Arc<Self> {
+        Arc::new(Self { device: device.clone(), queue: queue.clone(), touched: Touched::default() })
+    }
+
+    /// An encoder takes raw commands or wgpu's own and never both, so transitions need one to themselves.
+    pub fn encode(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
+        let mut raw = self.device.create_command_encoder(&Default::default());
+        // SAFETY: the command buffer is neither ended nor destroyed.
+        let recorded =
+            unsafe { raw.as_hal_mut::<Vulkan, _, _>(|encoder| record(encoder.ok_or_else(lost)?.raw_handle())) };
+        let touched = std::mem::take(&mut *self.touched.lock());
+        recorded?;
+        let transitions = (!touched.is_empty()).then(|| {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            let all = touched.iter().map(|texture| TextureTransition { texture, selector: None, state: AT_REST });
+            encoder.transition_resources(std::iter::empty(), all);
+            encoder.finish()
+        });
+        Ok(transitions.into_iter().chain([raw.finish()]).collect())
+    }
+
+    fn with_raw_queue(&self, add: impl FnOnce(&wgpu::hal::vulkan::Queue)) -> Result<()> {
+        // SAFETY: the queue is not destroyed, and only has semaphores added that outlive the submission.
+        unsafe { self.queue.as_hal::<Vulkan>() }.map(|queue| add(&queue)).ok_or_else(lost)
+    }
+}
+
+impl Delegate for Submitter {
+    /// An added semaphore goes with whichever submission is next, on any thread. So a wait is added before the
+    /// commands are submitted, and a signal after.
+    fn submit(&self, waits: &[Point], record: Record<'_>, signals: &[Point]) -> Result<()> {
+        for &(semaphore, value) in waits {
+            self.with_raw_queue(|queue| {
+                queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS)
+            })?;
+        }
+        self.queue.submit(self.encode(record)?);
+        for &(semaphore, value) in signals {
+            self.with_raw_queue(|queue| queue.add_signal_semaphore(semaphore, Some(value)))?;
+        }
+        if !signals.is_empty() {
+            self.queue.submit([]);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,86 @@
+//! Numbered frames in both directions through wgpu, with each side slowed in turn.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use cuglass::wgpu::{Bridge, Options};
+use cuglass::{ImageDesc, Route};
+use wgpu::{BufferUsages, TextureUsages};
+
+use crate::rig::{self, BASIC, FRAME, kernel, launch};
+use crate::support::device::{self, Driver};
+use crate::support::wgpu::{Checker, Validation, clear, open, read};
+
+fn bridge(driver: Driver, route: Route) -> (Validation, Bridge) {
+    let (device, queue) = open(driver, Some(&Validation));
+    let options = Options { allow_staged: true, ..rig::options((route == Route::Lent).then_some(route)) };
+    let gpu = Bridge::attach_with(&device, &queue, device::stream(), options).unwrap();
+    assert_eq!(gpu.report().unwrap().route, route);
+    (Validation, gpu)
+}
+
+/// Another thread submits all the while, and may take any semaphore that the bridge adds.
+fn race(driver: Driver, route: Route, frames: u32) {
+    let (_validation, mut gpu) = bridge(driver, route);
+    let (device, queue, exchange) = (gpu.device().clone(), gpu.queue().clone(), kernel(&gpu, FRAME, "exchange"));
+    let (mut to_wgpu, shown) = gpu.image(ImageDesc::rgba8(256, 256), TextureUsages::empty()).unwrap();
+    let (mut to_cuda, cleared) = gpu.image(ImageDesc::rgba8(256, 256), TextureUsages::RENDER_ATTACHMENT).unwrap();
+    let (mut wrong, wrong_in_cuda) = gpu.buffer::<u32>(1, BufferUsages::COPY_SRC).unwrap();
+    let (checker, cleared, done) =
+        (Checker::new(&device, &shown), cleared.create_view(&Default::default()), AtomicBool::new(false));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for _ in (0..frames).take_while(|_| !done.load(Ordering::Relaxed)) {
+                queue.submit([]);
+                std::thread::sleep(std::time::Duration::from_micros(500));
+            }
+        });
+        for number in 0..frames {
+            let slow = if driver == Driver::Lavapipe { 20 } else { 2000 };
+            let (cycles, turns) = [(0u32, 0), (400_000, 0), (0, slow)][(number / 50 % 3) as usize];
+            let (grid, args) = (to_wgpu.grid(), (to_wgpu.overwrite(), &mut to_cuda, &mut wrong, number, cycles));
+            let mut commands = Vec::new();
+            if route == Route::Recorded && number % 2 == 1 {
+                // SAFETY: these are the kernel's arguments, and the commands are submitted below.
+                commands = unsafe { gpu.record(|pass| pass.run(&exchange, grid, args)) }.unwrap();
+            } else {
+                assert_eq!(launch!(gpu, exchange, grid, args).unwrap().route, route);
+            }
+            let mut encoder = device.create_command_encoder(&Default::default());
+            checker.draw(&mut encoder, number, turns);
+            drop(clear(&mut encoder, &cleared, Some(number + 1)));
+            queue.submit(commands.into_iter().chain([encoder.finish()]));
+            // wgpu has no back-pressure of its own.
+            if number % 25 == 0 {
+                gpu.wait().unwrap();
+            }
+        }
+        done.store(true, Ordering::Relaxed);
+    });
+    assert_eq!([&checker.wrong, &wrong_in_cuda].map(|count| read(&device, &queue, count)[0]), [0, 0]);
+}
+
+gpu_tests! {
+    fn ten_thousand_frames_recorded() {
+        race(Driver::Nvidia, Route::Recorded, 10_000);
+    }
+
+    fn ten_thousand_frames_lent() {
+        race(Driver::Nvidia, Route::Lent, 10_000);
+    }
+
+    fn a_thousand_frames_staged_to_lavapipe() {
+        race(Driver::Lavapipe, Route::Staged, 1000);
+    }
+
+    fn launch_and_lend_follow_the_queues_writes() {
+        let mut gpu = Bridge::headless().unwrap();
+        let (scale_add, ones) = (kernel(&gpu, BASIC, "scale_add"), gpu.buffer_from(&[1u32]).unwrap());
+        let (mut words, buffer) = gpu.buffer::<u32>(2, BufferUsages::COPY_SRC | BufferUsages::COPY_DST).unwrap();
+        gpu.queue().write_buffer(&buffer, 0, &[5, 0, 0, 0]);
+        assert_eq!(launch!(gpu, scale_add, words.grid(), (&mut words, &ones, 2u32)).unwrap().route, Route::Recorded);
+        gpu.queue().write_buffer(&buffer, 4, &[7, 0, 0, 0]);
+        assert_eq!(gpu.lend(&mut words, |stream, words| Ok(stream.clone_dtoh(&words)?)).unwrap(), [11, 7]);
+        gpu.lend(&mut words, |stream, mut words| Ok(stream.memcpy_htod(&[3, 4], &mut words)?)).unwrap();
+        assert_eq!(read(gpu.device(), gpu.queue(), &buffer), [3, 4]);
+    }
+}
