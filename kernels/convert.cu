@@ -4,7 +4,7 @@
 // of an image's memory, and each thread has eight pixels' loads in flight at once.
 #include <cuglass.cuh>
 
-enum Element { U8, U16, F16, Bf16, F32, Any };
+enum Element { U8, U16, F16, Bf16, F32, F64, Any };
 
 struct Params {
     long long offset, row_stride, pixel_stride, channel_stride;
@@ -22,6 +22,7 @@ template <Element E> CUGLASS_INLINE float number(const void* data, long long i, 
     case U16: return __ldg((const unsigned short*)data + i);
     case F16: return cuglass::detail::from_half(__ldg((const unsigned short*)data + i));
     case Bf16: return __uint_as_float((unsigned)__ldg((const unsigned short*)data + i) << 16);
+    case F64: return __ldg((const double*)data + i);
     default: return __ldg((const float*)data + i);
     }
 }
@@ -132,7 +133,17 @@ KERNELS(f16, F16)
 KERNELS(bf16, Bf16)
 KERNELS(f32, F32)
 
-// For images of every other format, and for linear light.
+extern "C" __global__ void f64_range(const void* data, Params p, unsigned* found) { find_range<F64>(data, p, found); }
+
+// Takes each pixel of a single row as x, y, z and a value, which is y where there is no fourth channel.
+extern "C" __global__ void to_points(const void* data, Params p, float4* points) {
+    unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+    if (index >= p.width) return;
+    auto at = [&](int c) { return number<Any>(data, p.offset + index * p.pixel_stride + c * p.channel_stride, p.element); };
+    points[index] = make_float4(at(0), at(1), at(2), at(p.channels > 3 ? 3 : 1));
+}
+
+// For images of every other format, for doubles, and for linear light.
 extern "C" __global__ void any_format(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
     Mapper map(p, found, palettes);
     float4 next = pixel<Any, 0>(data, p, 0);

@@ -9,7 +9,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if index >= view.count { return; }
     let first = index * view.mode;
     let clip = project(view.lens, vec3f(points[first], points[first + 1u], points[first + 2u]));
-    if is_nan(clip.x + clip.y + clip.w) || clip.w < NEAR || any(abs(clip.xy) > vec2f(2.0 * clip.w)) { return; }
+    if is_nan(clip.x + clip.y + clip.w) || clip.w <= 0.0 || any(abs(clip.xy) > vec2f(2.0 * clip.w)) { return; }
     let size = vec2i(textureDimensions(screen));
     let centre = (clip.xy / clip.w * 0.5 + 0.5) * vec2f(size);
     let colour = decode(mapped(point_value(index), range()).rgb) * view.strength * FULL;

@@ -9,30 +9,40 @@ use crate::shape::{ImageDesc, Shape};
 
 pub(crate) const PTX: &str = include_str!("../kernels/convert.ptx");
 
-/// The type of an array's numbers. The kernels know these by value.
+/// The type of an array's numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Element {
     /// `u8`, whose natural range is 0 to 255.
-    U8 = 0,
+    U8,
     /// `u16`, whose natural range is 0 to 65,535.
-    U16 = 1,
+    U16,
     /// IEEE half precision. The natural range of every float is 0 to 1.
-    F16 = 2,
+    F16,
     /// The upper half of an `f32`.
-    Bf16 = 3,
+    Bf16,
     /// `f32`.
-    F32 = 4,
+    F32,
+    /// `f64`, which is rounded to `f32` as it is read.
+    F64,
+    /// A byte that is 0 or 1.
+    Bool,
 }
 
 impl Element {
     /// Its size in bytes.
     pub fn bytes(self) -> usize {
         match self {
-            Self::U8 => 1,
+            Self::U8 | Self::Bool => 1,
             Self::U16 | Self::F16 | Self::Bf16 => 2,
             Self::F32 => 4,
+            Self::F64 => 8,
         }
+    }
+
+    /// The type as the kernels know it, by name and by value.
+    fn in_kernels(self) -> Self {
+        if self == Self::Bool { Self::U8 } else { self }
     }
 
     pub(crate) fn natural_top(self) -> f32 {
@@ -85,6 +95,13 @@ impl ArrayDesc {
     /// The same pixels at another offset and strides: a crop, a flip or a transposition, for instance.
     pub const fn with_strides(self, offset: usize, strides: [isize; 3]) -> Self {
         Self { offset, strides, ..self }
+    }
+
+    /// The least and the greatest index of an element. The array must not be empty.
+    pub(crate) fn reach(&self) -> (i128, i128) {
+        let axes = [self.height, self.width, self.channels].into_iter().zip(self.strides);
+        let (reaches, start) = (axes.map(|(size, stride)| i128::from(size - 1) * stride as i128), self.offset as i128);
+        reaches.fold((start, start), |(first, last), reach| (first + reach.min(0), last + reach.max(0)))
     }
 }
 
@@ -198,6 +215,15 @@ pub(crate) struct Params {
     raw: u32,
 }
 
+impl Params {
+    /// The array, with no mapping.
+    pub fn of(array: &ArrayDesc) -> Self {
+        let ArrayDesc { element, height, width, channels, offset, strides } = *array;
+        let (offset, strides) = (offset as i64, strides.map(|stride| stride as i64));
+        Self { offset, strides, width, height, channels, element: element.in_kernels() as u32, ..Self::zeroed() }
+    }
+}
+
 /// A checked conversion: its kernels and their parameters.
 pub(crate) struct Job {
     pub params: Params,
@@ -209,7 +235,7 @@ pub(crate) struct Job {
 impl Job {
     /// The array lies in `bytes` of memory at `address`.
     pub fn new(array: &ArrayDesc, address: u64, bytes: usize, image: &ImageDesc, mapping: &Mapping) -> Result<Self> {
-        let ArrayDesc { element, height, width, channels, offset, strides } = *array;
+        let ArrayDesc { element, height, width, channels, .. } = *array;
         let format = image.format;
         ensure!(image.shape == Shape::D2 && !format.is_integer(), UnsupportedFormat,
             "an array cannot become a {:?} image in {format:?}", image.shape; "use a 2D image in a normalised or float format");
@@ -220,12 +246,7 @@ impl Job {
             "make the image the size of the array; ArrayDesc takes the height first");
         ensure!(address.is_multiple_of(element.bytes() as u64), InvalidSize, "the memory is not aligned for {element:?}";
             "start it at a multiple of {} bytes", element.bytes());
-        let reaches = [height, width, channels]
-            .into_iter()
-            .zip(strides)
-            .map(|(size, stride)| i128::from(size - 1) * stride as i128);
-        let (first, last) = reaches
-            .fold((offset as i128, offset as i128), |(first, last), reach| (first + reach.min(0), last + reach.max(0)));
+        let (first, last) = array.reach();
         let len = bytes / element.bytes();
         ensure!(first >= 0 && last < len as i128, OutOfBounds,
             "the array runs from element {first} to {last}, and the memory has {len} of {element:?}";
@@ -238,14 +259,9 @@ impl Job {
         let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
         let encode = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
         let four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
-        let prefix = format!("{element:?}").to_lowercase();
+        let prefix = format!("{:?}", element.in_kernels()).to_lowercase();
+        let has_own_kernel = four_bytes && !encode && element != Element::F64;
         let params = Params {
-            offset: offset as i64,
-            strides: strides.map(|stride| stride as i64),
-            width,
-            height,
-            channels,
-            element: element as u32,
             range,
             alpha_scale: 1.0 / element.natural_top(),
             auto_range: (mapping.range == ValueRange::Auto).into(),
@@ -253,6 +269,7 @@ impl Job {
             nan: mapping.nan,
             encode: encode.into(),
             raw: raw.into(),
+            ..Params::of(array)
         };
         Ok(Self {
             params,
@@ -263,7 +280,7 @@ impl Job {
                 shared_mem_bytes: 0,
             },
             find_range: (mapping.range == ValueRange::Auto).then(|| format!("{prefix}_range")),
-            convert: if four_bytes && !encode { format!("{prefix}x{channels}") } else { "any_format".into() },
+            convert: if has_own_kernel { format!("{prefix}x{channels}") } else { "any_format".into() },
         })
     }
 }

@@ -13,7 +13,8 @@ use cudarc::driver::sys::{self, CUresult};
 use super::driver::{self, DeviceInfo, check, cu, cu_get};
 use crate::error::{Result, ensure};
 
-const CAPTURE: &str = "begin and end the capture inside the `lend` closure, then launch the graph inside one";
+const CAPTURE: &str =
+    "end the capture first; in Rust, begin and end it inside one `lend` closure, and launch the graph inside one";
 
 /// A stream, and through it a context. No method leaves the thread's current context changed.
 pub struct Context {
@@ -95,7 +96,8 @@ impl Context {
         before(state)?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
         let _again = self.enter();
-        let left_capturing = self.is_capturing().unwrap_or(false);
+        // SAFETY: the stream is alive.
+        let left_capturing = unsafe { is_capturing(self.stream.cu_stream()) }.unwrap_or(false);
         if left_capturing {
             self.abandon_capture();
         }
@@ -108,15 +110,8 @@ impl Context {
     /// A capture would take in semaphore calls without running them, and the queue would wait for ever.
     /// The context must be current.
     pub fn check_not_capturing(&self) -> Result<()> {
-        ensure!(!self.is_capturing()?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
-        Ok(())
-    }
-
-    fn is_capturing(&self) -> Result<bool> {
-        let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-        // SAFETY: the stream is alive, and the call only writes the status.
-        unsafe { cu!(cuStreamIsCapturing(self.stream.cu_stream(), &mut status)) }?;
-        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+        // SAFETY: the stream is alive.
+        unsafe { check_not_capturing(self.stream.cu_stream()) }
     }
 
     fn abandon_capture(&self) {
@@ -148,6 +143,23 @@ impl Context {
             }
         }
     }
+}
+
+/// # Safety
+/// The stream is alive.
+unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
+    let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+    // SAFETY: promised by the caller. The call only writes the status.
+    unsafe { cu!(cuStreamIsCapturing(stream, &mut status)) }?;
+    Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+}
+
+/// # Safety
+/// The stream is alive.
+unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
+    // SAFETY: promised by the caller.
+    ensure!(!unsafe { is_capturing(stream) }?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
+    Ok(())
 }
 
 impl Drop for Context {
@@ -248,6 +260,20 @@ impl Marker {
     pub fn set(&self) -> Result<()> {
         // SAFETY: the event and the stream are alive.
         unsafe { cu!(cuEventRecord(self.0.raw, self.0.context.stream.cu_stream())) }
+    }
+
+    /// Makes later work on one stream wait for the work so far on another. This moves the marker.
+    ///
+    /// # Safety
+    /// Both streams are alive, and in the marker's context.
+    pub unsafe fn order(&self, first: sys::CUstream, then: sys::CUstream) -> Result<()> {
+        let _current = self.0.context.enter()?;
+        // SAFETY: promised by the caller.
+        unsafe {
+            check_not_capturing(first).and(check_not_capturing(then))?;
+            cu!(cuEventRecord(self.0.raw, first))?;
+            cu!(cuStreamWaitEvent(then, self.0.raw, 0))
+        }
     }
 
     pub fn is_passed(&self) -> Result<bool> {

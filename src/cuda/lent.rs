@@ -73,7 +73,7 @@ impl<'a> LentImage<'a> {
 /// An image that CUDA may read and write. As a launch argument it is a [`Surface`] on level 0.
 pub struct LentImageMut<'a> {
     image: LentImage<'a>,
-    top: Param,
+    pub(crate) top: Param,
 }
 
 impl<'a> LentImageMut<'a> {

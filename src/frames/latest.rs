@@ -176,7 +176,12 @@ impl<F: Frame<B>, B: Display> Consumer<F, B> {
             let receipt = gpu.swap(&old, &new)?;
             state.lock().returning = std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, receipt));
         }
-        Ok(self.shown.as_ref().map(|slot| &slot.frame))
+        Ok(self.shown())
+    }
+
+    /// The frame that `latest` last returned, for drawing it again.
+    pub fn shown(&self) -> Option<&F> {
+        self.shown.as_ref().map(|slot| &slot.frame)
     }
 
     /// Which call of `publish`, counting from 1, made the frame that `latest` last returned.

@@ -40,6 +40,18 @@ pub struct Lens {
 }
 
 impl Camera {
+    /// A camera that sees these points. `None` if none is finite.
+    pub(super) fn around(points: &[[f32; 3]]) -> Option<Self> {
+        let finite = points.iter().filter(|point| point.iter().all(|along| along.is_finite()));
+        let (low, high) = finite.map(|&point| (point, point)).reduce(|(low, high), (point, _)| {
+            ([0, 1, 2].map(|axis| low[axis].min(point[axis])), [0, 1, 2].map(|axis| high[axis].max(point[axis])))
+        })?;
+        let radius = (0..3).map(|axis| high[axis] / 2.0 - low[axis] / 2.0).fold(0.0, f32::hypot);
+        let (target, usual) = ([0, 1, 2].map(|axis| low[axis] / 2.0 + high[axis] / 2.0), Self::default());
+        let distance = if radius > 0.0 { radius / (usual.field_of_view / 2.0).sin() } else { usual.distance };
+        Some(Self { target, distance, ..usual })
+    }
+
     /// The camera's vectors, for a picture of this size.
     pub fn lens(&self, width: u32, height: u32) -> Lens {
         let ((sin_yaw, cos_yaw), (sin_pitch, cos_pitch)) = (self.yaw.sin_cos(), self.pitch.sin_cos());

@@ -4,6 +4,7 @@ use winit::event::{MouseButton, MouseScrollDelta, WindowEvent};
 use winit::keyboard::{Key, NamedKey};
 
 use super::Camera;
+use super::scene::Subject;
 
 /// Something that happened to the window. Sizes and positions are in physical pixels.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,6 +100,12 @@ impl Controls {
             camera,
             home,
         }
+    }
+
+    /// Has the mouse pan a flat subject, and orbit any other.
+    pub fn aim_at(&mut self, subject: &Subject<'_>) {
+        self.picture = subject.flat().map(|image| [image.desc().width as f32, image.desc().height as f32]);
+        self.orbits = self.picture.is_none();
     }
 
     /// The texel at the window's top left corner, and the texels in a pixel.

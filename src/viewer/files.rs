@@ -1,13 +1,12 @@
 //! Frames as files: one PNG, numbered PNGs, or a video.
 
-use std::ffi::OsString;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
 
 use atomic_write_file::AtomicWriteFile;
 use image::ImageEncoder;
 
+use super::video::Video;
 use crate::error::{Error, Result, ensure, error};
 
 const VIDEOS: [&str; 5] = ["mp4", "mkv", "mov", "webm", "gif"];
@@ -16,17 +15,22 @@ fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
     error!(Output, "cannot write {}: {cause}", path.display(); "")
 }
 
-/// Replaces a file, whole or not at all, with a PNG of opaque RGBA texels.
-pub(super) fn save_png(path: &Path, (width, height): (u32, u32), texels: &[[u8; 4]]) -> Result<()> {
+/// Encodes RGBA texels, with no alpha channel if all are opaque.
+pub(super) fn encode_png(to: impl Write, (width, height): (u32, u32), texels: &[[u8; 4]]) -> image::ImageResult<()> {
+    let encoder = image::codecs::png::PngEncoder::new(to);
+    if texels.iter().any(|texel| texel[3] < 255) {
+        return encoder.write_image(texels.as_flattened(), width, height, image::ExtendedColorType::Rgba8);
+    }
     let rgb: Vec<[u8; 3]> = texels.iter().map(|&[r, g, b, _]| [r, g, b]).collect();
+    encoder.write_image(rgb.as_flattened(), width, height, image::ExtendedColorType::Rgb8)
+}
+
+/// Replaces a file, whole or not at all, with a PNG.
+pub(super) fn save_png(path: &Path, size: (u32, u32), texels: &[[u8; 4]]) -> Result<()> {
+    ensure!(extension(path) == "png", Output, "cannot write {}", path.display(); "its name must end in .png");
     let save = || -> Result<(), Box<dyn std::error::Error>> {
         let mut file = BufWriter::new(AtomicWriteFile::open(path)?);
-        image::codecs::png::PngEncoder::new(&mut file).write_image(
-            rgb.as_flattened(),
-            width,
-            height,
-            image::ExtendedColorType::Rgb8,
-        )?;
+        encode_png(&mut file, size, texels)?;
         Ok(file.into_inner().map_err(|error| error.into_error())?.commit()?)
     };
     save().map_err(|cause| unwritable(path, cause))
@@ -51,9 +55,8 @@ pub fn is_sequence(path: &Path) -> bool {
 
 pub(super) struct Files {
     pub path: PathBuf,
-    size: (u32, u32),
-    /// ffmpeg, and the file that it writes until the video is complete.
-    video: Option<(Child, PathBuf)>,
+    pub size: (u32, u32),
+    video: Option<Video>,
 }
 
 /// Checks that a name suits [`ViewerOptions::out`](super::ViewerOptions::out), and can be written.
@@ -69,63 +72,24 @@ impl Files {
     pub fn new(path: &Path, size: (u32, u32)) -> Result<Self> {
         check_out(path)?;
         let kind = extension(path);
-        let video = (kind != "png").then(|| start_ffmpeg(path, &kind, size)).transpose()?;
+        let video = (kind != "png").then(|| Video::start(path, &kind, size)).transpose()?;
         Ok(Self { path: path.into(), size, video })
     }
 
     /// Adds a frame to a sequence.
     pub fn add(&mut self, index: u64, texels: &[[u8; 4]]) -> Result<()> {
-        match self.video.as_mut().and_then(|(ffmpeg, _)| ffmpeg.stdin.as_mut()) {
+        match self.video.as_mut().map(|video| video.add(texels)) {
             // If ffmpeg has stopped, its own message says why.
-            Some(pipe) => pipe
-                .write_all(texels.as_flattened())
-                .or_else(|cause| self.finish_video().and(Err(unwritable(&self.path, cause)))),
+            Some(added) => added.or_else(|cause| self.finish_video().and(Err(unwritable(&self.path, cause)))),
             None => save_png(&numbered(&self.path, index).unwrap_or(self.path.clone()), self.size, texels),
         }
     }
 
     /// Completes the video, if there is one, and puts it in its place.
     pub fn finish_video(&mut self) -> Result<()> {
-        let Some((ffmpeg, partial)) = self.video.take() else { return Ok(()) };
-        let finished = ffmpeg.wait_with_output().and_then(|output| match output.status.success() {
-            true => std::fs::rename(&partial, &self.path),
-            false => Err(std::io::Error::other(format!(
-                "ffmpeg failed: {}",
-                String::from_utf8_lossy(&output.stderr).trim_end()
-            ))),
-        });
-        let _ = std::fs::remove_file(partial);
-        finished.map_err(|cause| unwritable(&self.path, cause))
+        self.video
+            .take()
+            .map_or(Ok(()), |video| video.finish(&self.path))
+            .map_err(|cause| unwritable(&self.path, cause))
     }
-}
-
-impl Drop for Files {
-    fn drop(&mut self) {
-        if let Some((mut ffmpeg, partial)) = self.video.take() {
-            let _ = (ffmpeg.kill(), ffmpeg.wait(), std::fs::remove_file(partial));
-        }
-    }
-}
-
-fn start_ffmpeg(path: &Path, kind: &str, (width, height): (u32, u32)) -> Result<(Child, PathBuf)> {
-    let mut name = OsString::from(".");
-    name.extend([path.file_name().unwrap_or_default(), format!(".{}.{kind}", std::process::id()).as_ref()]);
-    let partial = path.with_file_name(name);
-    let mut ffmpeg = Command::new("ffmpeg");
-    ffmpeg
-        .args("-y -loglevel error -f rawvideo -pix_fmt rgb0 -r 60 -s".split(' '))
-        .arg(format!("{width}x{height}"))
-        .args(["-i", "-"]);
-    ffmpeg.args(match kind {
-        "gif" => "-r 30".split(' '),
-        // Players expect even sides, and guess at colours that are not labelled.
-        _ => "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709 -colorspace bt709 -pix_fmt yuv420p"
-            .split(' '),
-    });
-    // The prefix keeps a name with a dash or a colon from being read as an option or a protocol.
-    ffmpeg.arg(OsString::from_iter(["file:".as_ref(), partial.as_os_str()]));
-    let child = ffmpeg.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().map_err(|cause| {
-        error!(Output, "a video needs ffmpeg, which cannot be started: {cause}"; "install it, or write numbered pictures such as frame-%04d.png")
-    })?;
-    Ok((child, partial))
 }

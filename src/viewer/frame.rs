@@ -71,7 +71,7 @@ impl Viewer {
     /// Closes the window or completes the files. Later frames are not shown.
     pub(super) fn finish(&mut self) -> Result<()> {
         self.controls.closed = true;
-        match std::mem::replace(&mut self.output, Output::Finished) {
+        match std::mem::replace(&mut self.output, Output::Nowhere) {
             Output::Window(presenter, own) => {
                 self.options.out = None;
                 drop(presenter);
@@ -80,10 +80,10 @@ impl Viewer {
                 }
                 Ok(())
             }
-            Output::Files(_) | Output::Finished if self.drawn == 0 => Ok(()),
+            Output::Files(_) | Output::Nowhere if self.drawn == 0 => Ok(()),
             Output::Files(mut files) if files::is_sequence(&files.path) => files.finish_video(),
             Output::Files(files) => self.save(&files.path),
-            Output::Finished => Ok(()),
+            Output::Nowhere => Ok(()),
         }
     }
 
@@ -95,7 +95,7 @@ impl Viewer {
             .ok()
             .map(|report| report.route));
         self.shown += 1;
-        if !self.is_visible() || matches!(self.output, Output::Finished) {
+        if !self.is_visible() || matches!(self.output, Output::Nowhere) {
             return self.gpu.collect();
         }
         let (slot, (width, height)) = (self.drawn as usize % 2, self.controls.size);

@@ -4,12 +4,15 @@ mod camera;
 mod controls;
 mod files;
 mod frame;
+mod monitor;
 mod overlay;
 #[allow(dead_code, reason = "the demos and tests use the rest")]
 mod pipeline;
 mod present;
 mod scene;
 mod show;
+mod snapshot;
+mod video;
 mod window;
 
 use std::path::PathBuf;
@@ -20,8 +23,10 @@ pub use camera::{Camera, Lens};
 pub use controls::Event;
 pub use files::{check_out, is_sequence};
 pub use frame::Tick;
+pub use monitor::{Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View};
 pub use present::WindowHandle;
 pub use show::Style;
+pub use snapshot::Picture;
 pub use window::has_display;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
@@ -68,7 +73,8 @@ enum Output {
     /// With the viewer's own window, unless the user's loop brings the events.
     Window(Box<Presenter>, Option<Arc<winit::window::Window>>),
     Files(Files),
-    Finished,
+    /// Frames are not drawn: the viewer has finished, or only takes snapshots.
+    Nowhere,
 }
 
 /// Shows a frame for each turn of your loop: call [`Viewer::next_frame`], run your kernels, then one `show`.
@@ -85,7 +91,7 @@ pub struct Viewer {
     scene: Scene,
     overlay: Overlay,
     screen: Image,
-    /// What `show_array` converts into.
+    /// What `show_array` converts into, or a snapshot is drawn in.
     converted: Option<Image>,
     gpu: Bridge,
     options: ViewerOptions,
@@ -105,8 +111,8 @@ pub struct Viewer {
     seconds_a_frame: f32,
 }
 
-fn open_bridge() -> Result<Bridge> {
-    let gpu = Bridge::headless_with(Options { allow_staged: true, ..Default::default() })?;
+fn open_bridge(device: Option<usize>) -> Result<Bridge> {
+    let gpu = Bridge::headless_with(Options { allow_staged: true, device, ..Default::default() })?;
     let report = gpu.report()?;
     if report.route == Route::Staged {
         log::warn!("every frame is copied through host memory, which is slow: {}", report.reason);
@@ -117,24 +123,33 @@ fn open_bridge() -> Result<Bridge> {
 impl Viewer {
     /// Opens the GPU and a window or, with no display, a file.
     pub fn new(title: &str) -> Result<Self> {
-        Self::with_bridge(open_bridge()?, ViewerOptions { title: title.into(), ..Default::default() })
+        Self::with_bridge(open_bridge(None)?, ViewerOptions { title: title.into(), ..Default::default() })
     }
 
     /// A viewer on a bridge of yours. All the viewers of a process must be opened on one thread.
-    pub fn with_bridge(gpu: Bridge, mut options: ViewerOptions) -> Result<Self> {
+    pub fn with_bridge(gpu: Bridge, options: ViewerOptions) -> Result<Self> {
+        Self::open(gpu, options.out.is_none(), options, |options| {
+            options.frames.get_or_insert(300);
+            Ok(Output::Files(Files::new(options.out.get_or_insert("cuglass.png".into()), options.size)?))
+        })
+    }
+
+    /// Opens a window if one is wanted and there is a display, and `otherwise` another output.
+    fn open(
+        gpu: Bridge,
+        wants_window: bool,
+        mut options: ViewerOptions,
+        otherwise: impl FnOnce(&mut ViewerOptions) -> Result<Output>,
+    ) -> Result<Self> {
         ImageDesc::rgba8(options.size.0, options.size.1).check()?;
         ensure!(options.frames != Some(0), InvalidSize, "a viewer cannot run for 0 frames"; "ask for at least one");
-        if let Some(window) =
-            options.out.is_none().then(|| window::open(&options.title, options.size)).transpose()?.flatten()
-        {
+        if let Some(window) = wants_window.then(|| window::open(&options.title, options.size)).transpose()?.flatten() {
             let controls = Controls::new(window.inner_size().into(), window.scale_factor() as f32);
             let presenter = Presenter::new(&gpu, &(window.clone() as _), controls.size)?;
             return Self::assemble(gpu, options, Output::Window(Box::new(presenter), Some(window)), controls);
         }
-        let files = Files::new(options.out.get_or_insert("cuglass.png".into()), options.size)?;
-        options.frames.get_or_insert(300);
-        let controls = Controls::new(options.size, 1.0);
-        Self::assemble(gpu, options, Output::Files(files), controls)
+        let (output, controls) = (otherwise(&mut options)?, Controls::new(options.size, 1.0));
+        Self::assemble(gpu, options, output, controls)
     }
 
     /// A viewer in your own window, whose size in pixels is `options.size`. Your event loop passes on what

@@ -27,6 +27,16 @@ pub(super) enum Subject<'a> {
     Points { buffer: vk::Buffer, count: u32, floats: u32 },
 }
 
+impl Subject<'_> {
+    /// The image, if it is shown flat.
+    pub fn flat(&self) -> Option<&Image> {
+        match self {
+            Self::Picture(image) | Self::Field(image) => Some(image),
+            _ => None,
+        }
+    }
+}
+
 /// `Constants` in shaders/common/view.wgsl.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]

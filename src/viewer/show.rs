@@ -6,8 +6,8 @@ use bytemuck::Pod;
 use super::Viewer;
 use super::scene::Subject;
 use crate::error::{Result, ensure};
-use crate::vulkan::{Buffer, DeviceMemory, Image};
-use crate::{ArrayDesc, Colormap, Format, ImageDesc, Mapping, Shape, ValueRange};
+use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image};
+use crate::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, Shape, ValueRange};
 
 /// How values become colours in a field, a point cloud or a volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,6 +40,32 @@ impl Default for Style {
     }
 }
 
+impl Style {
+    /// How an array is shown: the image that it becomes, the conversion, and the style of that image.
+    pub(super) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
+        let is_field = array.channels == 1;
+        let format = if is_field { Format::R32Float } else { Format::Rgba8Unorm };
+        let natural = ValueRange::Fixed(0.0, array.element.natural_top());
+        let given = if let ValueRange::Fixed(..) = self.range { self.range } else { natural };
+        let range = if is_field { ValueRange::Raw } else { given };
+        let finds_range = self.range == ValueRange::Auto && array.element != Element::Bool;
+        let style = match is_field {
+            true => Self { range: if finds_range { self.range } else { given }, ..*self },
+            false => Self::plain(),
+        };
+        (
+            ImageDesc::new(format, array.width, array.height),
+            Mapping { range, nan: self.nan, ..Default::default() },
+            style,
+        )
+    }
+
+    /// For an image that holds colours.
+    fn plain() -> Self {
+        Self { range: ValueRange::Natural, color_bar: false, ..Default::default() }
+    }
+}
+
 impl Viewer {
     fn check(&self, image: &Image, wanted: Shape) -> Result<()> {
         let ImageDesc { format, shape, .. } = *image.desc();
@@ -53,18 +79,13 @@ impl Viewer {
 
     fn show_flat(&mut self, subject: Subject<'_>, image: &Image, style: &Style, orbits: bool) -> Result<()> {
         self.check(image, Shape::D2)?;
-        (self.controls.picture, self.controls.orbits) =
-            (Some([image.desc().width as f32, image.desc().height as f32]), orbits);
+        self.controls.aim_at(&subject);
+        self.controls.orbits = orbits;
         self.draw(&subject, style)
     }
 
     fn show_picture(&mut self, image: &Image, orbits: bool) -> Result<()> {
-        self.show_flat(
-            Subject::Picture(image),
-            image,
-            &Style { range: ValueRange::Natural, color_bar: false, ..Default::default() },
-            orbits,
-        )
+        self.show_flat(Subject::Picture(image), image, &Style::plain(), orbits)
     }
 
     /// Shows an image. sRGB and float formats hold linear light; others are shown as they are stored.
@@ -85,18 +106,11 @@ impl Viewer {
     /// Shows an array in device memory: as a field if it has one channel, and as colours if it has more.
     /// Those have their natural range unless the style fixes one.
     pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
-        let is_field = array.channels == 1;
-        let desc =
-            ImageDesc::new(if is_field { Format::R32Float } else { Format::Rgba8Unorm }, array.width, array.height);
+        let (desc, mapping, style) = style.for_array(array);
         let mut image =
             self.converted.take().filter(|image| *image.desc() == desc).map_or_else(|| self.gpu.image(desc), Ok)?;
-        let natural = ValueRange::Fixed(0.0, array.element.natural_top());
-        let given = if let ValueRange::Fixed(..) = style.range { style.range } else { natural };
-        let mapping =
-            Mapping { range: if is_field { ValueRange::Raw } else { given }, nan: style.nan, ..Default::default() };
         self.gpu.convert(memory, array, &mut image, &mapping)?;
-        let style = Style { range: if style.range == ValueRange::Auto { style.range } else { given }, ..*style };
-        let shown = if is_field { self.show_field(&image, &style) } else { self.show(&image) };
+        let shown = if array.channels == 1 { self.show_field(&image, &style) } else { self.show(&image) };
         self.converted = Some(image);
         shown
     }
@@ -107,13 +121,18 @@ impl Viewer {
         let core = points.core.on(&self.gpu.queue, "buffer")?;
         ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
             UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
-        let most = self.gpu.queue.gpu.properties.limits.max_storage_buffer_range as usize / size_of::<T>();
-        ensure!(points.len() <= most, InvalidSize, "{} points are more than a shader can read", points.len(); "show at most {most}");
+        Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
         (self.controls.picture, self.controls.orbits) = (None, true);
         self.draw(
             &Subject::Points { buffer: points.raw(), count: points.len() as u32, floats: size_of::<T>() as u32 / 4 },
             style,
         )
+    }
+
+    pub(super) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
+        let most = gpu.queue.gpu.properties.limits.max_storage_buffer_range as usize / bytes_in_one;
+        ensure!(count <= most, InvalidSize, "{count} points are more than a shader can read"; "show at most {most}");
+        Ok(())
     }
 
     /// Shows the first channel of a 3D image as a glowing cloud. Its longest side runs from −1 to 1.

@@ -82,7 +82,7 @@ fn start() -> Result<Option<EventLoop<()>>> {
             "open every viewer on one thread, or give your own window to Viewer::for_window"))
         }
         Err(cause) => {
-            log::warn!("the display cannot be opened, so frames go to a file: {cause}");
+            log::warn!("the display cannot be opened, so there is no window: {cause}");
             UNREACHABLE.store(true, Ordering::Relaxed);
             Ok(None)
         }

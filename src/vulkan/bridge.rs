@@ -29,6 +29,8 @@ pub struct Options {
     pub route: Option<Route>,
     /// Allows the staged route where CUDA and Vulkan cannot share memory.
     pub allow_staged: bool,
+    /// The CUDA device that `headless_with` opens. By default, the first that Vulkan also has.
+    pub device: Option<usize>,
     /// Where compiled modules are kept, or `None` for nowhere. By default, `cuglass` in the user's cache folder.
     pub cache_dir: Option<PathBuf>,
     /// The longest that the host waits for the GPU. By default, a minute.
@@ -38,7 +40,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let cache_dir = dirs::cache_dir().map(|folder| folder.join("cuglass"));
-        Self { route: None, allow_staged: false, cache_dir, timeout: Duration::from_secs(60) }
+        Self { route: None, allow_staged: false, device: None, cache_dir, timeout: Duration::from_secs(60) }
     }
 }
 

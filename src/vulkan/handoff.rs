@@ -14,38 +14,39 @@ use crate::kernel::Lend;
 use crate::kernel::args::{Use, Uses};
 use crate::shared::{Graphics, Link, part};
 
-/// One timeline for each direction. Hand-off `n` raises both to `n`.
+/// One timeline for each direction. Each counts the hand-offs that way, so loans may overlap.
 pub struct Timelines {
     /// To CUDA, and from it.
     pub(crate) pairs: Retiring<[Pair; 2]>,
-    count: u64,
+    counts: [u64; 2],
 }
 
 impl Timelines {
     pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
         // SAFETY: hand-offs and rings wait only after a signal, and count upward.
         let pair = |name| unsafe { Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name) };
-        Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), count: 0 })
+        Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), counts: [0; 2] })
     }
 
     fn give(&mut self, uses: &[Use<Bridge>]) -> Result<()> {
-        self.count += 1;
+        self.counts[0] += 1;
         let (queue, [to_cuda, _]) = (&self.pairs.queue, &*self.pairs);
         barrier::submit(
             queue,
             Step::Release,
             uses,
-            Batch { signal: Some((to_cuda.vulkan.raw, self.count)), ..Default::default() },
+            Batch { signal: Some((to_cuda.vulkan.raw, self.counts[0])), ..Default::default() },
         )?;
-        to_cuda.cuda.wait(self.count).inspect_err(|_| {
+        to_cuda.cuda.wait(self.counts[0]).inspect_err(|_| {
             let _ = barrier::submit(queue, Step::Acquire, uses, Batch::default());
         })
     }
 
-    fn take_back(&self, link: &Link, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
+    fn take_back(&mut self, link: &Link, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
+        self.counts[1] += 1;
         let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
         // A capture that another stream began cannot be ended from here, and would swallow the signal.
-        let signalled = link.context.check_not_capturing().and_then(|()| from_cuda.cuda.signal(self.count));
+        let signalled = link.context.check_not_capturing().and_then(|()| from_cuda.cuda.signal(self.counts[1]));
         if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
             let _ = link.context.wait(queue.timeout);
@@ -55,7 +56,7 @@ impl Timelines {
             queue,
             Step::Acquire,
             uses,
-            Batch { wait: Some((from_cuda.vulkan.raw, self.count)), signal: None, then },
+            Batch { wait: Some((from_cuda.vulkan.raw, self.counts[1])), signal: None, then },
         )
     }
 }
@@ -154,19 +155,31 @@ impl Bridge {
         then: Option<Submission<'_>>,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let link = self.link()?.clone();
-        self.note_route(link.route());
-        let give = |gpu: &mut Self| match &mut gpu.timelines {
+        let context = self.link()?.context.clone();
+        context.bracket(self, |gpu| gpu.give(uses), work, |gpu, succeeded| gpu.take_back(uses, succeeded, then))
+    }
+
+    /// The first half of a hand-off. The context must be current.
+    pub(crate) fn give(&mut self, uses: &[Use<Self>]) -> Result<()> {
+        self.note_route(self.link()?.route());
+        match &mut self.timelines {
             Some(timelines) => timelines.give(uses),
-            None => part::stage_in(gpu, uses),
-        };
-        link.context.bracket(self, give, work, |gpu, succeeded| {
-            let then = then.filter(|_| succeeded);
-            if let Some(timelines) = &gpu.timelines {
-                return timelines.take_back(&link, uses, then.unwrap_or_default());
-            }
-            part::stage_out(gpu, uses, succeeded)?;
-            then.map_or(Ok(()), |then| gpu.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
-        })
+            None => part::stage_in(self, uses),
+        }
+    }
+
+    /// The second half, with the user's submission if their work succeeded. The context must be current.
+    pub(crate) fn take_back(
+        &mut self,
+        uses: &[Use<Self>],
+        succeeded: bool,
+        then: Option<Submission<'_>>,
+    ) -> Result<()> {
+        let then = then.filter(|_| succeeded);
+        if let (Some(timelines), Ok(link)) = (&mut self.timelines, &self.link) {
+            return timelines.take_back(link, uses, then.unwrap_or_default());
+        }
+        part::stage_out(self, uses, succeeded)?;
+        then.map_or(Ok(()), |then| self.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
     }
 }

@@ -8,7 +8,7 @@ use super::devices::{self, DeviceInfo};
 use super::gpu::Call;
 use super::requirements::lists;
 use super::{Bridge, Host, Options, Requirements};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::platform::Platform;
 use crate::{Route, cuda};
 
@@ -117,7 +117,11 @@ impl Bridge {
 
     /// [`Bridge::headless`] with options. If they pin another route, recording is not even enabled.
     pub fn headless_with(options: Options) -> Result<Self> {
-        let in_cuda = cuda::devices()?;
+        let mut in_cuda = cuda::devices()?;
+        if let Some(wanted) = options.device {
+            ensure!(wanted < in_cuda.len(), NoDevice, "CUDA has no device {wanted}"; "it has {}, counted from 0", in_cuda.len());
+            in_cuda.retain(|device| device.ordinal == wanted);
+        }
         let instance = Instance::get()?;
         let (handles, in_vulkan) = devices::list(instance)?;
         let (cuda, vulkan) = devices::pair(&in_cuda, &in_vulkan).or_else(|unpaired| {
@@ -129,5 +133,15 @@ impl Bridge {
         let host = instance.open(handles[vulkan], matches!(options.route, None | Some(Route::Recorded)))?;
         // SAFETY: the host describes objects that it owns, and nothing else has the queue.
         unsafe { Self::attach_with(host, in_cuda[cuda].new_stream()?, options) }
+    }
+
+    /// Opens the best device for drawing, and leaves CUDA alone.
+    pub(crate) fn headless_without_cuda() -> Result<Self> {
+        let instance = Instance::get()?;
+        let (handles, infos) = devices::list(instance)?;
+        let index = best(&infos)
+            .ok_or_else(|| error!(NoDevice, "no device has Vulkan 1.2"; "{}", Platform::detect().vulkan_remedy()))?;
+        // SAFETY: the host describes objects that it owns, and nothing else has the queue.
+        unsafe { Self::without_cuda(instance.open(handles[index], false)?, Options::default()) }
     }
 }

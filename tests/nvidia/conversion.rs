@@ -24,6 +24,8 @@ fn numbers(element: Element, len: usize, rng: &mut fastrand::Rng) -> (Vec<u8>, V
             Element::U16 => (word.to_le_bytes().into(), word.into()),
             Element::F16 => (f16::from_f32(float).to_le_bytes().into(), f16::from_f32(float).to_f32()),
             Element::Bf16 => (bf16::from_f32(float).to_le_bytes().into(), bf16::from_f32(float).to_f32()),
+            Element::F64 => (f64::from(float).to_le_bytes().into(), float),
+            Element::Bool => (vec![byte & 1], (byte & 1).into()),
             _ => (float.to_le_bytes().into(), float),
         }
     };
@@ -33,7 +35,7 @@ fn numbers(element: Element, len: usize, rng: &mut fastrand::Rng) -> (Vec<u8>, V
 
 fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
     let mut rng = fastrand::Rng::with_seed(9);
-    let elements = [Element::U8, Element::U16, Element::F16, Element::Bf16, Element::F32];
+    let elements = [Element::U8, Element::U16, Element::F16, Element::Bf16, Element::F32, Element::F64, Element::Bool];
     let cases = elements
         .into_iter()
         .flat_map(|element| (1..=4).flat_map(move |channels| (0..6).map(move |variant| (element, channels, variant))));

@@ -1,0 +1,250 @@
+//! `Viewer`, `Picture` and `imshow`.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use cuglass::viewer::{self, Camera, Monitor, MonitorOptions, Style, View};
+use parking_lot::Mutex;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::buffer::Buffer;
+use crate::import::{import, loaded};
+use crate::options::{self, ELEMENTS};
+use crate::report::released;
+
+/// Every monitor, so that those still open at exit are closed while Python can still free their arrays.
+static ALL: Mutex<Vec<Weak<Mutex<Monitor>>>> = Mutex::new(Vec::new());
+/// What `imshow` draws with when it has no window, since opening a GPU takes far longer than drawing.
+static SPARE: Mutex<Option<Viewer>> = Mutex::new(None);
+
+#[pyfunction]
+pub fn close_all(py: Python<'_>) -> PyResult<()> {
+    let all = std::mem::take(&mut *ALL.lock());
+    released(py, || {
+        all.iter().filter_map(Weak::upgrade).map(|monitor| monitor.lock().close()).fold(Ok(()), Result::and)
+    })
+}
+
+/// A frame in host memory. A notebook shows it inline, and `numpy.asarray` gives its RGBA bytes.
+#[pyclass(frozen, module = "cuglass")]
+pub struct Picture(viewer::Picture);
+
+#[pymethods]
+impl Picture {
+    /// Its width and height.
+    #[getter]
+    fn size(&self) -> (u32, u32) {
+        self.0.size()
+    }
+
+    /// Writes a PNG file.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        released(py, || self.0.save(path))
+    }
+
+    fn _repr_png_(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        released(py, || self.0.to_png())
+    }
+
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
+        let (interface, (width, height)) = (pyo3::types::PyDict::new(py), self.0.size());
+        interface.set_item("version", 3)?;
+        interface.set_item("typestr", "|u1")?;
+        interface.set_item("shape", (height, width, 4))?;
+        // NumPy keeps this object for as long as the read-only array.
+        interface.set_item("data", (self.0.texels().as_ptr().expose_provenance(), true))?;
+        Ok(interface)
+    }
+}
+
+/// A window on the arrays of a loop. With `out`, the frames go to a PNG, numbered PNGs or a video instead.
+#[pyclass(frozen, module = "cuglass")]
+pub struct Viewer(Arc<Mutex<Monitor>>);
+
+impl Viewer {
+    fn open(py: Python<'_>, options: MonitorOptions) -> PyResult<Self> {
+        let monitor = Arc::new(Mutex::new(released(py, || Monitor::new(options))?));
+        let mut all = ALL.lock();
+        all.retain(|monitor| monitor.strong_count() > 0);
+        all.push(Arc::downgrade(&monitor));
+        Ok(Self(monitor))
+    }
+
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&mut Monitor) -> cuglass::Result<T> + Send,
+    ) -> PyResult<T> {
+        released(py, || work(&mut self.0.lock()))
+    }
+
+    fn send(&self, array: &Bound<'_, PyAny>, view: View, style: Style) -> PyResult<()> {
+        if let Ok(buffer) = array.cast::<Buffer>() {
+            let shared = &buffer.get().0;
+            return self.with(array.py(), |monitor| monitor.show_shared(shared, view, &style));
+        }
+        let mut imported = import(array)?;
+        let kept = imported.owner.take_if(|_| !imported.is_stream_ordered).map(|owner| Box::new(owner) as _);
+        // SAFETY: DLPack vouches for the elements while their owner lives, which is for this call at least. After
+        // that either the monitor has the owner, or the array's library frees it in the order of its stream.
+        self.with(array.py(), |monitor| unsafe { monitor.show(&imported.raw(), view, &style, kept) })
+    }
+}
+
+impl Drop for Viewer {
+    /// Closing can wait for the GPU, and freeing an array can need the GIL.
+    fn drop(&mut self) {
+        Python::try_attach(|py| self.close(py).map_err(|error| error.write_unraisable(py, None)));
+    }
+}
+
+#[pymethods]
+impl Viewer {
+    #[new]
+    #[pyo3(signature = (title="cuglass", *, size=None, out=None, window=true))]
+    fn new(py: Python<'_>, title: &str, size: Option<[u32; 2]>, out: Option<PathBuf>, window: bool) -> PyResult<Self> {
+        let out = out.or(MonitorOptions::default().out);
+        Self::open(py, MonitorOptions { title: title.into(), size: size.map(Into::into), out, window })
+    }
+
+    /// Shows a field of height × width through a colour map, or a picture with 2 to 4 channels.
+    #[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis"))]
+    fn show(
+        &self,
+        array: &Bound<'_, PyAny>,
+        layout: Option<&str>,
+        range: Option<[f32; 2]>,
+        colormap: &str,
+    ) -> PyResult<()> {
+        self.send(array, options::picture(layout)?, options::style(range, colormap)?)
+    }
+
+    /// Shows rows of x, y, z as points. A fourth column, or failing that y, chooses the colour.
+    #[pyo3(signature = (xyz, *, range=None, colormap="viridis", size=3.0, brightness=4.0))]
+    fn points(
+        &self,
+        xyz: &Bound<'_, PyAny>,
+        range: Option<[f32; 2]>,
+        colormap: &str,
+        size: f32,
+        brightness: f32,
+    ) -> PyResult<()> {
+        positive(&[("size", size), ("brightness", brightness)])?;
+        self.send(
+            xyz,
+            View::Points,
+            Style { point_size: size, strength: brightness, ..options::style(range, colormap)? },
+        )
+    }
+
+    /// Places the camera for points, with angles in radians. Until then, it is fitted to the first that are shown.
+    #[pyo3(signature = (target, distance, *, yaw=0.6, pitch=0.4))]
+    fn set_camera(&self, py: Python<'_>, target: [f32; 3], distance: f32, yaw: f32, pitch: f32) -> PyResult<()> {
+        positive(&[("distance", distance)])?;
+        self.with(py, |monitor| monitor.set_camera(Camera { target, distance, yaw, pitch, ..Default::default() }))
+    }
+
+    /// Makes a buffer of zeros that `show` and `points` take with no copy.
+    #[pyo3(signature = (shape, dtype="float32", *, device=None))]
+    fn buffer(&self, py: Python<'_>, shape: Vec<usize>, dtype: &str, device: Option<usize>) -> PyResult<Buffer> {
+        let element =
+            options::choose("dtype", dtype, ELEMENTS.into_iter().map(|(element, name, _)| (element, name.into())))?;
+        Ok(Buffer(Arc::new(self.with(py, |monitor| monitor.shared_array(element, &shape, device))?)))
+    }
+
+    /// Waits for the last frame, and gives it at its own size or fitted to this width and height.
+    #[pyo3(signature = (size=None))]
+    fn picture(&self, py: Python<'_>, size: Option<[u32; 2]>) -> PyResult<Picture> {
+        self.with(py, |monitor| monitor.snapshot(size.map(Into::into))).map(Picture)
+    }
+
+    /// Waits for the last frame, and writes it as a PNG at its own size.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        self.picture(py, None)?.save(py, path)
+    }
+
+    /// `None`, which a notebook takes for no picture, before the first frame.
+    fn _repr_png_(&self, py: Python<'_>) -> PyResult<Option<Vec<u8>>> {
+        self.picture(py, None).ok().map(|picture| picture._repr_png_(py)).transpose()
+    }
+
+    /// False once the user or `close` has closed it.
+    #[getter]
+    fn is_open(&self, py: Python<'_>) -> PyResult<bool> {
+        self.with(py, |monitor| monitor.check().map(|()| monitor.is_open()))
+    }
+
+    /// Waits until the user closes the window, or for this many seconds. With no window it returns at once.
+    #[pyo3(signature = (timeout=None))]
+    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
+        let start = Instant::now();
+        while self.with(py, |monitor| monitor.check().map(|()| monitor.has_window()))?
+            && timeout.is_none_or(|seconds| start.elapsed().as_secs_f64() < seconds)
+        {
+            py.detach(|| std::thread::sleep(Duration::from_millis(10)));
+            py.check_signals()?;
+        }
+        Ok(())
+    }
+
+    /// Closes the window, or completes the files.
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        self.with(py, Monitor::close)
+    }
+
+    fn __enter__(this: Bound<'_, Self>) -> Bound<'_, Self> {
+        this
+    }
+
+    #[pyo3(signature = (*_exception))]
+    fn __exit__(&self, py: Python<'_>, _exception: Bound<'_, PyTuple>) -> PyResult<()> {
+        self.close(py)
+    }
+}
+
+fn positive(arguments: &[(&str, f32)]) -> PyResult<()> {
+    match arguments.iter().find(|(_, value)| !(value.is_finite() && *value > 0.0)) {
+        Some((name, value)) => {
+            Err(PyValueError::new_err(format!("{name} cannot be {value}\nhelp: give a number above 0")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Shows an array in a window, until that is closed, and returns its picture.
+///
+/// In a notebook, or with no display, there is no window. The other arguments are those of `Viewer.show`.
+#[pyfunction]
+#[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis", title="cuglass"))]
+pub fn imshow(
+    array: &Bound<'_, PyAny>,
+    layout: Option<&str>,
+    range: Option<[f32; 2]>,
+    colormap: &str,
+    title: &str,
+) -> PyResult<Picture> {
+    let (py, usual) = (array.py(), MonitorOptions { title: title.into(), ..Default::default() });
+    let window = viewer::has_display() && loaded(py, "ipykernel")?.is_none();
+    let is_plain = !window && usual.out.is_none();
+    let spare = SPARE.lock().take_if(|_| is_plain);
+    let (device, spare_device) = (
+        import(array)?.cuda.map(|(device, _)| device),
+        spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten(),
+    );
+    let fits = device.zip(spare_device).is_none_or(|(needed, own)| needed == own);
+    let viewer = spare.filter(|_| fits).map_or_else(|| Viewer::open(py, MonitorOptions { window, ..usual }), Ok)?;
+    let picture = viewer.show(array, layout, range, colormap).and_then(|()| viewer.picture(py, None))?;
+    viewer.wait(py, None)?;
+    match is_plain {
+        true => {
+            // Dropping a viewer releases the GIL, so that must not happen under the lock.
+            let _displaced = SPARE.lock().replace(viewer);
+        }
+        false => viewer.close(py)?,
+    }
+    Ok(picture)
+}

@@ -1,0 +1,90 @@
+//! Arrays in CUDA memory. Each becomes a frame on a stream of the monitor's own, which is joined to its owner's.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::CUstream;
+
+use super::array::Spanned;
+use super::canvas::{Canvas, Recipe, Room};
+use crate::LaunchConfig;
+use crate::convert::{Job, Params};
+use crate::cuda::{Context, Marker};
+use crate::error::Result;
+use crate::frames::{Consumer, Producer, latest};
+use crate::shared::Keeper;
+use crate::vulkan::{Bridge, Module};
+
+/// The producer's end of an exchange of frames of one size. Dropping it waits for its stream.
+pub(super) struct Feed {
+    pub room: Room,
+    producer: Producer<Canvas>,
+    joint: Marker,
+    context: Arc<Context>,
+    /// The conversion's, on the stream.
+    kernels: Module,
+}
+
+impl Feed {
+    pub fn new(gpu: &mut Bridge, kernels: Module, recipe: Recipe) -> Result<(Self, Consumer<Canvas>)> {
+        let stream = gpu.cuda_device()?.new_stream()?;
+        let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Canvas::new(gpu, recipe))?;
+        let context = Context::new(stream)?;
+        Ok((Self { room: recipe.room, producer, joint: Marker::new(&context)?, context, kernels }, consumer))
+    }
+
+    /// Queues a frame after the work so far on `theirs`, and before its later work.
+    ///
+    /// # Safety
+    /// The feed's room holds the recipe's. The stream is alive, it and the array are in the feed's context, and
+    /// the array stays there until the stream has passed this point.
+    pub unsafe fn publish(&mut self, array: &Spanned, recipe: &Recipe, theirs: CUstream) -> Result<()> {
+        let (address, unused) = (array.address as u64, 0u64);
+        let (name, grid, params) = match recipe.room {
+            Room::Image(desc) => {
+                let job = Job::new(&array.desc, address, array.bytes, &desc, &recipe.mapping)?;
+                (job.convert, job.grid, job.params)
+            }
+            Room::Points(count) => {
+                let grid = LaunchConfig {
+                    grid_dim: (count.div_ceil(256).max(1), 1, 1),
+                    block_dim: (256, 1, 1),
+                    shared_mem_bytes: 0,
+                };
+                ("to_points".into(), grid, Params::of(&array.desc))
+            }
+        };
+        let (kernel, joint) = (self.kernels.kernel(&name)?, &self.joint);
+        self.producer.publish(|stream, (target, note)| {
+            *note.lock() = *recipe;
+            let (address, params, unused, target) = (
+                (&raw const address).cast(),
+                (&raw const params).cast(),
+                (&raw const unused).cast(),
+                (&raw const target).cast(),
+            );
+            // SAFETY: these are the arguments in kernels/convert.cu. A recipe has no colour map and finds no range,
+            // so the kernel reads neither table. The caller vouches for the rest.
+            unsafe {
+                joint.order(theirs, stream.cu_stream())?;
+                match recipe.room {
+                    Room::Image(_) => {
+                        kernel.function().launch(stream, &grid, &[address, params, unused, unused, target])?
+                    }
+                    Room::Points(_) => kernel.function().launch(stream, &grid, &[address, params, target])?,
+                }
+                joint.order(stream.cu_stream(), theirs)
+            }
+        })
+    }
+
+    /// The end of the frames so far.
+    pub fn mark(&self) -> Result<Marker> {
+        Marker::now(&self.context)
+    }
+
+    /// Waits until the last frame is complete.
+    pub fn wait(&self) -> Result<()> {
+        let _current = self.context.enter()?;
+        self.context.wait(self.kernels.0.queue.timeout())
+    }
+}

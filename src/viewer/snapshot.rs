@@ -1,0 +1,68 @@
+//! A frame in host memory, with no overlay.
+
+use std::path::Path;
+
+use super::controls::Controls;
+use super::scene::Subject;
+use super::{Style, Viewer, files};
+use crate::error::{Error, Result};
+use crate::{Format, ImageDesc};
+
+/// RGBA texels, in rows from the top.
+#[derive(Clone)]
+pub struct Picture {
+    size: (u32, u32),
+    texels: Vec<[u8; 4]>,
+}
+
+impl Picture {
+    /// Its width and height.
+    pub fn size(&self) -> (u32, u32) {
+        self.size
+    }
+
+    /// Its texels.
+    pub fn texels(&self) -> &[[u8; 4]] {
+        &self.texels
+    }
+
+    /// The contents of a PNG file.
+    pub fn to_png(&self) -> Result<Vec<u8>> {
+        let mut png = Vec::new();
+        files::encode_png(&mut png, self.size, &self.texels).map_err(Error::other)?;
+        Ok(png)
+    }
+
+    /// Replaces a file, whole or not at all, with a PNG.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        files::save_png(path.as_ref(), self.size, &self.texels)
+    }
+}
+
+impl Viewer {
+    /// Draws a checked subject at this size or else at its own, which for a scene is the viewer's.
+    pub(super) fn snapshot(
+        &mut self,
+        subject: &Subject<'_>,
+        style: &Style,
+        size: Option<(u32, u32)>,
+    ) -> Result<Picture> {
+        let own = subject.flat().map(|image| (image.desc().width, image.desc().height));
+        let size = size.or(own).unwrap_or(self.options.size);
+        if let Subject::Picture(image) = subject
+            && *image.desc() == ImageDesc::new(Format::Rgba8Unorm, size.0, size.1)
+        {
+            return Ok(Picture { size, texels: self.gpu.read_image(image)? });
+        }
+        let desc = ImageDesc::rgba8(size.0, size.1);
+        let target =
+            self.converted.take().filter(|image| *image.desc() == desc).map_or_else(|| self.gpu.image(desc), Ok)?;
+        let mut controls = Controls::new(size, 1.0);
+        controls.camera = self.controls.camera;
+        controls.aim_at(subject);
+        self.gpu.wait()?;
+        // SAFETY: the GPU is idle, and is so again once the target has been read.
+        unsafe { self.scene.draw(&mut self.gpu, 0, &target, subject, style, &controls) }?;
+        Ok(Picture { size, texels: self.gpu.read_image(self.converted.insert(target))? })
+    }
+}
