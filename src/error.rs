@@ -137,6 +137,18 @@ impl std::error::Error for Error {
     }
 }
 
+/// Tries a step up to three times. It is for steps whose failure would strand or leak something, and which a
+/// moment's shortage can fail.
+pub(crate) fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 0..2 {
+        match step() {
+            Err(error) if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Driver) => {}
+            done => return done,
+        }
+    }
+    step()
+}
+
 /// Builds an error from a kind, a problem and a remedy. Both texts are format strings.
 macro_rules! error {
     ($kind:ident, $($problem:expr),+; $($remedy:expr),+) => {

@@ -10,7 +10,10 @@
 //!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
-#![cfg_attr(not(all(feature = "gl", feature = "viewer", feature = "wgpu")), allow(dead_code, unused_imports))]
+#![cfg_attr(
+    not(all(feature = "gl", feature = "viewer", feature = "wgpu")),
+    allow(dead_code, unused_imports, unused_macros)
+)]
 
 mod convert;
 pub mod cuda;
@@ -47,10 +50,13 @@ pub use shape::{ImageDesc, Region, Rows, Shape};
 pub use {ash, bytemuck, cudarc};
 
 /// Compiles the code in the manual.
-#[cfg(all(doctest, feature = "cli"))]
+#[cfg(all(doctest, feature = "cli", feature = "wgpu"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/routes.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/sharing.md")]
 #[doc = include_str!("../docs/frames.md")]
+#[doc = include_str!("../docs/viewer.md")]
+#[doc = include_str!("../docs/opengl.md")]
+#[doc = include_str!("../docs/wgpu.md")]
 struct Manual;

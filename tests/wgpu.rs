@@ -101,3 +101,20 @@ fn bad_devices_and_descriptions_are_refused_by_name() {
     refused(gpu.buffer::<u32>(4, BufferUsages::MAP_READ), UnsupportedFormat, "MAP_READ");
     refused(gpu.buffer::<u32>(usize::MAX, BufferUsages::VERTEX), InvalidSize, "max_buffer_size");
 }
+
+#[test]
+fn a_destroyed_device_is_an_error_and_everything_can_be_dropped() {
+    let (_validation, mut gpu) = bridge();
+    let (image, texture) = gpu.image(ImageDesc::rgba8(512, 512), TextureUsages::COPY_SRC).unwrap();
+    gpu.device().destroy();
+    refused(gpu.read_image::<u32>(&image), ErrorKind::DeviceLost, "destroyed");
+    refused(gpu.wait(), ErrorKind::DeviceLost, "destroyed");
+    drop((gpu, texture, image));
+}
+
+#[test]
+fn bridges_cannot_swap_their_insides() {
+    let ((_validation, mut first), (_, mut second)) = (bridge(), bridge());
+    std::mem::swap(&mut *first, &mut *second);
+    refused(first.buffer::<u8>(4, BufferUsages::VERTEX), ErrorKind::ForeignResource, "replaced");
+}

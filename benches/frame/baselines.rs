@@ -62,13 +62,11 @@ impl Case for Shader {
 
 struct RawSemaphores {
     renderer: Renderer,
+    imported: Imported,
     image: PlainImage,
     size: [u32; 2],
     stream: std::sync::Arc<CudaStream>,
     fill: CudaFunction,
-    memory: sys::CUexternalMemory,
-    array: sys::CUmipmappedArray,
-    surface: sys::CUsurfObject,
     filled: (vk::Semaphore, sys::CUexternalSemaphore),
     drawn: (vk::Semaphore, sys::CUexternalSemaphore),
 }
@@ -97,12 +95,29 @@ unsafe fn timeline(host: &Host) -> (vk::Semaphore, sys::CUexternalSemaphore) {
     }
 }
 
-pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let (host, stream) = (&setup.host, setup.stream.clone());
-    let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
-    let fill = setup.fill();
+/// An image in CUDA. It must be idle when it is dropped, with the context current.
+pub struct Imported {
+    memory: sys::CUexternalMemory,
+    array: sys::CUmipmappedArray,
+    surface: sys::CUsurfObject,
+}
+
+impl Drop for Imported {
+    fn drop(&mut self) {
+        // SAFETY: the image is idle.
+        unsafe {
+            sys::cuSurfObjectDestroy(self.surface);
+            sys::cuMipmappedArrayDestroy(self.array);
+            sys::cuDestroyExternalMemory(self.memory);
+        }
+    }
+}
+
+pub fn import(setup: &Setup, image: &PlainImage, width: u32, height: u32) -> Imported {
+    let host = &setup.host;
+    setup.stream.context().bind_to_thread().unwrap();
     let (mut memory, mut array, mut surface) = (null_mut(), null_mut(), 0);
-    // SAFETY: loading the module made the context current, and the descriptions are those of the image.
+    // SAFETY: the context is current, and the descriptions are those of the image.
     unsafe {
         let info = vk::MemoryGetFdInfoKHR::default()
             .memory(image.memory)
@@ -137,20 +152,17 @@ pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
         let mut resource: sys::CUDA_RESOURCE_DESC = zeroed();
         sys::cuMipmappedArrayGetLevel(&mut resource.res.array.hArray, array, 0).result().unwrap();
         sys::cuSurfObjectCreate(&mut surface, &resource).result().unwrap();
-        let (renderer, filled, drawn) = (Renderer::new(host, &[image.view]), timeline(host), timeline(host));
-        Box::new(RawSemaphores {
-            renderer,
-            image,
-            size: [width, height],
-            stream,
-            fill,
-            memory,
-            array,
-            surface,
-            filled,
-            drawn,
-        })
     }
+    Imported { memory, array, surface }
+}
+
+pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let (host, stream, fill) = (&setup.host, setup.stream.clone(), setup.fill());
+    let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
+    let imported = import(setup, &image, width, height);
+    // SAFETY: the context is current, and the image is dropped after the renderer.
+    let (renderer, filled, drawn) = unsafe { (Renderer::new(host, &[image.view]), timeline(host), timeline(host)) };
+    Box::new(RawSemaphores { renderer, imported, image, size: [width, height], stream, fill, filled, drawn })
 }
 
 impl Case for RawSemaphores {
@@ -158,7 +170,7 @@ impl Case for RawSemaphores {
         let commands = self.renderer.begin();
         let (stream, [mut width, mut height], value) = (self.stream.cu_stream(), self.size, u64::from(number));
         let mut params: [*mut c_void; 4] = [
-            (&raw mut self.surface).cast(),
+            (&raw mut self.imported.surface).cast(),
             (&raw mut width).cast(),
             (&raw mut height).cast(),
             (&raw mut number).cast(),
@@ -220,9 +232,6 @@ impl Drop for RawSemaphores {
         self.renderer.finish();
         // SAFETY: the last draw, which followed the last kernel, has completed.
         unsafe {
-            sys::cuSurfObjectDestroy(self.surface);
-            sys::cuMipmappedArrayDestroy(self.array);
-            sys::cuDestroyExternalMemory(self.memory);
             for (in_vulkan, in_cuda) in [self.filled, self.drawn] {
                 sys::cuDestroyExternalSemaphore(in_cuda);
                 self.renderer.device().destroy_semaphore(in_vulkan, None);

@@ -7,6 +7,7 @@ mod bandwidth;
 mod baselines;
 mod demos;
 mod gl;
+mod operations;
 mod renderer;
 mod routes;
 mod watching;
@@ -33,6 +34,9 @@ struct Args {
     /// Measure this size in place of the usual three
     #[arg(long, num_args = 2, value_names = ["WIDTH", "HEIGHT"])]
     size: Option<Vec<u32>>,
+    /// Time this process's start, through cuglass or bare
+    #[arg(long, hide = true)]
+    start_up: Option<String>,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -75,6 +79,7 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/raw-semaphores", baselines::raw_semaphores),
     ("vulkan/shader", baselines::shader),
     ("vulkan/record", routes::record),
+    ("vulkan/record-replayed", routes::replayed),
     ("vulkan/launch", routes::launch),
     ("vulkan/lend", routes::lend),
     ("vulkan/lend-apart", routes::lend_apart),
@@ -125,6 +130,9 @@ fn median(samples: &mut [f64]) -> f64 {
 
 fn main() {
     let args = Args::parse();
+    if let Some(kind) = &args.start_up {
+        return operations::start_up(kind == "bare");
+    }
     if let Err(error) = cuglass::cuda::devices() {
         eprintln!("error: {error}");
         std::process::exit(3);
@@ -186,5 +194,6 @@ fn main() {
     all_right &= bandwidth::run(&setup, &args);
     all_right &= watching::run(&setup, &args);
     demos::run(&setup, &args);
+    operations::run(&setup, &args);
     assert!(all_right, "a case gave wrong texels");
 }

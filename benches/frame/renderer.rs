@@ -6,7 +6,7 @@ use cuglass::vulkan::Host;
 use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::support::plain::{self, PlainBuffer, PlainImage};
 
-const IN_FLIGHT: usize = 4;
+pub const IN_FLIGHT: usize = 4;
 const SIDE: u32 = 128;
 
 /// A point on a timeline.
@@ -74,8 +74,12 @@ impl Renderer {
 
     /// Waits for a free slot, and begins its command buffer.
     pub fn begin(&mut self) -> vk::CommandBuffer {
+        self.begin_with(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
+    }
+
+    pub fn begin_with(&mut self, flags: vk::CommandBufferUsageFlags) -> vk::CommandBuffer {
         self.next_fence();
-        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
+        let begin = vk::CommandBufferBeginInfo::default().flags(flags);
         // SAFETY: the slot's fence has shown that its command buffer is free.
         unsafe { self.device().begin_command_buffer(self.slots[self.next].0, &begin) }.unwrap();
         self.slots[self.next].0
@@ -100,7 +104,13 @@ impl Renderer {
 
     /// Submits the slot, between two points if they are given.
     pub fn submit(&self, between: Option<[Point; 2]>) {
-        let (commands, fence) = self.end();
+        self.end();
+        self.submit_again(between);
+    }
+
+    /// Submits the slot as it was last ended.
+    pub fn submit_again(&self, between: Option<[Point; 2]>) {
+        let (commands, fence) = self.slots[self.next];
         let (semaphores, values) =
             between.map_or_else(Default::default, |points| (points.map(|p| p.0), points.map(|p| p.1)));
         let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()

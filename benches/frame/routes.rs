@@ -9,7 +9,7 @@ use cuglass::frames::Ring;
 use cuglass::vulkan::{Bridge, Host, Image, Options, Submission};
 use cuglass::{ImageDesc, Route};
 
-use crate::renderer::Renderer;
+use crate::renderer::{IN_FLIGHT, Renderer};
 use crate::{Case, Draws};
 
 pub const PTX: &str = include_str!("../../tests/kernels/frame.ptx");
@@ -100,6 +100,23 @@ pub fn record(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     then_draw(gpu, width, height, move |_, image, commands, number| {
         // SAFETY: the command buffer is recording, and these are the kernel's arguments.
         unsafe { fill.record(commands, image.grid(), (image, width, height, number)) }.unwrap();
+    })
+}
+
+/// Each of the renderer's command buffers is recorded once, with a number of its own.
+pub fn replayed(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let gpu = setup.attach(None);
+    let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
+    case(gpu, width, height, move |_, image, renderer, number| {
+        if number as usize > IN_FLIGHT {
+            renderer.next_fence();
+            return renderer.submit_again(None);
+        }
+        // SAFETY: the command buffer is recording, and these are the kernel's arguments.
+        unsafe { fill.record(renderer.begin_with(Default::default()), image.grid(), (image, width, height, number)) }
+            .unwrap();
+        renderer.draw(number);
+        renderer.submit(None);
     })
 }
 

@@ -33,7 +33,7 @@ pub fn run<F: FnMut(&mut Bridge, f32) -> cuglass::Result<()>>(
     let (surface, context, mut gpu) = unsafe {
         let surface = display.create_window_surface(&config, &window.build_surface_attributes(Default::default())?)?;
         let context = display.create_context(&config, &attributes)?.make_current(&surface)?;
-        let stream = cuglass::cuda::devices()?[0].new_stream()?;
+        let stream = cuglass::gl::cuda_device(|name| display.get_proc_address(name))?.new_stream()?;
         (surface, context, Bridge::attach(|name| display.get_proc_address(name), stream)?)
     };
     let (mut frame, began, mut outcome) = (start(&mut gpu)?, std::time::Instant::now(), Ok(()));

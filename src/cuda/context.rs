@@ -1,4 +1,4 @@
-//! The user's stream and context, and the driver objects that live in them.
+//! The user's stream and context.
 
 use std::ffi::c_void;
 use std::marker::PhantomData;
@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::{self, CUresult};
+use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode as CaptureMode};
 
+use super::Owned;
 use super::driver::{self, DeviceInfo, check, cu, cu_get};
-use crate::error::{Result, ensure};
+use crate::error::{ErrorKind, Result, ensure, persist};
 
 const CAPTURE: &str =
     "end the capture first; in Rust, begin and end it inside one `lend` closure, and launch the graph inside one";
@@ -61,8 +62,25 @@ impl Context {
 
     /// Waits for the stream before something that it may be using is freed. Says whether it is idle.
     pub fn settle(&self) -> bool {
-        let waited = self.enter().and_then(|_current| self.wait(Duration::from_secs(60)));
-        !waited.is_err_and(|error| error.kind() == crate::ErrorKind::Timeout)
+        let waited = persist(|| self.enter()).and_then(|_current| self.wait(Duration::from_secs(60)));
+        waited.err().is_none_or(|error| error.kind() == ErrorKind::DeviceLost)
+    }
+
+    /// The error of a kernel that has faulted, after which the stream runs nothing. This disturbs no capture.
+    pub fn fault(&self) -> Option<crate::Error> {
+        let _current = self.enter().ok();
+        let mode = swap_capture_mode(CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        let asked = self.check_not_capturing().and_then(|()| self.is_idle());
+        swap_capture_mode(mode);
+        asked.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is alive.
+        match unsafe { sys::cuStreamQuery(self.stream.cu_stream()) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => check("cuStreamQuery", result).map(|()| true),
+        }
     }
 
     /// Pins host memory, for faster copies. CUDA cannot pin every driver's mappings; copies are then still right.
@@ -95,9 +113,9 @@ impl Context {
         self.check_not_capturing()?;
         before(state)?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let _again = self.enter();
+        let _again = persist(|| self.enter());
         // SAFETY: the stream is alive.
-        let left_capturing = unsafe { is_capturing(self.stream.cu_stream()) }.unwrap_or(false);
+        let left_capturing = persist(|| unsafe { is_capturing(self.stream.cu_stream()) }).unwrap_or(false);
         if left_capturing {
             self.abandon_capture();
         }
@@ -129,12 +147,7 @@ impl Context {
     pub fn wait(&self, limit: Duration) -> Result<()> {
         // CUDA's own waits have no time limit, so this polls: busily at first, as they do.
         let start = Instant::now();
-        loop {
-            // SAFETY: the stream is alive.
-            match unsafe { sys::cuStreamQuery(self.stream.cu_stream()) } {
-                CUresult::CUDA_ERROR_NOT_READY => {}
-                result => return check("cuStreamQuery", result),
-            }
+        while !persist(|| self.is_idle())? {
             let waited = start.elapsed();
             ensure!(waited < limit, Timeout, "the CUDA stream did not finish its work within {limit:?}";
                 "look for a kernel that never ends, or raise Options::timeout");
@@ -142,7 +155,16 @@ impl Context {
                 std::thread::sleep(Duration::from_micros(100));
             }
         }
+        Ok(())
     }
+}
+
+/// Sets which captures this thread's queries and allocations would break, and returns the old setting.
+/// The driver must be loaded.
+pub fn swap_capture_mode(mut mode: CaptureMode) -> CaptureMode {
+    // SAFETY: the call only swaps the value.
+    unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+    mode
 }
 
 /// # Safety
@@ -156,7 +178,7 @@ unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
 
 /// # Safety
 /// The stream is alive.
-unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
+pub(super) unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
     // SAFETY: promised by the caller.
     ensure!(!unsafe { is_capturing(stream) }?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
     Ok(())
@@ -165,7 +187,7 @@ unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
 impl Drop for Context {
     fn drop(&mut self) {
         // cudarc's destructors make their context current.
-        let _restore = Restore::current();
+        let _restore = persist(Restore::current);
         // SAFETY: the field is not used again.
         unsafe { ManuallyDrop::drop(&mut self.stream) }
     }
@@ -202,86 +224,8 @@ impl Drop for Restore {
         // SAFETY: this context, or none, was current on this thread before.
         unsafe {
             if cu_get!(cuCtxGetCurrent()).ok() != Some(self.previous) {
-                sys::cuCtxSetCurrent(self.previous);
+                let _ = persist(|| cu!(cuCtxSetCurrent(self.previous)));
             }
-        }
-    }
-}
-
-/// A driver object that is destroyed, in its context, when dropped.
-pub(crate) struct Owned<T: Copy> {
-    pub raw: T,
-    pub context: Arc<Context>,
-    destroy: unsafe fn(T) -> CUresult,
-}
-
-// SAFETY: the driver's handles may be used from any thread.
-unsafe impl<T: Copy> Send for Owned<T> {}
-// SAFETY: as for `Send`; the driver locks for itself.
-unsafe impl<T: Copy> Sync for Owned<T> {}
-
-impl<T: Copy> Owned<T> {
-    /// # Safety
-    /// - `raw` was made in `context`, and `destroy` is the call that frees it.
-    /// - Nothing else frees it, and the GPU is done with it when this is dropped.
-    pub unsafe fn new(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult) -> Self {
-        Self { raw, context: context.clone(), destroy }
-    }
-}
-
-impl<T: Copy> Drop for Owned<T> {
-    fn drop(&mut self) {
-        if let Ok(_current) = self.context.enter() {
-            // SAFETY: promised to `new`.
-            unsafe { (self.destroy)(self.raw) };
-        }
-    }
-}
-
-/// A place in a stream, which the host can ask about without waiting.
-pub struct Marker(Owned<sys::CUevent>);
-
-impl Marker {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let _current = context.enter()?;
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
-        // SAFETY: the event is new, and one may be destroyed while it is pending.
-        Ok(Self(unsafe { Owned::new(context, cu_get!(cuEventCreate(flags))?, sys::cuEventDestroy_v2) }))
-    }
-
-    /// A marker at the end of the stream's work so far.
-    pub fn now(context: &Arc<Context>) -> Result<Self> {
-        let (_current, marker) = (context.enter()?, Self::new(context)?);
-        context.check_not_capturing()?;
-        marker.set().map(|()| marker)
-    }
-
-    /// Moves the marker to the end of the stream's work so far. The context must be current.
-    pub fn set(&self) -> Result<()> {
-        // SAFETY: the event and the stream are alive.
-        unsafe { cu!(cuEventRecord(self.0.raw, self.0.context.stream.cu_stream())) }
-    }
-
-    /// Makes later work on one stream wait for the work so far on another. This moves the marker.
-    ///
-    /// # Safety
-    /// Both streams are alive, and in the marker's context.
-    pub unsafe fn order(&self, first: sys::CUstream, then: sys::CUstream) -> Result<()> {
-        let _current = self.0.context.enter()?;
-        // SAFETY: promised by the caller.
-        unsafe {
-            check_not_capturing(first).and(check_not_capturing(then))?;
-            cu!(cuEventRecord(self.0.raw, first))?;
-            cu!(cuStreamWaitEvent(then, self.0.raw, 0))
-        }
-    }
-
-    pub fn is_passed(&self) -> Result<bool> {
-        let _current = self.0.context.enter()?;
-        // SAFETY: the event is alive.
-        match unsafe { sys::cuEventQuery(self.0.raw) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            result => check("cuEventQuery", result).map(|()| true),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Display, Frame, Ring, uses};
 use crate::cuda::Marker;
-use crate::error::Result;
+use crate::error::{Result, persist};
 use crate::gl::Bridge;
 use crate::gl::memory::{Gate, names};
 use crate::gl::queue::Queue;
@@ -40,7 +40,11 @@ impl Display for Bridge {
         let _current = link.context.enter()?;
         link.context.check_not_capturing()?;
         match link.shared {
-            true => self.take_back(new).and_then(|()| self.give(old))?,
+            true => {
+                // After a failure the producer gets the new frames again, so CUDA must have them.
+                let swapped = self.take_back(new).and_then(|()| self.give(old));
+                swapped.inspect_err(|_| _ = persist(|| self.give(new)))?
+            }
             false => part::stage_out(self, new, true)?,
         }
         Marker::now(&link.context)

@@ -46,6 +46,9 @@ mod seam {
 
         /// Notes that a frame came from the stream.
         fn note_frame(&mut self) {}
+
+        /// Notes that a call on the stream has failed.
+        fn note_failure(&mut self) {}
     }
 }
 
@@ -128,5 +131,5 @@ fn make<B: Graphics, F: Frame<B>>(
 fn check_bridge<B: Graphics>(lender: &Lender<B>, gpu: &B) -> Result<()> {
     crate::error::ensure!(std::sync::Arc::ptr_eq(&lender.queue, gpu.queue()), ForeignResource,
         "these frames belong to another bridge"; "pass the bridge that made them");
-    Ok(())
+    gpu.link().map(drop)
 }

@@ -60,7 +60,10 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
                 gpu.note_frame();
                 let after =
                     |gates: &mut _, succeeded| if succeeded { B::after_fill(gates, fill, count) } else { Ok(()) };
-                lender.context.bracket(gates, |gates| B::before_fill(gates, fill, count), work, after)?
+                lender
+                    .context
+                    .bracket(gates, |gates| B::before_fill(gates, fill, count), work, after)
+                    .inspect_err(|_| gpu.note_failure())?
             }
         };
         self.filled += 1;

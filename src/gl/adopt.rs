@@ -14,11 +14,13 @@ use crate::shared::buffer::byte_size;
 impl Bridge {
     /// Adopts your texture, which stays yours, with all its levels. It is 2D, a rectangle, 3D, a 2D array or a cube.
     ///
+    /// To resize it, drop the result and call [`Bridge::wait`], then reallocate it and adopt it again.
+    ///
     /// # Safety
     /// - It is adopted only once at a time.
     /// - If it is deleted before the result's last use, no new object has taken its name by then.
     pub unsafe fn adopt_texture(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter()?;
+        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
         let (target, desc) = storage::of_texture(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), target, desc)
     }
@@ -28,7 +30,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_renderbuffer(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter()?;
+        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
         let desc = storage::of_renderbuffer(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), glow::RENDERBUFFER, desc)
     }
@@ -38,7 +40,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_buffer<T: Pod>(&mut self, name: u32) -> Result<Buffer<T>> {
-        self.queue.enter()?;
+        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
         let storage = storage::of_buffer(&self.queue.api, name)?;
         let size = byte_size::<T>(storage as usize / size_of::<T>().max(1))?;
         self.wrap_buffer(Name::adopt(&self.queue.api, name), size, storage)

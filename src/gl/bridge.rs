@@ -91,6 +91,16 @@ pub(super) fn unpaired(renderer: &str, cuda: &str) -> Error {
         "{hint}. Options::allow_staged copies through host memory instead")
 }
 
+/// The CUDA device that the current context draws on or, if it draws on none, the first.
+///
+/// # Safety
+/// The loader gives the current context's functions, or null.
+pub unsafe fn cuda_device(mut loader: impl FnMut(&CStr) -> *const c_void) -> Result<cuda::DeviceInfo> {
+    // SAFETY: promised by the caller.
+    let api = unsafe { Api::load(&mut loader) }?;
+    cuda::DeviceInfo::of(registered::ordinals(&api)?.first().copied().unwrap_or(0))
+}
+
 impl Bridge {
     /// Attaches to the current context and your CUDA stream, which must be on the same GPU. `loader` is the
     /// function that you give to glow.
@@ -169,6 +179,7 @@ impl Bridge {
     /// The memory route, or why there is none. The context must be current.
     pub(crate) fn objects(&self) -> Result<&Objects> {
         let open = || Objects::open(&self.queue, self.functions.clone()?, &self.link()?.context);
+        let open = || open().inspect_err(|error| log::info!("no memory objects: {}", error.problem()));
         self.objects.get_or_init(open).as_ref().map_err(Error::clone)
     }
 

@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::registered::{self, Registration};
 use super::resource::Side;
 use super::{Bridge, Pass, memory};
-use crate::cuda::{Array, Linear};
-use crate::error::{Result, ensure};
+use crate::cuda::{Array, Context, Linear};
+use crate::error::{Result, ensure, persist};
 use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
 use crate::shared::module::{self, Plan};
@@ -92,7 +92,7 @@ impl Bridge {
             }
             Ok(())
         });
-        given.inspect_err(|_| _ = registered::set_mapped(context, &registrations(uses), false))
+        given.inspect_err(|_| self.unmap_later(context, uses))
     }
 
     /// Makes OpenGL wait for the stream before it uses the resources again. The CUDA context must be current.
@@ -107,7 +107,21 @@ impl Bridge {
             unmapped
         });
         // If the GPU cannot keep the order, the host waits in its place.
-        taken.inspect_err(|_| _ = context.wait(self.queue.timeout()))
+        taken.inspect_err(|_| {
+            let _ = context.wait(self.queue.timeout());
+            self.unmap_later(context, uses);
+        })
+    }
+
+    /// After a failure, unmaps what is still mapped as soon as the context is current.
+    fn unmap_later(&self, context: &Arc<Context>, uses: &[Use<Self>]) {
+        let (context, uses) = (context.clone(), uses.to_vec());
+        self.queue.defer(move || {
+            _ = persist(|| {
+                context.enter().and_then(|_current| registered::set_mapped(&context, &registrations(&uses), false))
+            });
+        });
+        let _ = self.queue.enter();
     }
 
     /// OpenGL orders what shaders have stored only at a barrier. The context must be current.

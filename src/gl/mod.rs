@@ -17,7 +17,7 @@ mod resource;
 mod storage;
 mod transfer;
 
-pub use bridge::{Bridge, Options, Sharing};
+pub use bridge::{Bridge, Options, Sharing, cuda_device};
 pub use resource::{Buffer, Image};
 
 /// Compiled kernels, for an OpenGL bridge.

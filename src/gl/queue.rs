@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::api::Api;
 use crate::cuda::{self, Marker};
-use crate::error::{ErrorKind, Result, ensure};
+use crate::error::{ErrorKind, Result, ensure, persist};
 use crate::shared::Keeper;
 
 type Dropped = Vec<Box<dyn Send>>;
@@ -53,6 +53,8 @@ impl Drop for Fence {
 pub struct Queue {
     dropped: Mutex<Dropped>,
     retired: Mutex<VecDeque<(Fence, Option<Marker>, Dropped)>>,
+    /// The ends of hand-offs that found no context current.
+    deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     /// Set when the bridge is gone, so that no later call will free what is dropped.
     orphaned: AtomicBool,
     /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
@@ -64,13 +66,14 @@ pub struct Queue {
 
 impl Queue {
     pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
-        let (dropped, retired, orphaned, leaked) = Default::default();
-        Arc::new(Self { dropped, retired, orphaned, leaked, timeout, cuda, api: Arc::new(api) })
+        let (dropped, retired, deferred, orphaned, leaked) = Default::default();
+        Arc::new(Self { dropped, retired, deferred, orphaned, leaked, timeout, cuda, api: Arc::new(api) })
     }
 
     /// Starts a call on the bridge: checks that the context is current, and frees what the GPU has passed.
     pub(crate) fn enter(&self) -> Result<()> {
         self.api.check_current()?;
+        self.run_deferred();
         if !self.dropped.lock().is_empty() {
             let mut dropped = self.dropped.lock();
             let marker = self.cuda.as_ref().map(Marker::now).transpose()?;
@@ -85,6 +88,22 @@ impl Queue {
             retired.pop_front();
         }
         Ok(())
+    }
+
+    /// Has the next call on the bridge, or its drop, do something first.
+    pub(super) fn defer(&self, work: impl FnOnce() + Send + 'static) {
+        self.deferred.lock().push(Box::new(work));
+    }
+
+    fn run_deferred(&self) {
+        let deferred = std::mem::take(&mut *self.deferred.lock());
+        deferred.into_iter().for_each(|work| work());
+    }
+
+    /// Waits if anything that was dropped is still to be freed, since it may hold a registration of the same name.
+    pub(super) fn free_dropped(&self) -> Result<()> {
+        let is_clear = self.retired.lock().is_empty();
+        if is_clear { Ok(()) } else { self.finish() }
     }
 
     /// Waits for the context's commands, if it is current.
@@ -111,9 +130,10 @@ impl Queue {
 
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
     pub(super) fn orphan(self: &Arc<Self>) {
+        self.run_deferred();
         self.orphaned.store(true, Ordering::SeqCst);
         if !self.leaked.load(Ordering::SeqCst)
-            && let Err(error) = self.finish()
+            && let Err(error) = persist(|| self.finish())
             && error.kind() != ErrorKind::DeviceLost
         {
             log::error!("leaking GPU objects that may be in use: {error}");

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::api::Api;
 use crate::cuda::driver::{self, check, cu, cu_get, symbol};
 use crate::cuda::{Context, Owned};
-use crate::error::{ErrorKind, Result, ensure, error};
+use crate::error::{ErrorKind, Result, ensure, error, persist};
 use crate::kernel::args::{Access, MAX_ARGS};
 use crate::{ImageDesc, Shape};
 
@@ -114,7 +114,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Ok(_current) = self.context().enter() {
+        if let Ok(_current) = persist(|| self.context().enter()) {
             let _ = set_mapped(self.context(), &[(self, Access::Read)], false);
         }
     }

@@ -137,6 +137,40 @@ mod tests {
     }
 
     #[test]
+    fn any_soup_of_tokens_names_only_kernels_that_it_holds() {
+        let tokens = [
+            ".entry ",
+            ".func ",
+            ".extern ",
+            ".reqntid ",
+            "call ",
+            "k ",
+            "é",
+            "9",
+            "99999999999",
+            ",",
+            ";",
+            "(",
+            ")",
+            "{",
+            "}",
+            "\"",
+            "/*",
+            "*/",
+            "//",
+            "\n",
+        ];
+        let mut rng = fastrand::Rng::with_seed(3);
+        for _ in 0..20_000 {
+            let ptx: String = (0..rng.usize(..30)).map(|_| tokens[rng.usize(..tokens.len())]).collect();
+            assert!(
+                survey(&ptx).required_blocks.keys().all(|name| ptx.contains(name) && ptx.contains(".reqntid")),
+                "{ptx}"
+            );
+        }
+    }
+
+    #[test]
     fn reads_required_blocks() {
         let found = survey(".entry a(.param .u64 p) .reqntid 128 { } .entry b() { } .entry c() .reqntid 4, 2, 3 {}");
         assert_eq!(found.required_blocks, HashMap::from([("a", [128, 1, 1]), ("c", [4, 2, 3])]));

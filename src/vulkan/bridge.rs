@@ -172,7 +172,7 @@ impl Bridge {
         not_recording: Reason,
         options: Options,
     ) -> Result<Self> {
-        let queue = Queue::new(gpu, delegate, options.timeout)?;
+        let queue = Queue::new(gpu, delegate, link.as_ref().ok().map(|link| link.context.clone()), options.timeout)?;
         let pin = link.as_ref().ok().filter(|link| !link.shared).map(|link| link.context.clone());
         let staging = Staging::new(&queue, pin);
         Ok(Self {
@@ -245,7 +245,7 @@ impl Bridge {
 
     /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
     pub(super) fn allocating<T>(&mut self, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        match allocate(self) {
+        match self.queue.check().and_then(|()| allocate(self)) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.wait().and_then(|()| allocate(self)),
             result => result,
         }

@@ -14,6 +14,9 @@ pub(crate) type Record<'a> = &'a mut dyn FnMut(vk::CommandBuffer) -> Result<()>;
 /// Submits the bridge's commands, in place of the raw queue.
 pub(crate) trait Delegate: Send + Sync {
     fn submit(&self, waits: &[Point], record: Record<'_>, signals: &[Point]) -> Result<()>;
+
+    /// Fails once a submission has found its device closed for good.
+    fn check(&self) -> Result<()>;
 }
 
 /// The other library's side of a resource.

@@ -47,7 +47,8 @@ impl Donor {
 
     /// An image with optimal tiling and undefined contents, which CUDA has mapped.
     pub fn image(&self, desc: &ImageDesc) -> Result<(ImageCore, Allocation)> {
-        let core = ImageCore::new(&self.gpu, desc, Origin::Exportable)?;
+        // GL_EXT_memory_object asks for this flag, since OpenGL can view any texture in another format.
+        let core = ImageCore::with_flags(&self.gpu, desc, Origin::Exportable, vk::ImageCreateFlags::MUTABLE_FORMAT)?;
         core.cuda(&self.link)?;
         export(&core.memory).map(|allocation| (core, allocation))
     }

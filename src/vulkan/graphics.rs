@@ -68,6 +68,7 @@ impl Graphics for Bridge {
     }
 
     fn link(&self) -> Result<&Link> {
+        self.queue.check()?;
         self.link.as_ref().map_err(Error::clone)
     }
 

@@ -9,7 +9,7 @@ use super::barrier::{self, Step};
 use super::queue::{Batch, Queue, Retiring, Submission};
 use super::semaphore::Pair;
 use crate::cuda::SemaphoreKind;
-use crate::error::Result;
+use crate::error::{Result, persist};
 use crate::kernel::Lend;
 use crate::kernel::args::{Use, Uses};
 use crate::shared::{Graphics, Link, part};
@@ -19,6 +19,10 @@ pub struct Timelines {
     /// To CUDA, and from it.
     pub(crate) pairs: Retiring<[Pair; 2]>,
     counts: [u64; 2],
+}
+
+fn acquire(queue: &Queue, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
+    persist(|| barrier::submit(queue, Step::Acquire, uses, batch))
 }
 
 impl Timelines {
@@ -38,7 +42,7 @@ impl Timelines {
             Batch { signal: Some((to_cuda.vulkan.raw, self.counts[0])), ..Default::default() },
         )?;
         to_cuda.cuda.wait(self.counts[0]).inspect_err(|_| {
-            let _ = barrier::submit(queue, Step::Acquire, uses, Batch::default());
+            let _ = acquire(queue, uses, Batch::default());
         })
     }
 
@@ -50,14 +54,9 @@ impl Timelines {
         if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
             let _ = link.context.wait(queue.timeout);
-            return barrier::submit(queue, Step::Acquire, uses, Batch::default()).and(Err(error));
+            return acquire(queue, uses, Batch::default()).and(Err(error));
         }
-        barrier::submit(
-            queue,
-            Step::Acquire,
-            uses,
-            Batch { wait: Some((from_cuda.vulkan.raw, self.counts[1])), signal: None, then },
-        )
+        acquire(queue, uses, Batch { wait: Some((from_cuda.vulkan.raw, self.counts[1])), signal: None, then })
     }
 }
 
@@ -144,7 +143,7 @@ impl Bridge {
         let mut uses = Uses::new();
         let held = resources.hold(&mut uses);
         let lender = self.lender()?;
-        let lent = R::view(&held, &lender)?;
+        let lent = R::view(&held, &lender).inspect_err(|_| self.queue.look_for_fault())?;
         self.hand_off_then(&uses, then, || work(lender.context.stream(), lent))
     }
 
@@ -156,7 +155,10 @@ impl Bridge {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let context = self.link()?.context.clone();
-        context.bracket(self, |gpu| gpu.give(uses), work, |gpu, succeeded| gpu.take_back(uses, succeeded, then))
+        then.iter().try_for_each(|then| self.queue.check_takes(then))?;
+        let done =
+            context.bracket(self, |gpu| gpu.give(uses), work, |gpu, succeeded| gpu.take_back(uses, succeeded, then));
+        done.inspect_err(|_| self.queue.look_for_fault())
     }
 
     /// The first half of a hand-off. The context must be current.

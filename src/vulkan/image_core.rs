@@ -115,9 +115,19 @@ fn check_support(gpu: &Gpu, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, or
 impl ImageCore {
     /// Makes an image whose layout and contents are still undefined.
     pub(super) fn new(gpu: &Arc<Gpu>, desc: &ImageDesc, origin: Origin) -> Result<Self> {
+        Self::with_flags(gpu, desc, origin, Default::default())
+    }
+
+    pub(super) fn with_flags(
+        gpu: &Arc<Gpu>,
+        desc: &ImageDesc,
+        origin: Origin,
+        more: vk::ImageCreateFlags,
+    ) -> Result<Self> {
         desc.check()?;
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(origin.handle_types());
-        let info = create_info(gpu, desc);
+        let mut info = create_info(gpu, desc);
+        info.flags |= more;
         check_support(gpu, desc, &info, &origin)?;
         let info = info.push_next(&mut external);
         // SAFETY: the device supports this image, and the rule for dropping an `ImageCore` holds.

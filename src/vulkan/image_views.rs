@@ -1,6 +1,9 @@
 //! The views and samplers that stand for surface and texture objects in a recorded kernel.
 
+use std::sync::{Arc, Weak};
+
 use ash::vk::{self, ImageUsageFlags as Usage};
+use parking_lot::Mutex;
 
 use super::gpu::{Call, Owned};
 use super::graphics::LEND_INSTEAD;
@@ -12,7 +15,10 @@ use crate::param::{ImageView, Param};
 use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::{ImageDesc, Shape};
 
-pub(super) type RecordedView = (Owned<vk::ImageView>, Option<Owned<vk::Sampler>>);
+pub(super) type RecordedView = (Owned<vk::ImageView>, Option<Arc<Owned<vk::Sampler>>>);
+
+/// A device has only a few thousand samplers, so images share them. The key is all that one depends on.
+pub(super) type Samplers = Mutex<Vec<((Sampling, Format, bool), Weak<Owned<vk::Sampler>>)>>;
 
 fn view_type(shape: Shape) -> vk::ImageViewType {
     match shape {
@@ -62,10 +68,12 @@ impl ImageCore {
             view.check(&self.desc)?;
             let objects = match view {
                 ImageView::Surface(level) => (self.surface_view(*level)?, None),
-                ImageView::Texture(sampling) => (self.texture_view(sampling)?, Some(self.sampler(sampling)?)),
+                ImageView::Texture(sampling) => {
+                    (self.texture_view(sampling)?, Some(self.shared_sampler(recorder, sampling)?))
+                }
             };
             let desc = ImageDesc { shape: self.recorded_shape(), ..self.desc };
-            Ok((view.param(recorder.handle(&objects.0, objects.1.as_ref()), &desc), objects))
+            Ok((view.param(recorder.handle(&objects.0, objects.1.as_deref()), &desc), objects))
         })
     }
 
@@ -125,6 +133,21 @@ impl ImageCore {
         Ok(plain)
     }
 
+    fn shared_sampler(&self, recorder: &Recorder, sampling: &Sampling) -> Result<Arc<Owned<vk::Sampler>>> {
+        let (key, mut all) =
+            ((*sampling, self.texture_format(sampling)?, self.desc.levels > 1), recorder.samplers.lock());
+        all.retain(|(_, sampler)| sampler.strong_count() > 0);
+        if let Some(known) = all.iter().filter(|(known, _)| *known == key).find_map(|(_, sampler)| sampler.upgrade()) {
+            return Ok(known);
+        }
+        let most = self.image.gpu.properties.limits.max_sampler_allocation_count as usize / 2;
+        ensure!(all.len() < most, InvalidSampling, "recorded kernels sample in {most} different ways";
+            "pass values that change, such as a level of detail, to the kernel as arguments");
+        let made = Arc::new(self.sampler(sampling)?);
+        all.push((key, Arc::downgrade(&made)));
+        Ok(made)
+    }
+
     fn sampler(&self, sampling: &Sampling) -> Result<Owned<vk::Sampler>> {
         let (gpu, format) = (&self.image.gpu, self.desc.format);
         let [u, v, w] = sampling.address.map(|address| match address {
@@ -173,7 +196,7 @@ impl ImageCore {
             }
         };
         info.border_color = colours.unwrap_or_default()[usize::from(format.is_integer())];
-        // SAFETY: `Sampling::check` and the checks above cover valid usage. The sampler is dropped with the image.
+        // SAFETY: `Sampling::check` and the checks above cover valid usage. The sampler is dropped with its last image.
         unsafe { Ok(Owned::new(gpu, gpu.device().create_sampler(&info, None).call("vkCreateSampler")?)) }
     }
 }

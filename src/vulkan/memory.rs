@@ -148,7 +148,8 @@ impl Memory {
             raw
         };
         let mut memory = Self::new(raw, size, is_dedicated);
-        if let Origin::Imported { handle, .. } = origin {
+        // Memory that CUDA owns is never exported, so it need not hold a descriptor.
+        if let Origin::Imported { handle, dedicated: true, .. } = origin {
             memory.handle = handle.into();
         }
         Ok((Arc::new(memory), 0))

@@ -21,6 +21,7 @@ mod host;
 mod image;
 pub(crate) mod image_core;
 mod image_views;
+mod loss;
 mod memory;
 mod module;
 mod pass;

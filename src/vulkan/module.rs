@@ -46,7 +46,7 @@ impl Kernel {
         config: LaunchConfig,
         args: impl Args<Bridge>,
     ) -> Result<()> {
-        self.check_recordable()?;
+        self.check_recordable().and_then(|()| self.module.0.queue.check())?;
         let mut plan = Plan::new();
         self.add_to(&mut plan, config, args)?;
         // SAFETY: promised by the caller.
@@ -67,7 +67,8 @@ impl Bridge {
                 Err(Reason::Pinned)
             }
         };
-        let mut cuda = kernel::Module::load(&link.context, code.as_ref(), options, recorder.is_ok())?;
+        let mut cuda = kernel::Module::load(&link.context, code.as_ref(), options, recorder.is_ok())
+            .inspect_err(|_| self.queue.look_for_fault())?;
         let recorded = recorder.and_then(|recorder| {
             let ptx = cuda.recordable.as_ref().map_err(Reason::clone)?;
             cache::load(&recorder, self.options.cache_dir.as_deref(), &cuda, ptx)

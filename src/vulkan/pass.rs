@@ -75,12 +75,13 @@ impl Bridge {
         build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
         run: impl FnOnce(&mut Self, &Plan) -> Result<T>,
     ) -> Result<T> {
+        self.queue.check()?;
         let mut plan = self.spare_plan.take().unwrap_or_else(|| Box::new(Plan::new()));
         let result =
             build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only }).and_then(|()| run(self, &plan));
         plan.clear();
         self.spare_plan = Some(plan);
-        result
+        result.inspect_err(|_| self.queue.look_for_fault())
     }
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {

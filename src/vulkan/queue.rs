@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 use parking_lot::Mutex;
@@ -15,9 +15,10 @@ use smallvec::SmallVec;
 
 use super::delegate::Delegate;
 use super::gpu::{Call, Gpu, Owned};
+use super::loss::{Loss, Promises, Side};
 use super::semaphore;
-use crate::cuda::SemaphoreKind;
-use crate::error::{ErrorKind, Result, ensure, error};
+use crate::cuda::{self, SemaphoreKind};
+use crate::error::{ErrorKind, Result, ensure, persist};
 use crate::shared::Keeper;
 
 /// Submissions in flight before the next one waits.
@@ -25,6 +26,9 @@ const DEPTH: usize = 32;
 /// A signal idles the GPU for microseconds, so a submission that nobody waits for raises the timeline
 /// only this often.
 const SIGNAL_EVERY: u64 = 16;
+
+/// A wait that lasts this long asks whether CUDA has faulted.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 type Few<T> = SmallVec<[T; 8]>;
 type Dropped = Vec<Box<dyn Send>>;
@@ -61,6 +65,7 @@ pub struct Queue {
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
     dropped: Mutex<Dropped>,
+    loss: Loss,
     /// Set when the bridge is gone, so that no later submission will free what is dropped.
     orphaned: AtomicBool,
     /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
@@ -73,6 +78,7 @@ struct State {
     abandoned: bool,
     /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
     owed: SmallVec<[Point; 2]>,
+    promises: Promises,
     submitted: u64,
     completed: u64,
     retired: VecDeque<(u64, Dropped)>,
@@ -80,7 +86,12 @@ struct State {
 }
 
 impl Queue {
-    pub(crate) fn new(gpu: Arc<Gpu>, delegate: Option<Arc<dyn Delegate>>, timeout: Duration) -> Result<Arc<Self>> {
+    pub(crate) fn new(
+        gpu: Arc<Gpu>,
+        delegate: Option<Arc<dyn Delegate>>,
+        cuda: Option<Arc<cuda::Context>>,
+        timeout: Duration,
+    ) -> Result<Arc<Self>> {
         let info = vk::CommandPoolCreateInfo::default()
             .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT)
             .queue_family_index(gpu.host.queue_family);
@@ -96,6 +107,7 @@ impl Queue {
             commands,
             abandoned: false,
             owed: SmallVec::new(),
+            promises: Promises::default(),
             submitted: 0,
             completed: 0,
             retired: VecDeque::new(),
@@ -108,9 +120,36 @@ impl Queue {
             state: Mutex::new(state),
             progress,
             dropped: Mutex::default(),
+            loss: Loss::new(cuda),
             orphaned: false.into(),
             leaked: false.into(),
         }))
+    }
+
+    /// Fails once either side has been lost. Only the clearing up after the bridge goes on from there.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.orphaned.load(Ordering::Relaxed) { Ok(()) } else { self.loss.check().and(self.check_delegate()) }
+    }
+
+    fn check_delegate(&self) -> Result<()> {
+        self.delegate.as_ref().map_or(Ok(()), |delegate| delegate.check())
+    }
+
+    /// Called after a CUDA call has failed. If a kernel has faulted, the queue stops waiting for the stream.
+    pub(crate) fn look_for_fault(&self) {
+        self.loss.look(&self.gpu, &mut self.state.lock().promises);
+    }
+
+    /// Checks that the user's own work can go with a submission.
+    pub(crate) fn check_takes(&self, then: &Submission<'_>) -> Result<()> {
+        let is_empty =
+            then.commands.len() + then.waits.len() + then.signals.len() == 0 && then.fence == vk::Fence::null();
+        ensure!(is_empty || self.delegate.is_none(), RouteUnavailable, "this bridge's queue belongs to wgpu"; "submit your own work through wgpu");
+        Ok(())
+    }
+
+    fn noted<T>(&self, state: &mut State, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| self.loss.note(&self.gpu, &mut state.promises, Side::Vulkan, error))
     }
 
     /// Submits what `record` records.
@@ -139,33 +178,40 @@ impl Queue {
         tracked: bool,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<u64> {
+        self.check().and_then(|()| self.check_takes(&batch.then))?;
         let state = &mut *self.state.lock();
         let number = state.submitted + 1;
         state.owed.extend(batch.wait.filter(|wait| !state.owed.contains(wait)));
+        state.promises.add(number, &Batch { signal: None, ..batch });
         // Called once the commands are recorded: what has been dropped by then goes with this submission.
         let signals = |state: &mut State, periodic: bool| {
             let dropped = std::mem::take(&mut *self.dropped.lock());
-            let progress = (tracked || periodic || !dropped.is_empty()).then_some((self.progress.raw, number));
             if !dropped.is_empty() {
                 state.retired.push_back((number, dropped));
             }
+            let retires = state.retired.back().is_some_and(|(last, _)| *last == number);
+            let progress = (tracked || periodic || retires).then_some((self.progress.raw, number));
             Few::from_iter(batch.signal.into_iter().chain(progress))
         };
-        if let Some(delegate) = &self.delegate {
-            let Submission { commands, waits, signals: own, fence } = batch.then;
-            ensure!(commands.len() + waits.len() + own.len() == 0 && fence == vk::Fence::null(), RouteUnavailable,
-                "this bridge's queue belongs to wgpu"; "submit your own work through wgpu");
-            let (signals, mut record) = (signals(state, false), Some(record));
-            delegate.submit(
-                &state.owed,
-                &mut |commands| record.take().map_or(Ok(()), |record| record(commands)),
-                &signals,
-            )?;
-        } else {
-            let commands = self.record(state, number, record)?;
-            let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
-            self.submit_raw(&state.owed, commands, &signals, batch.then)?;
+        match &self.delegate {
+            // Its owner submits nothing more, and what it has submitted may still be running.
+            Some(delegate) if self.orphaned.load(Ordering::Relaxed) && delegate.check().is_err() => {
+                let (signals, _alone) = (signals(state, false), super::recorder::DRIVER.write());
+                self.submit_raw(&state.owed, None, &signals, batch.then)?;
+            }
+            Some(delegate) => {
+                let (signals, mut record) = (signals(state, false), Some(record));
+                let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
+                delegate.submit(&state.owed, &mut record, &signals)?;
+            }
+            None => {
+                let commands = self.record(state, number, record)?;
+                let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
+                let submitted = self.submit_raw(&state.owed, Some(commands), &signals, batch.then);
+                self.noted(state, submitted)?;
+            }
         }
+        state.promises.add(number, &batch);
         (state.submitted, state.abandoned) = (number, false);
         state.owed.clear();
         self.free_passed(state);
@@ -186,9 +232,12 @@ impl Queue {
         // SAFETY: this command buffer's last submission has completed, and the lock guards its pool.
         unsafe {
             if std::mem::replace(&mut state.abandoned, true) {
-                device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer")?;
+                self.noted(
+                    state,
+                    device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer"),
+                )?;
             }
-            device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer")?;
+            self.noted(state, device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer"))?;
             record(commands)?;
             device.end_command_buffer(commands).call("vkEndCommandBuffer")?;
         }
@@ -199,14 +248,14 @@ impl Queue {
     fn submit_raw(
         &self,
         waits: &[Point],
-        commands: vk::CommandBuffer,
+        commands: Option<vk::CommandBuffer>,
         signals: &[Point],
         then: Submission<'_>,
     ) -> Result<()> {
         let waits = waits.iter().map(|&(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
         let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.chain(then.waits.iter().copied()).collect();
         let (signals, signal_values): (Few<_>, Few<_>) = signals.iter().chain(then.signals).copied().unzip();
-        let commands: Few<_> = [commands].iter().chain(then.commands).copied().collect();
+        let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&wait_values)
             .signal_semaphore_values(&signal_values);
@@ -226,11 +275,12 @@ impl Queue {
         let state = &mut *self.state.lock();
         self.reach(state, number, what)?;
         self.free_passed(state);
-        Ok(())
+        self.check()
     }
 
     /// Whether a tracked submission has completed. This takes no lock, and never waits.
     pub(crate) fn has_passed(&self, number: u64) -> Result<bool> {
+        self.check()?;
         Ok(semaphore::value(&self.gpu, self.progress.raw)? >= number)
     }
 
@@ -248,12 +298,19 @@ impl Queue {
     }
 
     fn reach(&self, state: &mut State, number: u64, what: &str) -> Result<()> {
-        if state.completed < number {
-            let reached = semaphore::wait(&self.gpu, (self.progress.raw, number), self.timeout)?;
-            state.completed = reached.ok_or_else(|| {
-                error!(Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
-                    "look for a kernel or shader that never ends, or raise Options::timeout")
-            })?;
+        let mut start = None;
+        while state.completed < number {
+            let left = self.timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
+            let waited = semaphore::wait(&self.gpu, (self.progress.raw, number), left.min(LOOK_EVERY));
+            match self.noted(state, waited)? {
+                Some(reached) => state.completed = reached,
+                None => {
+                    self.loss.look(&self.gpu, &mut state.promises);
+                    self.check()?;
+                    ensure!(left > LOOK_EVERY, Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
+                        "look for a kernel or shader that never ends, or raise Options::timeout");
+                }
+            }
         }
         Ok(())
     }
@@ -261,6 +318,7 @@ impl Queue {
     fn free_passed(&self, state: &mut State) {
         if !state.retired.is_empty() {
             state.completed = semaphore::value(&self.gpu, self.progress.raw).unwrap_or(state.completed);
+            state.promises.forget_up_to(state.completed);
             let passed = state.retired.partition_point(|(number, _)| *number <= state.completed);
             state.retired.drain(..passed);
         }
@@ -277,10 +335,15 @@ impl Queue {
         }
         let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
         while !self.leaked.load(Ordering::SeqCst) {
-            match self.finish() {
+            let had_delegate = self.check_delegate().is_ok();
+            match persist(|| self.finish()) {
                 Ok(()) if !self.dropped.lock().is_empty() => {}
-                // A lost device runs nothing, so its objects may go. One that is only late keeps them all for ever.
-                Err(error) if error.kind() != ErrorKind::DeviceLost => {
+                Err(_) if had_delegate && self.check_delegate().is_err() => {}
+                // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
+                // only late keeps them all for ever.
+                Err(error)
+                    if error.kind() != ErrorKind::DeviceLost || !self.loss.cuda.iter().all(|cuda| cuda.settle()) =>
+                {
                     log::error!("leaking GPU objects that may be in use: {error}");
                     self.leaked.store(true, Ordering::SeqCst);
                     std::mem::forget(self.clone());

@@ -64,6 +64,7 @@ macro_rules! either {
 pub(super) struct Recorder {
     entries: Entries,
     view_handle: vk::PFN_vkGetImageViewHandleNVX,
+    pub samplers: super::image_views::Samplers,
     pub gpu: Arc<Gpu>,
 }
 
@@ -84,6 +85,7 @@ impl Recorder {
         usable(nvx::image_view_handle::NAME, c"vkGetImageViewHandleNVX").then(|| Self {
             entries,
             view_handle: nvx::image_view_handle::Device::new(instance, device).fp().get_image_view_handle_nvx,
+            samplers: Default::default(),
             gpu: gpu.clone(),
         })
     }

@@ -122,3 +122,19 @@ mod socket {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_description_is_refused_or_gives_an_image_that_can_be_measured() {
+        let (mut rng, whole) = (fastrand::Rng::with_seed(4), Description::image(&ImageDesc::rgba8(9, 7)));
+        for _ in 0..20_000 {
+            let mut bytes = bytemuck::bytes_of(&whole).to_vec();
+            (0..3).for_each(|_| bytes[rng.usize(..size_of::<Description>())] = rng.u8(..));
+            let read = Description::read(&bytes).and_then(|read| read.image_desc());
+            assert!(read.and_then(|desc| desc.check().map(|()| desc.bytes())).ok() != Some(0));
+        }
+    }
+}

@@ -121,3 +121,15 @@ pub(super) fn paired_adapter() -> Result<(Adapter, cuda::DeviceInfo)> {
     let (cuda, adapter) = vulkan::pair(&in_cuda, &adapters.iter().map(describe).collect::<Result<Vec<_>>>()?)?;
     Ok((adapters.swap_remove(adapter), in_cuda.swap_remove(cuda)))
 }
+
+/// The CUDA device that a wgpu device is on or, if it is on none, the first.
+pub fn cuda_device(device: &Device) -> Result<cuda::DeviceInfo> {
+    // SAFETY: the device is not destroyed, and is its instance's, which `offered` finds new enough.
+    let own = unsafe {
+        let raw = device.as_hal::<Vulkan>().ok_or_else(|| not_vulkan(device.adapter_info().backend))?;
+        offered(raw.shared_instance(), raw.raw_physical_device())?;
+        DeviceInfo::of(raw.shared_instance().raw_instance(), raw.raw_physical_device())?
+    };
+    let index = cuda::devices()?.iter().position(|cuda| cuda.uuid == own.uuid);
+    cuda::DeviceInfo::of(index.unwrap_or(0))
+}

@@ -13,10 +13,10 @@ use std::sync::Arc;
 pub use ::wgpu;
 use ::wgpu::{CommandBuffer, Device, Queue};
 use cudarc::driver::CudaStream;
-pub use device::{configure, request_device};
+pub use device::{configure, cuda_device, request_device};
 
 use self::submitter::Submitter;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::vulkan;
 pub use crate::vulkan::{Buffer, Image, Kernel, Module, Options, Pass};
 
@@ -58,6 +58,14 @@ impl Bridge {
         Self::attach(&device, &queue, cuda.new_stream()?)
     }
 
+    /// `DerefMut` lets safe code put another bridge in the inner one's place.
+    fn check_inner(&self) -> Result<()> {
+        let is_own =
+            self.inner.queue.delegate.as_ref().is_some_and(|inner| std::ptr::addr_eq(&**inner, &*self.submitter));
+        ensure!(is_own, ForeignResource, "the Vulkan bridge inside this one has been replaced"; "move the wgpu bridge as a whole");
+        Ok(())
+    }
+
     /// The wgpu device.
     pub fn device(&self) -> &Device {
         &self.submitter.device
@@ -75,6 +83,7 @@ impl Bridge {
     /// The results are submitted together and in order, to this bridge's queue, while the kernels and their
     /// resources are alive.
     pub unsafe fn record(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Vec<CommandBuffer>> {
+        self.check_inner()?;
         // SAFETY: the command buffer is recording, and the caller vouches for the rest.
         self.submitter.encode(|commands| unsafe { self.inner.record(commands, build) })
     }

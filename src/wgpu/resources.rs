@@ -95,7 +95,12 @@ impl Bridge {
     /// Makes an image, filled with zero bytes, and the same image as a texture. Either may outlive the other.
     ///
     /// The texture has `TEXTURE_BINDING` whatever `usage` says. With no other usage, a launch is a little cheaper.
+    ///
+    /// Submit nothing that uses the texture from inside a `lend` of the image. As an attachment it needs
+    /// `StoreOp::Store`: wgpu cannot clear a texture that it did not make, and panics when it next reads one
+    /// that was discarded.
     pub fn image(&mut self, desc: ImageDesc, usage: TextureUsages) -> Result<(Image, Texture)> {
+        self.check_inner()?;
         let (device, touched) = (&self.submitter.device, &self.submitter.touched);
         let (described, mut made) = (describe(device, &desc, usage)?, None);
         let layout = match desc.format.packing() {
@@ -136,8 +141,9 @@ impl Bridge {
     }
 
     /// Makes a buffer of `len` elements, filled with zero bytes, and the same buffer as wgpu's, which is rounded
-    /// up to a multiple of 4 bytes. Either may outlive the other.
+    /// up to a multiple of 4 bytes. Either may outlive the other. Submit nothing that uses it from inside a `lend`.
     pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
+        self.check_inner()?;
         let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
         ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit"; "stay within {most}, or raise max_buffer_size");
         let extra = usage

@@ -1,6 +1,7 @@
 //! Sending the bridge's commands through wgpu's queue.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ash::vk;
 use parking_lot::Mutex;
@@ -21,6 +22,7 @@ pub(super) struct Submitter {
     pub device: Device,
     pub queue: Queue,
     pub touched: Touched,
+    gone: AtomicBool,
 }
 
 pub(super) fn lost() -> crate::Error {
@@ -29,15 +31,21 @@ pub(super) fn lost() -> crate::Error {
 
 impl Submitter {
     pub fn new(device: &Device, queue: &Queue) -> Arc<Self> {
-        Arc::new(Self { device: device.clone(), queue: queue.clone(), touched: Touched::default() })
+        Arc::new(Self { device: device.clone(), queue: queue.clone(), touched: Touched::default(), gone: false.into() })
+    }
+
+    fn lose(&self) -> crate::Error {
+        self.gone.store(true, Ordering::Relaxed);
+        lost()
     }
 
     /// An encoder takes raw commands or wgpu's own and never both, so transitions need one to themselves.
     pub fn encode(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
         let mut raw = self.device.create_command_encoder(&Default::default());
         // SAFETY: the command buffer is neither ended nor destroyed.
-        let recorded =
-            unsafe { raw.as_hal_mut::<Vulkan, _, _>(|encoder| record(encoder.ok_or_else(lost)?.raw_handle())) };
+        let recorded = unsafe {
+            raw.as_hal_mut::<Vulkan, _, _>(|encoder| record(encoder.ok_or_else(|| self.lose())?.raw_handle()))
+        };
         let touched = std::mem::take(&mut *self.touched.lock());
         recorded?;
         let transitions = (!touched.is_empty()).then(|| {
@@ -49,9 +57,9 @@ impl Submitter {
         Ok(transitions.into_iter().chain([raw.finish()]).collect())
     }
 
-    fn with_raw_queue(&self, add: impl FnOnce(&wgpu::hal::vulkan::Queue)) -> Result<()> {
+    fn with_raw_queue<T>(&self, add: impl FnOnce(&wgpu::hal::vulkan::Queue) -> T) -> Result<T> {
         // SAFETY: the queue is not destroyed, and only has semaphores added that outlive the submission.
-        unsafe { self.queue.as_hal::<Vulkan>() }.map(|queue| add(&queue)).ok_or_else(lost)
+        unsafe { self.queue.as_hal::<Vulkan>() }.map(|queue| add(&queue)).ok_or_else(|| self.lose())
     }
 }
 
@@ -71,6 +79,14 @@ impl Delegate for Submitter {
         if !signals.is_empty() {
             self.queue.submit([]);
         }
-        Ok(())
+        // wgpu does not report a submission that a lost device has dropped. Its signals are then still there.
+        let left = |queue: &wgpu::hal::vulkan::Queue| {
+            signals.iter().filter(|(raw, _)| queue.remove_signal_semaphore(*raw)).count()
+        };
+        if self.with_raw_queue(left)? > 0 { Err(self.lose()) } else { Ok(()) }
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.gone.load(Ordering::Relaxed) { Err(lost()) } else { Ok(()) }
     }
 }

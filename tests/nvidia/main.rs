@@ -1,6 +1,7 @@
 //! The third lane: CUDA and Vulkan together on an NVIDIA GPU, under the validation layer.
 //!
 //! Tests named `lavapipe` or `llvmpipe` stage from CUDA on the GPU to Mesa's software driver.
+//! Those in `long` want the GPU to themselves, for a minute or two.
 //! Every test is ignored by default. `scripts/test` runs them where there is a GPU, on one thread:
 //! they destroy devices of their own, which NVIDIA's driver cannot do beside recording on another.
 
@@ -35,11 +36,18 @@ mod support;
 
 mod adoption;
 mod bad_input;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+#[path = "../support/boundary.rs"]
+mod boundary;
 mod bytes;
 mod conversion;
 mod copies;
 mod demos;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod drops;
 mod engines;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod faults;
 mod format_check;
 mod formats;
 mod frames;
@@ -48,6 +56,9 @@ mod gl;
 mod handles;
 mod intercept;
 mod lending;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod long;
+mod model;
 mod nv_table;
 #[cfg(unix)]
 mod processes;

@@ -1,5 +1,6 @@
 //! A producer and a consumer in two processes.
 
+use std::io::{Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -41,11 +42,7 @@ fn produce() {
     let ((mut image, image_ticket), (mut count, count_ticket)) =
         (gpu.export(image).unwrap(), gpu.export(count).unwrap());
     let (socket, theirs) = UnixStream::pair().unwrap();
-    let mut consumer = Command::new(std::env::current_exe().unwrap());
-    consumer
-        .args(["--ignored", "--exact", "processes::two_processes_take_turns"])
-        .env("CONSUMER", "1")
-        .stdin(OwnedFd::from(theirs));
+    let mut consumer = start("two_processes_take_turns", theirs);
     let consumer = std::thread::spawn(move || consumer.output().unwrap());
     image_ticket.send(&socket).unwrap();
     count_ticket.send(&socket).unwrap();
@@ -66,7 +63,52 @@ fn produce() {
     refused(image.turn(&mut gpu, Duration::from_millis(50), |_, _| Ok(())), ErrorKind::Timeout, "other process");
 }
 
+/// Takes a turn, says so, and stays in it.
+fn stall() {
+    let mut socket = &UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned().unwrap());
+    let (_validation, mut gpu) = rig::lent();
+    // SAFETY: the ticket comes whole from the survivor.
+    let mut words = unsafe { gpu.import::<Buffer<u32>>(Ticket::receive(socket).unwrap()) }.unwrap();
+    let stay = |gpu: &mut cuglass::vulkan::Bridge, words: &mut Buffer<u32>| {
+        socket.write_all(&[gpu.lend(words, |stream, words| Ok(stream.clone_dtoh(&words)?))?[0] as u8]).unwrap();
+        std::thread::sleep(LIMIT);
+        Ok(())
+    };
+    words.turn(&mut gpu, LIMIT, stay).unwrap();
+}
+
+fn survive() {
+    let (_validation, mut gpu) = rig::lent();
+    let (words, (mut socket, theirs)) = (gpu.buffer_from(&[7u32]).unwrap(), UnixStream::pair().unwrap());
+    let (mut words, ticket) = gpu.export(words).unwrap();
+    let mut other = start("the_survivor_of_a_killed_process_gets_an_error", theirs).spawn().unwrap();
+    ticket.send(&socket).unwrap();
+    words.turn(&mut gpu, LIMIT, |_, _| Ok(())).unwrap();
+    let (mut seen, limited) = ([0], socket.set_read_timeout(Some(LIMIT * 2)));
+    let told = limited.and_then(|()| socket.read_exact(&mut seen));
+    other.kill().and(other.wait()).and(told).unwrap();
+    assert_eq!(seen, [7]);
+    refused(words.turn(&mut gpu, Duration::from_millis(300), |_, _| Ok(())), ErrorKind::Timeout, "other process");
+    drop(words);
+    let mut own = gpu.buffer_from(&[3u32]).unwrap();
+    assert_eq!(gpu.lend(&mut own, |stream, own| Ok(stream.clone_dtoh(&own)?)).unwrap(), [3]);
+}
+
+/// This program again, as the other process of a test.
+fn start(test: &str, socket: UnixStream) -> Command {
+    let mut other = Command::new(std::env::current_exe().unwrap());
+    other
+        .args(["--ignored", "--exact", &format!("processes::{test}")])
+        .env("CONSUMER", "1")
+        .stdin(OwnedFd::from(socket));
+    other
+}
+
 gpu_tests! {
+    fn the_survivor_of_a_killed_process_gets_an_error() {
+        if std::env::var_os("CONSUMER").is_some() { stall() } else { survive() }
+    }
+
     fn two_processes_take_turns() {
         if std::env::var_os("CONSUMER").is_some() { consume() } else { produce() }
     }

@@ -130,9 +130,11 @@ impl PlainImage {
                 vk::ImageViewCreateInfo::default().image(raw).view_type(vk::ImageViewType::TYPE_2D).format(info.format);
             let view = device.create_image_view(&view.subresource_range(WHOLE), None).unwrap();
             let first = [transition(raw, vk::ImageLayout::UNDEFINED, layout)];
-            run_now(host, |commands| {
-                device.cmd_pipeline_barrier(commands, all, all, Default::default(), &[], &[], &first)
-            });
+            if layout != vk::ImageLayout::UNDEFINED {
+                run_now(host, |commands| {
+                    device.cmd_pipeline_barrier(commands, all, all, Default::default(), &[], &[], &first)
+                });
+            }
             Self { raw, view, memory, size: needs.size, host: host.clone() }
         }
     }

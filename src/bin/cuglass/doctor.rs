@@ -22,20 +22,32 @@ fn list<T>(devices: &cuglass::Result<Vec<T>>, describe: impl Fn(&T) -> String) -
     Ok(if lines.is_empty() { "no device".into() } else { lines.join("\n") })
 }
 
-/// Has a kernel turn a buffer into an image, and checks the image through Vulkan.
+/// Has a kernel turn a buffer into an image, and checks the image through the bridge's graphics API.
+macro_rules! try_kernel {
+    ($gpu:ident) => {
+        let show = $gpu.module(PTX)?.kernel("show")?;
+        let expected: Vec<f32> = (0..67 * 41).map(|i| i as f32).collect();
+        let cells = $gpu.buffer_from(&expected.iter().map(|&v| [0.0, v]).collect::<Vec<_>>())?;
+        let mut image = $gpu.image(ImageDesc::new(Format::R32Float, 67, 41))?;
+        // SAFETY: these are the arguments of `show`, with a cell for each texel.
+        $gpu.launch(|pass| unsafe { pass.run(&show, image.grid(), (&mut image, &cells)) })?;
+        if $gpu.read_image::<f32>(&image)? != expected {
+            return Err(cuglass::Error::other(
+                "the kernel ran, but its image is wrong\nhelp: update the driver, or pin another route",
+            ));
+        }
+    };
+}
+
+fn try_gl() -> cuglass::Result<String> {
+    let mut gpu = cuglass::gl::Bridge::headless()?;
+    try_kernel!(gpu);
+    Ok(format!("works through EGL, with Sharing::{:?}, on {}", gpu.sharing()?, gpu.renderer()))
+}
+
 fn try_route(route: Route) -> cuglass::Result<String> {
     let mut gpu = Bridge::headless_with(Options { route: Some(route), ..Default::default() })?;
-    let show = gpu.module(PTX)?.kernel("show")?;
-    let expected: Vec<f32> = (0..67 * 41).map(|i| i as f32).collect();
-    let cells = gpu.buffer_from(&expected.iter().map(|&v| [0.0, v]).collect::<Vec<_>>())?;
-    let mut image = gpu.image(ImageDesc::new(Format::R32Float, 67, 41))?;
-    // SAFETY: these are the arguments of `show`, with a cell for each texel.
-    gpu.launch(|pass| unsafe { pass.run(&show, image.grid(), (&mut image, &cells)) })?;
-    if gpu.read_image::<f32>(&image)? != expected {
-        return Err(cuglass::Error::other(
-            "the kernel ran, but its image is wrong\nhelp: update the driver, or pin another route",
-        ));
-    }
+    try_kernel!(gpu);
     Ok(match gpu.launch_extension() {
         Some(extension) => format!("works, through {}", extension.name().to_string_lossy()),
         None => format!("works, drawing on {}", gpu.vulkan_device().name),
@@ -72,5 +84,6 @@ pub fn main() -> Result<(), Failure> {
     for route in [Route::Recorded, Route::Lent, Route::Staged] {
         line(&route.to_string(), try_route(route).inspect(|_| working += 1));
     }
+    line("OpenGL", try_gl());
     if working == 0 { Err(Failure::Machine("no route works".into())) } else { Ok(()) }
 }

@@ -17,7 +17,7 @@ use crate::shared::Graphics;
 use crate::viewer::scene::Subject;
 use crate::viewer::{Camera, Output, Picture, Style, Viewer, ViewerOptions, open_bridge};
 use crate::vulkan::{Bridge, Buffer, Module};
-use crate::{ArrayDesc, ImageDesc, ModuleOptions, convert};
+use crate::{ArrayDesc, ImageDesc, ModuleOptions, convert, cuda};
 
 /// A window is drawn at least this often, in case the window system has lost its contents.
 const REFRESH: Duration = Duration::from_millis(250);
@@ -87,6 +87,11 @@ impl Source {
 
 impl Live {
     pub fn open(options: &MonitorOptions, device: Option<usize>, inbox: Arc<Inbox>) -> Result<Self> {
+        if device.is_some() {
+            // Otherwise this thread's polling would break a graph that the program is capturing.
+            cuda::devices()?;
+            cuda::swap_capture_mode(cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+        }
         let gpu = device.map_or_else(Bridge::headless_without_cuda, |device| open_bridge(Some(device)))?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };

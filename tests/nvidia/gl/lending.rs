@@ -7,7 +7,7 @@ use cuglass::glow::{self, HasContext};
 use cuglass::{Error, ErrorKind, ImageDesc, ModuleOptions, Route, Rows};
 use glutin::prelude::*;
 
-use crate::rig::{BASIC, launch};
+use crate::rig::{BASIC, FRAME, launch};
 use crate::support::gl::Context;
 use crate::support::gl_checks::*;
 use crate::support::{refused, same};
@@ -19,7 +19,8 @@ on_gl!(
     the_context_must_be_current_except_to_drop,
     large_copies_are_whole,
     own_and_adopted_resources_go_in_one_hand_off,
-    failures_still_hand_back
+    failures_still_hand_back,
+    an_adopted_texture_can_be_resized
 );
 
 fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bridge) {
@@ -52,6 +53,18 @@ fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bri
             let found = gpu.read_region::<u32>(image, image.desc().region(level)).unwrap();
             same(&found, &expected[..found.len()], (image, level));
         }
+    }
+}
+
+fn an_adopted_texture_can_be_resized(context: &Context, gpu: &mut Bridge) {
+    let (name, fill) = (context.texture(glow::RGBA8, 1, 1), gpu.module(FRAME).unwrap().kernel("fill").unwrap());
+    for side in [5, 70, 3] {
+        gpu.wait().unwrap();
+        context.allocate(name, glow::RGBA8, side, side);
+        // SAFETY: the last adoption has been dropped.
+        let mut image = unsafe { gpu.adopt_texture(name) }.unwrap();
+        launch!(gpu, fill, image.grid(), (&mut image, side, side, side)).unwrap();
+        same(&gpu.read_image(&image).unwrap(), &vec![side; (side * side) as usize], side);
     }
 }
 

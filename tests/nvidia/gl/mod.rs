@@ -26,7 +26,7 @@ mod formats;
 mod frames;
 mod lending;
 
-fn attach(context: &Context, options: Options) -> cuglass::Result<Bridge> {
+pub fn attach(context: &Context, options: Options) -> cuglass::Result<Bridge> {
     let options = Options { timeout: std::time::Duration::from_secs(10), ..options };
     // SAFETY: the loader is the current context's.
     unsafe { Bridge::attach_with(context.loader(), device::stream(), options) }
@@ -42,15 +42,15 @@ fn pinned(sharing: Sharing) -> (Context, Bridge) {
     open(Context::nvidia(true), Options { sharing: Some(sharing), ..Default::default() }, sharing)
 }
 
-fn memory() -> (Context, Bridge) {
+pub fn memory() -> (Context, Bridge) {
     open(Context::nvidia(true), Options::default(), Sharing::Memory)
 }
 
-fn registered() -> (Context, Bridge) {
+pub fn registered() -> (Context, Bridge) {
     pinned(Sharing::Registered)
 }
 
-fn staged() -> (Context, Bridge) {
+pub fn staged() -> (Context, Bridge) {
     pinned(Sharing::Staged)
 }
 

@@ -1,0 +1,189 @@
+//! Everything besides the frame, each beside the same through the drivers alone.
+
+use std::time::Instant;
+
+use cuglass::ash::vk;
+use cuglass::cudarc::driver::{DevicePtr, PushKernelArg};
+use cuglass::vulkan::{Bridge, Pass};
+use cuglass::{ImageDesc, Route, Rows};
+
+use crate::routes::{PTX, Setup};
+use crate::support::device::{self, Driver};
+use crate::support::plain::{self, PlainImage};
+use crate::support::threads;
+use crate::{Args, BATCHES, baselines, median, print_json};
+
+const SIZES: [(u32, u32); 2] = [(97, 61), (3001, 1999)];
+
+fn microseconds<T>(work: impl FnOnce() -> T) -> f64 {
+    let start = Instant::now();
+    drop(work());
+    start.elapsed().as_secs_f64() * 1e6
+}
+
+/// Prints a case beside its floor. Each closure gives one sample, and they take turns.
+fn compare(args: &Args, name: &str, size: (u32, u32), mut ours: impl FnMut() -> f64, mut floor: impl FnMut() -> f64) {
+    if args.wants(name) {
+        let (mut us, mut floors): (Vec<_>, Vec<_>) = (0..=BATCHES).map(|_| (ours(), floor())).skip(1).unzip();
+        let (us, floor) = (median(&mut us), median(&mut floors));
+        if args.json {
+            print_json(name, size, us, us, 0);
+            print_json(&format!("{name}-floor"), size, floor, floor, 0);
+        } else {
+            println!("{name:<24}{:>16}{us:>12.1}{floor:>12.1}{:>8.2}", format!("{}×{}", size.0, size.1), us / floor);
+        }
+    }
+}
+
+/// From nothing to a frame that has been read back, or to a device, a context and a module. Prints the time.
+pub fn start_up(bare: bool) {
+    let start = Instant::now();
+    if bare {
+        let (stream, host) = (device::stream(), device::open(Driver::Nvidia, None, |all| all));
+        std::mem::forget((stream.context().load_module(PTX.into()).unwrap(), host));
+    } else {
+        let mut gpu = Bridge::headless().unwrap();
+        let (fill, mut image) =
+            (gpu.module(PTX).unwrap().kernel("fill").unwrap(), gpu.image(ImageDesc::rgba8(97, 61)).unwrap());
+        // SAFETY: these are the kernel's arguments.
+        gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (&mut image, 97, 61, 1)) }).unwrap();
+        assert_eq!(gpu.read_image::<u32>(&image).unwrap(), [1; 97 * 61]);
+        std::mem::forget((gpu, fill, image));
+    }
+    print!("{}", start.elapsed().as_micros());
+}
+
+fn start_process(kind: &str) -> f64 {
+    let output =
+        std::process::Command::new(std::env::current_exe().unwrap()).args(["--start-up", kind]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().parse().unwrap()
+}
+
+fn modules(setup: &Setup, args: &Args, gpu: &Bridge) {
+    const LARGE: &str = include_str!("../../kernels/demos/fluid.ptx");
+    // No cache has seen this text.
+    let fresh = |ptx: &str| format!("{ptx}\n.global .u64 unique = {};", fastrand::u64(..));
+    for ptx in [PTX, LARGE] {
+        let (ours, bare) = (
+            |ptx: String| microseconds(|| gpu.module(ptx).unwrap()),
+            |ptx: String| microseconds(|| setup.stream.context().load_module(ptx.into()).unwrap()),
+        );
+        let size = (ptx.len() as u32, 1);
+        compare(args, "ops/module-cold", size, || ours(fresh(ptx)), || bare(fresh(ptx)));
+        compare(args, "ops/module-cached", size, || ours(ptx.into()), || bare(ptx.into()));
+    }
+}
+
+fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): (u32, u32)) {
+    let (host, stream, desc) = (&setup.host, &setup.stream, ImageDesc::rgba8(width, height));
+    let bare_image = || PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::UNDEFINED);
+    let make = |gpu: &mut Bridge, lend: bool| {
+        let mut image = gpu.image(desc).unwrap();
+        lend.then(|| gpu.lend(&mut image, |_, _| Ok(())).unwrap());
+        drop(image);
+        gpu.wait().unwrap();
+    };
+    compare(args, "ops/resize", size, || microseconds(|| make(gpu, false)), || microseconds(bare_image));
+    let bare_import = || {
+        let image = bare_image();
+        drop(baselines::import(setup, &image, width, height));
+    };
+    compare(args, "ops/resize-lent", size, || microseconds(|| make(gpu, true)), || microseconds(bare_import));
+
+    let (texels, mut image) = (vec![7u32; (width * height) as usize], gpu.image(desc).unwrap());
+    let (mut linear, mut second) = (stream.clone_htod(&texels).unwrap(), stream.clone_htod(&texels).unwrap());
+    let upload = || microseconds(|| gpu.write_image(&mut image, &texels).and_then(|()| gpu.wait()).unwrap());
+    compare(args, "ops/upload", size, upload, || {
+        microseconds(|| stream.memcpy_htod(&texels, &mut linear).and_then(|()| stream.synchronize()))
+    });
+    let read = || microseconds(|| gpu.read_image::<u32>(&image).unwrap());
+    compare(args, "ops/read-back", size, read, || microseconds(|| stream.clone_dtoh(&linear).unwrap()));
+
+    let shared = gpu.buffer_from(&texels).unwrap();
+    let mut copies = || {
+        (0..100)
+            .try_for_each(|_| gpu.copy_to_image(&shared, Rows::PACKED, &mut image, desc.region(0)))
+            .and_then(|()| gpu.wait())
+    };
+    let mut bare =
+        || (0..100).try_for_each(|_| stream.memcpy_dtod(&linear, &mut second)).and_then(|()| stream.synchronize());
+    compare(
+        args,
+        "ops/copy",
+        size,
+        || microseconds(|| copies().unwrap()) / 100.0,
+        || microseconds(|| bare().unwrap()) / 100.0,
+    );
+}
+
+/// Microseconds a kernel, in ten passes of 200 that each depend on the last.
+fn pass(setup: &Setup, args: &Args, gpu: &mut Bridge) {
+    let (churn, mut values) = (gpu.module(PTX).unwrap().kernel("churn").unwrap(), gpu.buffer::<f32>(256).unwrap());
+    assert_eq!(churn.module().report().route, Route::Recorded);
+    let mut ours = || {
+        // SAFETY: these are the kernel's arguments, with a value for each thread.
+        let mut add = |pass: &mut Pass<'_>| unsafe { pass.run(&churn, threads(256), (&mut values, 1u32)) };
+        (0..10).for_each(|_| _ = gpu.launch(|pass| (0..200).try_for_each(|_| add(pass))).unwrap());
+        gpu.wait().unwrap();
+    };
+    let (stream, own) = (&setup.stream, setup.stream.alloc_zeros::<f32>(256).unwrap());
+    let (churn, address) =
+        (stream.context().load_module(PTX.into()).unwrap().load_function("churn").unwrap(), own.device_ptr(stream).0);
+    let bare = || {
+        for _ in 0..2000 {
+            // SAFETY: as above.
+            unsafe { stream.launch_builder(&churn).arg(&address).arg(&1u32).launch(threads(256)) }.unwrap();
+        }
+        stream.synchronize().unwrap();
+    };
+    compare(args, "ops/pass-200", (256, 1), || microseconds(&mut ours) / 2000.0, || microseconds(bare) / 2000.0);
+}
+
+/// Whether cost stays in proportion. The floor is the same job at a fraction of the size, scaled up.
+fn proportion(setup: &Setup, args: &Args) {
+    let sample = |work: &dyn Fn(&mut Bridge)| {
+        let mut gpu = setup.attach(Some(Route::Lent));
+        microseconds(|| (work(&mut gpu), gpu.wait().unwrap()))
+    };
+    let buffer = |len: usize| {
+        sample(&|gpu| gpu.buffer::<u32>(len).and_then(|mut words| gpu.lend(&mut words, |_, _| Ok(()))).unwrap())
+    };
+    compare(args, "scale/buffer-6-gib", (6 << 14, 1 << 14), || buffer(6 << 28), || buffer(6 << 24) * 16.0);
+    let image = |side| {
+        sample(&|gpu| {
+            gpu.image(ImageDesc::rgba8(side, side)).and_then(|mut image| gpu.lend(&mut image, |_, _| Ok(()))).unwrap()
+        })
+    };
+    compare(args, "scale/image", (16384, 16384), || image(16384), || image(4096) * 16.0);
+    let many = |count| {
+        sample(&|gpu| {
+            let mut all = Vec::from_iter((0..count).map(|_| gpu.buffer::<u32>(64).unwrap()));
+            gpu.lend(Vec::from_iter(&mut all), |_, _| Ok(())).unwrap();
+        })
+    };
+    // One sample of each is long enough.
+    let [large, small] = [const { std::cell::OnceCell::new() }; 2];
+    compare(
+        args,
+        "scale/resources",
+        (10_000, 1),
+        || *large.get_or_init(|| many(10_000)),
+        || *small.get_or_init(|| many(1000) * 10.0),
+    );
+}
+
+pub fn run(setup: &Setup, args: &Args) {
+    if !args.filters.is_empty() && !args.filters.iter().any(|filter| filter.contains("ops") || filter.contains("scale"))
+    {
+        return;
+    }
+    if !args.json {
+        println!("\n{:<24}{:>16}{:>12}{:>12}{:>8}", "operation", "size", "µs", "floor µs", "ratio");
+    }
+    compare(args, "ops/start-up", SIZES[0], || start_process("cuglass"), || start_process("bare"));
+    let mut gpu = setup.attach(None);
+    modules(setup, args, &gpu);
+    args.sizes(&SIZES).into_iter().for_each(|size| images(setup, args, &mut gpu, size));
+    pass(setup, args, &mut gpu);
+    proportion(setup, args);
+}

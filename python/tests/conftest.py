@@ -1,0 +1,94 @@
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import cuglass
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+def need(name):
+    """A library that has a GPU. With CUGLASS_NVIDIA set, its absence is a failure."""
+    try:
+        library = __import__(name)
+        found = {
+            "torch": lambda: library.cuda.is_available(),
+            "cupy": lambda: library.cuda.is_available(),
+            "jax": lambda: library.default_backend() == "gpu",
+        }[name]()
+    except ImportError:
+        found = False
+    if not found:
+        (pytest.fail if os.environ.get("CUGLASS_NVIDIA") else pytest.skip)(f"needs {name} and an NVIDIA GPU")
+    return library
+
+
+@pytest.fixture
+def torch():
+    return need("torch")
+
+
+@pytest.fixture
+def cupy():
+    return need("cupy")
+
+
+@pytest.fixture
+def jax():
+    return need("jax")
+
+
+@pytest.fixture(params=["numpy", "torch", "cupy", "jax"])
+def upload(request):
+    """Turns a NumPy array into one of each library's."""
+    if request.param == "numpy":
+        return np.copy
+    library = need(request.param)
+    if request.param == "torch":
+        return lambda array: library.from_numpy(array.copy()).cuda()
+    if request.param == "jax":
+        library.config.update("jax_enable_x64", True)
+        return library.numpy.asarray
+    return library.asarray
+
+
+@pytest.fixture(scope="session")
+def viewer():
+    with cuglass.Viewer(window=False) as viewer:
+        yield viewer
+
+
+@pytest.fixture
+def display():
+    """The name of a new X server's display."""
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    keyboards = ["-xkbdir", os.environ["XKB_CONFIG_ROOT"]] if "XKB_CONFIG_ROOT" in os.environ else []
+    command = ["Xvfb", *"-displayfd 1 -screen 0 640x480x24 -nolisten tcp -noreset".split(), *keyboards]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield ":" + server.stdout.readline().strip()
+        server.terminate()
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a program that has `cuglass`, `np` and a red picture."""
+    started = []
+
+    def start(program, **environment):
+        preamble = "import cuglass, numpy as np\nred = np.tile(np.uint8([255, 0, 0]), (32, 48, 1))\n"
+        inherited = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        command = [sys.executable, "-u", "-c", preamble + textwrap.dedent(program)]
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=inherited | environment, **pipes))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()

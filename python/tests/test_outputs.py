@@ -1,0 +1,168 @@
+"""Files, notebooks, windows, and the end of the program."""
+
+import io
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+from PIL import Image, ImageGrab
+
+import cuglass
+
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+
+
+def grey(level, shape=(32, 48)):
+    return np.full((*shape, 3), level, "uint8")
+
+
+def decoded(video):
+    command = ["ffmpeg", "-loglevel", "error", "-i", video, *"-f rawvideo -pix_fmt rgb24 -".split()]
+    return np.frombuffer(subprocess.check_output(command, timeout=60), "uint8").reshape(-1, 32, 48, 3)
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def finishes(process, status=0):
+    output, errors = process.communicate(timeout=90)
+    assert process.returncode == status and "panic" not in errors, errors
+    return output
+
+
+def test_save_and_a_notebook_keep_every_byte(viewer, upload, tmp_path):
+    picture = np.random.default_rng(1).integers(0, 256, (7, 9, 4), "uint8")
+    viewer.show(upload(picture))
+    viewer.save(tmp_path / "a b.png")
+    for png in [tmp_path / "a b.png", io.BytesIO(viewer._repr_png_()), io.BytesIO(cuglass.imshow(upload(picture))._repr_png_())]:
+        np.testing.assert_array_equal(Image.open(png), picture)
+
+
+def test_files_that_cannot_be_written_are_named(tmp_path):
+    with pytest.raises(cuglass.Error, match="missing"):
+        cuglass.Viewer(out=tmp_path / "missing" / "a.png")
+    with cuglass.Viewer(window=False) as viewer:
+        with pytest.raises(cuglass.Error, match="show an array first"):
+            viewer.save(tmp_path / "a.png")
+        viewer.show(grey(1))
+        with pytest.raises(cuglass.Error, match=r"\.png"):
+            viewer.save(tmp_path / "a.jpg")
+    with pytest.raises(cuglass.Error, match="closed"):
+        viewer.show(grey(1))
+    assert not list(tmp_path.iterdir())
+
+
+def test_numbered_files_get_every_frame_and_one_file_the_last(upload, tmp_path):
+    with cuglass.Viewer(out=tmp_path / "%02d.png") as each, cuglass.Viewer(out=tmp_path / "last.png") as last:
+        for level, shape in [(10, (32, 48)), (20, (32, 48)), (30, (8, 12))]:
+            each.show(upload(grey(level, shape)))
+            last.show(upload(grey(level, shape)))
+    for name, expected in [("00", grey(10)), ("01", grey(20)), ("02", grey(30)), ("last", grey(30, (8, 12)))]:
+        np.testing.assert_array_equal(Image.open(tmp_path / f"{name}.png"), expected)
+
+
+@needs_ffmpeg
+def test_a_video_gets_every_frame(upload, tmp_path):
+    with cuglass.Viewer(out=tmp_path / "a.mp4") as viewer:
+        for level in range(0, 250, 25):
+            viewer.show(upload(grey(level)))
+    np.testing.assert_allclose(decoded(tmp_path / "a.mp4").mean(axis=(1, 2, 3)), range(0, 250, 25), atol=4)
+
+
+@needs_ffmpeg
+def test_a_video_is_whole_after_ctrl_c_beside_a_forked_worker(start, tmp_path):
+    process = start("""
+        import os, signal, time
+        viewer = cuglass.Viewer(out="a.mp4")
+        viewer.show(red)
+        if os.fork() == 0:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)
+            try:
+                viewer.show(red)
+            except cuglass.Error as error:
+                del viewer
+                print(error.args[0].splitlines()[0])
+            os.close(1), os.close(2), time.sleep(200), os._exit(0)
+        time.sleep(200)
+    """)
+    assert "forked" in process.stdout.readline()
+    os.killpg(process.pid, signal.SIGINT)
+    try:
+        finishes(process, -signal.SIGINT)
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+    assert decoded(tmp_path / "a.mp4").shape[0] == 1 and len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_window_answers_while_python_is_busy(start, display):
+    process = start(
+        """
+        import itertools
+        viewer = cuglass.Viewer(size=(320, 240))
+        viewer.show(red)
+        sum(itertools.repeat(0))
+        """,
+        DISPLAY=display,
+    )
+
+    def xdotool(*arguments):
+        subprocess.run(["xdotool", "search", "--name", "cuglass", *arguments], env=os.environ | {"DISPLAY": display}, check=True)
+
+    eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((160, 120)) == (255, 0, 0))
+    xdotool("windowsize", "640", "480")
+    eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((500, 300)) == (255, 0, 0))
+    assert process.poll() is None
+
+
+def test_imshow_returns_when_closed_and_takes_ctrl_c(start, display):
+    process = start("print(cuglass.imshow(red).size); cuglass.imshow(red[..., ::-1])", DISPLAY=display)
+    eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (255, 0, 0))
+    keys = "xdotool search --name cuglass windowfocus --sync key Escape".split()
+    subprocess.run(keys, env=os.environ | {"DISPLAY": display}, timeout=30)
+    assert process.stdout.readline() == "(48, 32)\n"
+    eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (0, 0, 255))
+    process.send_signal(signal.SIGINT)
+    finishes(process, -signal.SIGINT)
+
+
+def test_exit_with_a_window_and_a_thread_still_showing(start, display):
+    program = """
+        import threading, time
+        viewer = cuglass.Viewer()
+        viewer.show(red)
+        def show():
+            while viewer.is_open:
+                viewer.show(red)
+        threading.Thread(target=show, daemon=True).start()
+        time.sleep(0.3)
+        print(viewer.is_open)
+    """
+    assert finishes(start(program, DISPLAY=display)) == "True\n"
+
+
+def test_a_cuda_window_lets_a_graph_be_captured_and_exit_with_loans(start, display, torch):
+    program = """
+        import sys, time, torch
+        viewer, tensor, graph = cuglass.Viewer(), torch.tensor(red).cuda(), torch.cuda.CUDAGraph()
+        tensor.flip(2)
+        viewer.show(tensor)
+        with torch.cuda.graph(graph):
+            flipped = tensor.flip(2)
+            time.sleep(0.3)
+        graph.replay()
+        viewer.show(flipped)
+        kept = torch.from_dlpack(viewer.buffer((9, 3)).lend().__enter__())
+        viewer.wait()
+    """
+    process = start(program, DISPLAY=display)
+    eventually(lambda: process.poll() is not None or ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (0, 0, 255))
+    process.send_signal(signal.SIGINT)
+    finishes(process, -signal.SIGINT)

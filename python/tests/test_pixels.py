@@ -1,0 +1,133 @@
+"""Every library's arrays, against NumPy."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cuglass
+
+MAGENTA = [255, 0, 255, 255]
+
+
+def levels(shape, dtype):
+    """An array, and the bytes that it stands for. No value is near the middle between two."""
+    steps = np.random.default_rng(1).integers(0, 256, shape)
+    if dtype == "bool":
+        return steps > 127, (steps > 127) * 255
+    return (steps * {"uint8": 1, "uint16": 257}.get(dtype, 1 / 255)).astype(dtype), steps
+
+
+def rgba(steps):
+    if steps.ndim == 2 or steps.shape[2] == 1:
+        steps = np.dstack([steps] * 3)
+    padding = np.broadcast_to([0, 0, 0, 255], (*steps.shape[:2], 4))[..., steps.shape[2] :]
+    return np.dstack([steps, padding])
+
+
+def shown(viewer, array, **options):
+    viewer.show(array, **options)
+    return np.asarray(viewer.picture())
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "uint16", "float16", "float32", "float64"])
+def test_every_type_and_layout(viewer, upload, dtype):
+    top = {"uint8": 255, "uint16": 65535}.get(dtype, 1)
+    for shape in [(19, 131), (19, 131, 1), (19, 131, 2), (19, 131, 3), (19, 131, 4)]:
+        array, steps = levels(shape, dtype)
+        variants = [array, array[None]] + [np.moveaxis(array, 2, 0).copy()] * (array.ndim == 3)
+        for variant in variants:
+            options = {"range": (0, top), "colormap": "grey"} if len(shape) == 2 or shape[2] == 1 else {}
+            np.testing.assert_array_equal(shown(viewer, upload(variant), **options), rgba(steps))
+
+
+def test_strided_views(viewer, upload):
+    array, steps = levels((40, 50, 5), "float32")
+    np.testing.assert_array_equal(shown(viewer, upload(array)[3::2, 1:-1:3, 1:4]), rgba(steps[3::2, 1:-1:3, 1:4]))
+    np.testing.assert_array_equal(shown(viewer, upload(array).swapaxes(0, 1)[..., :3]), rgba(steps.swapaxes(0, 1)[..., :3]))
+
+
+def test_numpy_arrays_as_people_have_them(viewer):
+    array, steps = levels((9, 8, 3), "float32")
+    np.testing.assert_array_equal(shown(viewer, array[::-1, :, ::-1]), rgba(steps[::-1, :, ::-1]))
+    np.testing.assert_array_equal(shown(viewer, array.astype(">f4")), rgba(steps))
+    np.testing.assert_array_equal(shown(viewer, np.broadcast_to(array[:1], array.shape)), rgba(steps[[0] * 9]))
+    picture = Image.fromarray(steps.astype("uint8"))
+    np.testing.assert_array_equal(shown(viewer, np.asarray(picture)), rgba(steps))
+
+
+def test_cupy_flips(viewer, cupy):
+    array, steps = levels((9, 8, 3), "float32")
+    np.testing.assert_array_equal(shown(viewer, cupy.asarray(array)[::-1, :, ::-1]), rgba(steps[::-1, :, ::-1]))
+
+
+def test_torch_gradients_negations_and_bfloat16(viewer, torch):
+    array, steps = levels((3, 9, 8), "float32")
+    expected = rgba(np.moveaxis(steps, 0, 2))
+    for device in ["cuda", "cpu"]:
+        tensor = torch.tensor(array, device=device, requires_grad=True)
+        np.testing.assert_array_equal(shown(viewer, tensor * 1), expected)
+        np.testing.assert_array_equal(shown(viewer, torch.complex(tensor, -tensor).conj().imag), expected)
+        exact = (tensor * 255).round().bfloat16()
+        np.testing.assert_array_equal(shown(viewer, exact, range=(0, 255)), expected)
+    with pytest.raises(ValueError, match="meta"):
+        viewer.show(torch.zeros(9, 9, device="meta"))
+
+
+def test_a_field_finds_its_range_and_shows_nan(viewer, upload):
+    field = upload(np.float32([[-2, 0, 8, np.nan, np.inf]]))
+    assert shown(viewer, field, colormap="gray")[0].tolist() == [[v] * 3 + [255] for v in (0, 51, 255)] + [MAGENTA, [255] * 4]
+    assert shown(viewer, field)[0, 0].tolist() == [68, 1, 84, 255]
+    colours = upload(np.float32([[[0.2, -1, 9], [0, np.nan, 0]]]))
+    assert shown(viewer, colours, layout="hwc")[0].tolist() == [[51, 0, 255, 255], MAGENTA]
+
+
+def test_points_are_where_the_camera_sees_them(upload):
+    with cuglass.Viewer(window=False, size=(200, 100)) as viewer:
+        viewer.set_camera((0, 0, 0), 4, yaw=0, pitch=0)
+        reach = 4 * np.tan(0.75 / 2)
+        for columns, count in [(3, 1), (4, 300), (3, 2), (4, 0)]:
+            points = np.tile([reach, reach / 2, 0, 1], (count, 1))[:, :columns]
+            viewer.points(upload(points), colormap="grey", range=(0, 0.1))
+            lit = np.argwhere(np.asarray(viewer.picture())[..., 0] > 50)
+            assert (lit.mean(axis=0).round(1).tolist() if len(lit) else None) == ([24.5, 149.5] if count else None)
+
+
+@pytest.mark.parametrize("scale", [1e-4, 1e5])
+def test_the_camera_finds_points_of_any_scale(scale):
+    with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
+        viewer.points((np.random.default_rng(1).random((500, 3)) + 5) * scale, colormap="turbo")
+        lit = np.argwhere(np.asarray(viewer.picture())[..., :3].max(axis=2) > 100)
+        assert lit.min() > 0 and lit.max() < 99 and np.ptp(lit, axis=0).min() > 50
+
+
+@pytest.mark.parametrize(
+    ("array", "options", "error", "words"),
+    [
+        ([[1, 2]], {}, TypeError, "a list is not an array"),
+        (np.zeros((9, 9), "int64"), {}, TypeError, "int64"),
+        (np.zeros((9, 9), "complex64"), {}, TypeError, "complex64"),
+        (np.zeros((9, 9), object), {}, TypeError, "object"),
+        (np.zeros(9), {}, ValueError, "rank 1"),
+        (np.zeros((2, 3, 9, 9)), {}, ValueError, "rank 4"),
+        (np.zeros((3, 9, 3)), {}, ValueError, "give its layout"),
+        (np.zeros((0, 9)), {}, ValueError, "0"),
+        (np.broadcast_to(0.0, (30_000, 70_000)), {}, ValueError, "70000"),
+        (np.zeros((9, 9)), {"layout": "nchw"}, ValueError, "hwc, chw"),
+        (np.zeros((9, 9)), {"colormap": "jet"}, ValueError, "viridis"),
+        (np.zeros((9, 9)), {"range": (1, 1)}, ValueError, "from 1 to 1"),
+    ],
+)
+def test_bad_input_is_named_and_keeps_the_last_frame(viewer, array, options, error, words):
+    before = shown(viewer, levels((5, 6, 3), "uint8")[0])
+    with pytest.raises(error, match=words):
+        viewer.show(array, **options)
+    np.testing.assert_array_equal(np.asarray(viewer.picture()), before)
+
+
+def test_another_kind_of_device_is_named(viewer):
+    class Elsewhere:
+        def __dlpack_device__(self):
+            return (10, 0)
+
+    with pytest.raises(ValueError, match="device type 10"):
+        viewer.show(Elsewhere())

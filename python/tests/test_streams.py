@@ -1,0 +1,111 @@
+"""Order with the producer's stream, and shared buffers."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import cuglass
+
+SHAPE = (270, 480, 3)
+CYCLES = 400_000_000
+
+
+def values(viewer):
+    return np.unique(np.asarray(viewer.picture())[..., :3]).tolist()
+
+
+def test_torch_behind_a_slow_kernel_and_overwritten(viewer, torch):
+    for stream in [torch.cuda.Stream(), torch.cuda.default_stream()]:
+        with torch.cuda.stream(stream):
+            tensor = torch.zeros(SHAPE, device="cuda")
+            viewer.show(tensor.fill_(0))
+            torch.cuda._sleep(CYCLES)
+            viewer.show(tensor.fill_(0.2))
+            tensor.fill_(1)
+            assert not stream.query(), "show waited for the stream"
+        assert values(viewer) == [51]
+
+
+def test_torch_freed_and_reused_on_the_stream_that_made_it(viewer, torch):
+    tensor, side = torch.full(SHAPE, 0.2, device="cuda"), torch.cuda.Stream()
+    viewer.show(tensor)
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        torch.cuda._sleep(CYCLES)
+        viewer.show(tensor)
+    del tensor
+    others = [torch.ones(SHAPE, device="cuda") for _ in range(4)]
+    assert values(viewer) == [51] and len(others) == 4
+
+
+def test_cupy_behind_a_slow_kernel_and_freed(viewer, cupy):
+    spin = "for (long long start = clock64(); clock64() - start < n;) {}"
+    sleep = cupy.RawKernel(f'extern "C" __global__ void sleep(long long n) {{ {spin} }}', "sleep")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        array = cupy.full(SHAPE, 0.5, "float32")
+        viewer.show(array)
+        sleep((1,), (1,), (np.int64(CYCLES),))
+        array.fill(0.2)
+        viewer.show(array)
+        del array
+        cupy.full(SHAPE, 1, "float32")
+        assert not stream.done, "show waited for the stream"
+    assert values(viewer) == [51]
+
+
+def test_jax_behind_a_slow_kernel_and_freed(viewer, jax):
+    @jax.jit
+    def slowly(square, value):
+        square = jax.lax.fori_loop(0, 200, lambda _, square: square @ square, square)
+        return jax.numpy.full(SHAPE, square[0, 0] * value, "float32")
+
+    square = jax.numpy.eye(4096, dtype="float32")
+    for value in [1.0, 0.2]:
+        viewer.show(slowly(square, value))
+        slowly(square, 0.0)
+    assert values(viewer) == [51]
+
+
+def test_a_capture_is_refused_and_goes_on(viewer, torch):
+    tensor, graph = torch.zeros(SHAPE, device="cuda"), torch.cuda.CUDAGraph()
+    viewer.show(tensor)
+    with torch.cuda.graph(graph):
+        tensor.add_(0.2)
+        with pytest.raises(cuglass.Error, match="capturing"):
+            viewer.show(tensor)
+    graph.replay()
+    viewer.show(tensor)
+    assert values(viewer) == [51]
+
+
+def test_a_shared_buffer_is_a_tensor_while_lent(torch, cupy):
+    with cuglass.Viewer(window=False) as viewer:
+        picture, other = viewer.buffer(SHAPE), viewer.buffer((5,), "uint8")
+        with torch.cuda.stream(torch.cuda.Stream()), picture.lend() as lent, other.lend():
+            tensor = torch.from_dlpack(lent)
+            assert (tensor.shape, tensor.data_ptr()) == (SHAPE, cupy.from_dlpack(lent).data.ptr)
+            torch.cuda._sleep(CYCLES)
+            tensor += 0.2
+            for misuse in [lambda: viewer.show(picture), picture.lend().__enter__]:
+                with pytest.raises(cuglass.Error, match="lent"):
+                    misuse()
+        viewer.show(picture)
+        assert values(viewer) == [51]
+        with pytest.raises(cuglass.Error, match="not lent"):
+            torch.from_dlpack(lent)
+    del viewer, picture, other, lent, misuse
+    gc.collect()
+    assert tensor.mean().item() == pytest.approx(0.2)
+
+
+def test_shared_points_look_like_copied_ones(torch):
+    points = torch.rand(1000, 4, device="cuda")
+    with cuglass.Viewer(window=False) as viewer:
+        shared = viewer.buffer(points.shape)
+        with shared.lend() as lent:
+            torch.from_dlpack(lent).copy_(points)
+        viewer.points(shared)
+        direct = np.asarray(viewer.picture())
+        viewer.points(points)
+        assert direct[..., :3].max() > 100 and (direct == np.asarray(viewer.picture())).all()

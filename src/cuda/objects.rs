@@ -1,0 +1,87 @@
+//! Driver objects that live in a context.
+
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUresult};
+
+use super::context::{Context, check_not_capturing};
+use super::driver::{check, cu, cu_get};
+use crate::error::{Result, persist};
+
+/// A driver object that is destroyed, in its context, when dropped.
+pub(crate) struct Owned<T: Copy> {
+    pub raw: T,
+    pub context: Arc<Context>,
+    destroy: unsafe fn(T) -> CUresult,
+}
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl<T: Copy> Send for Owned<T> {}
+// SAFETY: as for `Send`; the driver locks for itself.
+unsafe impl<T: Copy> Sync for Owned<T> {}
+
+impl<T: Copy> Owned<T> {
+    /// # Safety
+    /// - `raw` was made in `context`, and `destroy` is the call that frees it.
+    /// - Nothing else frees it, and the GPU is done with it when this is dropped.
+    pub unsafe fn new(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult) -> Self {
+        Self { raw, context: context.clone(), destroy }
+    }
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        if let Ok(_current) = persist(|| self.context.enter()) {
+            // SAFETY: promised to `new`.
+            unsafe { (self.destroy)(self.raw) };
+        }
+    }
+}
+
+/// A place in a stream, which the host can ask about without waiting.
+pub struct Marker(Owned<sys::CUevent>);
+
+impl Marker {
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let _current = context.enter()?;
+        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
+        // SAFETY: the event is new, and one may be destroyed while it is pending.
+        Ok(Self(unsafe { Owned::new(context, cu_get!(cuEventCreate(flags))?, sys::cuEventDestroy_v2) }))
+    }
+
+    /// A marker at the end of the stream's work so far.
+    pub fn now(context: &Arc<Context>) -> Result<Self> {
+        let (_current, marker) = (context.enter()?, Self::new(context)?);
+        context.check_not_capturing()?;
+        marker.set().map(|()| marker)
+    }
+
+    /// Moves the marker to the end of the stream's work so far. The context must be current.
+    pub fn set(&self) -> Result<()> {
+        // SAFETY: the event and the stream are alive.
+        unsafe { cu!(cuEventRecord(self.0.raw, self.0.context.stream().cu_stream())) }
+    }
+
+    /// Makes later work on one stream wait for the work so far on another. This moves the marker.
+    ///
+    /// # Safety
+    /// Both streams are alive, and in the marker's context.
+    pub unsafe fn order(&self, first: sys::CUstream, then: sys::CUstream) -> Result<()> {
+        let _current = self.0.context.enter()?;
+        // SAFETY: promised by the caller.
+        unsafe {
+            check_not_capturing(first).and(check_not_capturing(then))?;
+            cu!(cuEventRecord(self.0.raw, first))?;
+            cu!(cuStreamWaitEvent(then, self.0.raw, 0))
+        }
+    }
+
+    pub fn is_passed(&self) -> Result<bool> {
+        let _current = self.0.context.enter()?;
+        // SAFETY: the event is alive.
+        match unsafe { sys::cuEventQuery(self.0.raw) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            result => check("cuEventQuery", result).map(|()| true),
+        }
+    }
+}

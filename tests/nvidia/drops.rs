@@ -1,0 +1,117 @@
+//! Everything is dropped in every order with work in flight, and each round starts again in the same process.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use cuglass::frames::Ring;
+use cuglass::{Format, ImageDesc, Route};
+
+use crate::boundary::Watch;
+use crate::faults::{Bench, on_routes};
+use crate::rig::{FRAME, launch};
+use crate::support::device;
+use crate::support::gl::Context;
+
+type Part = Box<dyn Send>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Manner {
+    Plainly,
+    OnAnotherThread,
+    InAPanic,
+}
+
+impl Manner {
+    fn drop(self, part: Part) {
+        match self {
+            Self::Plainly => drop(part),
+            Self::OnAnotherThread => std::thread::spawn(move || drop(part)).join().unwrap(),
+            Self::InAPanic => in_a_panic(part),
+        }
+    }
+}
+
+fn in_a_panic<T>(part: T) {
+    let unwind = || {
+        let _held = part;
+        resume_unwind(Box::new(()))
+    };
+    assert!(catch_unwind::<_, ()>(AssertUnwindSafe(unwind)).is_err());
+}
+
+fn orders() -> impl Iterator<Item = (Manner, [usize; 4])> {
+    let all = (0..256)
+        .map(|n| [n & 3, n >> 2 & 3, n >> 4 & 3, n >> 6])
+        .filter(|order| (0..4).all(|part| order.contains(&part)));
+    all.flat_map(|order| [Manner::Plainly, Manner::OnAnotherThread, Manner::InAPanic].map(|manner| (manner, order)))
+}
+
+/// Starts a kernel of a few milliseconds, and gives its resources and itself.
+macro_rules! start_work {
+    ($gpu:ident) => {{
+        let (exchange, mut wrong) =
+            ($gpu.module(FRAME).unwrap().kernel("exchange").unwrap(), $gpu.buffer::<u32>(1).unwrap());
+        let [mut to, mut from] =
+            [Format::Rgba8Unorm, Format::R32Uint].map(|format| $gpu.image(ImageDesc::new(format, 64, 64)).unwrap());
+        launch!($gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 0u32)).unwrap();
+        assert_eq!($gpu.read_buffer(&wrong).unwrap(), [0]);
+        let mut ring = Ring::new(&mut $gpu, 2, |gpu| gpu.buffer::<u32>(9)).unwrap();
+        launch!($gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 10_000_000u32)).unwrap();
+        ring.fill(&mut $gpu, |stream, mut words| Ok(stream.memset_zeros(&mut words)?)).unwrap();
+        (Box::new((to, from, wrong, ring)) as Part, Box::new(exchange) as Part)
+    }};
+}
+
+/// The first round may leave what the drivers make once.
+fn leaves_nothing(watch: &Watch, mut round: impl FnMut(Manner, [usize; 4])) {
+    let mut before = None;
+    for (manner, order) in orders() {
+        round(manner, order);
+        let census = watch.census();
+        assert_eq!(&census, before.get_or_insert(census.clone()), "{manner:?} {order:?}");
+        assert_eq!(census.len(), 1, "{manner:?} {order:?} left {census:?}");
+    }
+}
+
+fn in_every_order(route: Route) {
+    let bench = Bench::new(route);
+    leaves_nothing(&bench.watch, |manner, order| {
+        let stream = bench.stream.context().new_stream().unwrap();
+        let mut gpu = bench.attach(&stream).unwrap();
+        let (resources, kernel) = start_work!(gpu);
+        let mut parts = [Box::new(gpu) as Part, resources, kernel, Box::new(stream)].map(Some);
+        order.into_iter().for_each(|part| manner.drop(parts[part].take().unwrap()));
+    });
+}
+
+on_routes!(in_every_order);
+
+/// Once the bridge is gone, only the context's thread can free OpenGL's objects, so that one drops the rest.
+fn in_every_order_on_gl(sharing: cuglass::gl::Sharing) {
+    let (context, _keeps_cuda, watch) = (Context::nvidia(true), device::stream(), Watch::start());
+    leaves_nothing(&watch, |manner, order| {
+        let (stream, options) =
+            (device::stream(), cuglass::gl::Options { sharing: Some(sharing), ..Default::default() });
+        // SAFETY: the loader is the current context's.
+        let mut gpu = unsafe { cuglass::gl::Bridge::attach_with(context.loader(), stream.clone(), options) }.unwrap();
+        let (resources, kernel) = start_work!(gpu);
+        let (mut gpu, mut parts) = (Some(gpu), [None, Some(resources), Some(kernel), Some(Box::new(stream) as Part)]);
+        for part in order {
+            match parts[part].take() {
+                Some(part) if gpu.is_some() || manner != Manner::OnAnotherThread => manner.drop(part),
+                Some(part) => drop(part),
+                None if manner == Manner::InAPanic => in_a_panic(gpu.take()),
+                None => gpu = None,
+            }
+        }
+    });
+}
+
+gpu_tests! {
+    fn in_every_order_on_gl_memory() {
+        in_every_order_on_gl(cuglass::gl::Sharing::Memory);
+    }
+
+    fn in_every_order_on_gl_registered() {
+        in_every_order_on_gl(cuglass::gl::Sharing::Registered);
+    }
+}
