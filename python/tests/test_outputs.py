@@ -42,7 +42,11 @@ def test_save_and_a_notebook_keep_every_byte(viewer, upload, tmp_path):
     picture = np.random.default_rng(1).integers(0, 256, (7, 9, 4), "uint8")
     viewer.show(upload(picture))
     viewer.save(tmp_path / "a b.png")
-    for png in [tmp_path / "a b.png", io.BytesIO(viewer._repr_png_()), io.BytesIO(cuglass.imshow(upload(picture))._repr_png_())]:
+    for png in [
+        tmp_path / "a b.png",
+        io.BytesIO(viewer._repr_png_()),
+        io.BytesIO(cuglass.imshow(upload(picture))._repr_png_()),
+    ]:
         np.testing.assert_array_equal(Image.open(png), picture)
 
 
@@ -114,7 +118,9 @@ def test_a_window_answers_while_python_is_busy(start, display):
     )
 
     def xdotool(*arguments):
-        subprocess.run(["xdotool", "search", "--name", "cuglass", *arguments], env=os.environ | {"DISPLAY": display}, check=True)
+        subprocess.run(
+            ["xdotool", "search", "--name", "cuglass", *arguments], env=os.environ | {"DISPLAY": display}, check=True
+        )
 
     eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((160, 120)) == (255, 0, 0))
     xdotool("windowsize", "640", "480")
@@ -126,7 +132,7 @@ def test_imshow_returns_when_closed_and_takes_ctrl_c(start, display):
     process = start("print(cuglass.imshow(red).size); cuglass.imshow(red[..., ::-1])", DISPLAY=display)
     eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (255, 0, 0))
     keys = "xdotool search --name cuglass windowfocus --sync key Escape".split()
-    subprocess.run(keys, env=os.environ | {"DISPLAY": display}, timeout=30)
+    subprocess.run(keys, check=False, env=os.environ | {"DISPLAY": display}, timeout=30)
     assert process.stdout.readline() == "(48, 32)\n"
     eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (0, 0, 255))
     process.send_signal(signal.SIGINT)
@@ -163,6 +169,8 @@ def test_a_cuda_window_lets_a_graph_be_captured_and_exit_with_loans(start, displ
         viewer.wait()
     """
     process = start(program, DISPLAY=display)
-    eventually(lambda: process.poll() is not None or ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (0, 0, 255))
+    eventually(
+        lambda: process.poll() is not None or ImageGrab.grab(xdisplay=display).getpixel((400, 300)) == (0, 0, 255)
+    )
     process.send_signal(signal.SIGINT)
     finishes(process, -signal.SIGINT)

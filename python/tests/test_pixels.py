@@ -34,7 +34,7 @@ def test_every_type_and_layout(viewer, upload, dtype):
     top = {"uint8": 255, "uint16": 65535}.get(dtype, 1)
     for shape in [(19, 131), (19, 131, 1), (19, 131, 2), (19, 131, 3), (19, 131, 4)]:
         array, steps = levels(shape, dtype)
-        variants = [array, array[None]] + [np.moveaxis(array, 2, 0).copy()] * (array.ndim == 3)
+        variants = [array, array[None]] + ([np.moveaxis(array, 2, 0).copy()] if array.ndim == 3 else [])
         for variant in variants:
             options = {"range": (0, top), "colormap": "grey"} if len(shape) == 2 or shape[2] == 1 else {}
             np.testing.assert_array_equal(shown(viewer, upload(variant), **options), rgba(steps))
@@ -43,7 +43,9 @@ def test_every_type_and_layout(viewer, upload, dtype):
 def test_strided_views(viewer, upload):
     array, steps = levels((40, 50, 5), "float32")
     np.testing.assert_array_equal(shown(viewer, upload(array)[3::2, 1:-1:3, 1:4]), rgba(steps[3::2, 1:-1:3, 1:4]))
-    np.testing.assert_array_equal(shown(viewer, upload(array).swapaxes(0, 1)[..., :3]), rgba(steps.swapaxes(0, 1)[..., :3]))
+    np.testing.assert_array_equal(
+        shown(viewer, upload(array).swapaxes(0, 1)[..., :3]), rgba(steps.swapaxes(0, 1)[..., :3])
+    )
 
 
 def test_numpy_arrays_as_people_have_them(viewer):
@@ -75,7 +77,10 @@ def test_torch_gradients_negations_and_bfloat16(viewer, torch):
 
 def test_a_field_finds_its_range_and_shows_nan(viewer, upload):
     field = upload(np.float32([[-2, 0, 8, np.nan, np.inf]]))
-    assert shown(viewer, field, colormap="gray")[0].tolist() == [[v] * 3 + [255] for v in (0, 51, 255)] + [MAGENTA, [255] * 4]
+    assert shown(viewer, field, colormap="gray")[0].tolist() == [[v] * 3 + [255] for v in (0, 51, 255)] + [
+        MAGENTA,
+        [255] * 4,
+    ]
     assert shown(viewer, field)[0, 0].tolist() == [68, 1, 84, 255]
     colours = upload(np.float32([[[0.2, -1, 9], [0, np.nan, 0]]]))
     assert shown(viewer, colours, layout="hwc")[0].tolist() == [[51, 0, 255, 255], MAGENTA]

@@ -87,14 +87,15 @@ def test_a_shared_buffer_is_a_tensor_while_lent(torch, cupy):
             assert (tensor.shape, tensor.data_ptr()) == (SHAPE, cupy.from_dlpack(lent).data.ptr)
             torch.cuda._sleep(CYCLES)
             tensor += 0.2
-            for misuse in [lambda: viewer.show(picture), picture.lend().__enter__]:
-                with pytest.raises(cuglass.Error, match="lent"):
-                    misuse()
+            with pytest.raises(cuglass.Error, match="is lent"):
+                viewer.show(picture)
+            with pytest.raises(cuglass.Error, match="already lent"), picture.lend():
+                pass
         viewer.show(picture)
         assert values(viewer) == [51]
         with pytest.raises(cuglass.Error, match="not lent"):
             torch.from_dlpack(lent)
-    del viewer, picture, other, lent, misuse
+    del viewer, picture, other, lent
     gc.collect()
     assert tensor.mean().item() == pytest.approx(0.2)
 
