@@ -142,13 +142,16 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
         |cause: dlpark::tensor::Error| PyValueError::new_err(format!("the array is not valid DLPack: {cause}"));
     let view = tensor.validate().map_err(invalid)?;
     let known = ELEMENTS.into_iter().find(|&(element, _, code)| view.dtype().matches(data_type(element, code)));
+    let element = known.ok_or_else(|| wrong_type(&array))?.0;
+    // CuPy 14 divides a negative stride by the element's size as if both were unsigned. This undoes that.
+    let signed = |&stride: &i64| (stride as isize).wrapping_mul(element.bytes() as isize) / element.bytes() as isize;
     Ok(Imported {
         cuda: stream.map(|stream| (device, stream)),
         is_stream_ordered,
         address: view.data_ptr().expose_provenance() + view.byte_offset() as usize,
-        element: known.ok_or_else(|| wrong_type(&array))?.0,
+        element,
         shape: view.shape().iter().map(|&size| size as usize).collect(),
-        strides: view.strides_or_compact().map_err(invalid)?.iter().map(|&stride| stride as isize).collect(),
+        strides: view.strides_or_compact().map_err(invalid)?.iter().map(signed).collect(),
         owner: Some(tensor.into_deleter()),
     })
 }

@@ -70,6 +70,7 @@ def test_jax_behind_a_slow_kernel_and_freed(viewer, jax):
 def test_a_capture_is_refused_and_goes_on(viewer, torch):
     tensor, graph = torch.zeros(SHAPE, device="cuda"), torch.cuda.CUDAGraph()
     viewer.show(tensor)
+    gc.collect()  # JAX breaks a capture when its programs are freed.
     with torch.cuda.graph(graph):
         tensor.add_(0.2)
         with pytest.raises(cuglass.Error, match="capturing"):

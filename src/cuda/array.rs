@@ -20,6 +20,8 @@ pub struct Array {
     objects: Params<ImageView, Owned<u64>>,
     array: Owned<sys::CUmipmappedArray>,
     _memory: Option<ExternalMemory>,
+    /// Whether it is a cube that CUDA can filter across faces. It refuses to for a registered one.
+    seamless: bool,
     pub(crate) desc: ImageDesc,
 }
 
@@ -100,7 +102,7 @@ impl Array {
     pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
         // SAFETY: nothing is freed.
         let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
-        Self { objects: Params::new(), array, _memory: None, desc: *desc }
+        Self { objects: Params::new(), array, _memory: None, seamless: false, desc: *desc }
     }
 
     /// # Safety
@@ -113,7 +115,7 @@ impl Array {
     ) -> Self {
         // SAFETY: promised by the caller, and by the rule for dropping an `Array`.
         let array = unsafe { Owned::new(context, raw, sys::cuMipmappedArrayDestroy) };
-        Self { objects: Params::new(), array, _memory: memory, desc: *desc }
+        Self { objects: Params::new(), array, _memory: memory, seamless: desc.shape.is_cube(), desc: *desc }
     }
 
     pub(crate) fn level(&self, level: u32) -> Result<sys::CUarray> {
@@ -139,7 +141,7 @@ impl Array {
                             true => Backing::Mipmapped(self.array.raw),
                             false => Backing::Array(self.level(0)?),
                         };
-                        texture::texture(context, backing, self.desc.format, self.desc.shape.is_cube(), sampling)?
+                        texture::texture(context, backing, self.desc.format, self.seamless, sampling)?
                     }
                 }
             };

@@ -70,10 +70,19 @@ impl Marker {
         let _current = self.0.context.enter()?;
         // SAFETY: promised by the caller.
         unsafe {
-            check_not_capturing(first).and(check_not_capturing(then))?;
+            check_not_capturing(first)?;
             cu!(cuEventRecord(self.0.raw, first))?;
-            cu!(cuStreamWaitEvent(then, self.0.raw, 0))
+            self.precede(then)
         }
+    }
+
+    /// Makes later work on a stream wait for the marker, where it is now.
+    ///
+    /// # Safety
+    /// The stream is alive, and in the marker's context, which is current.
+    pub unsafe fn precede(&self, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: promised by the caller.
+        unsafe { check_not_capturing(stream).and_then(|()| cu!(cuStreamWaitEvent(stream, self.0.raw, 0))) }
     }
 
     pub fn is_passed(&self) -> Result<bool> {

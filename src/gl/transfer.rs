@@ -145,8 +145,17 @@ unsafe fn copy(api: &Arc<Api>, direction: Direction, piece: Part<'_, Bridge>, ho
                 copy_renderbuffer(api, direction, image, &region, host)?
             }
             (Part::Image(image, region), _) => copy_texture(api, direction, image.name.raw, &image.desc, &region, host),
+            // NVIDIA's driver keeps what it has read from a buffer, and does not see that CUDA has changed it since.
             (Part::Buffer(buffer, start, size), Direction::Out) => {
-                (api.GetNamedBufferSubData)(buffer.name.raw, start as isize, size as isize, host.as_mut_ptr().cast())
+                let copy = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
+                (api.NamedBufferStorage)(
+                    copy.raw,
+                    size as isize,
+                    std::ptr::null(),
+                    glow::CLIENT_STORAGE_BIT | glow::MAP_READ_BIT,
+                );
+                (api.CopyNamedBufferSubData)(buffer.name.raw, copy.raw, start as isize, 0, size as isize);
+                (api.GetNamedBufferSubData)(copy.raw, 0, size as isize, host.as_mut_ptr().cast())
             }
             // Immutable storage may take no writes from the host, and always takes copies.
             (Part::Buffer(buffer, start, size), Direction::In) => {

@@ -2,8 +2,8 @@
 
 use std::ffi::{CStr, CString, c_void};
 
+use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
-use cudarc::driver::{CudaStream, LaunchConfig};
 
 use super::args::{Backend, Value};
 use crate::cuda::driver::{self, check, cu, cu_get};
@@ -140,11 +140,11 @@ impl Function {
     }
 
     /// # Safety
-    /// - The function's context is current, and is the stream's.
+    /// - The function's context is current, and is that of the stream, which is alive.
     /// - `params` points to a checked value for each parameter, and the kernel is sound with them.
-    pub unsafe fn launch(&self, stream: &CudaStream, config: &LaunchConfig, params: &[*const c_void]) -> Result<()> {
+    pub unsafe fn launch(&self, stream: sys::CUstream, config: &LaunchConfig, params: &[*const c_void]) -> Result<()> {
         let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), shared_mem_bytes } = *config;
-        let (stream, params) = (stream.cu_stream(), params.as_ptr().cast_mut().cast());
+        let params = params.as_ptr().cast_mut().cast();
         // SAFETY: promised by the caller. The driver only reads the table.
         unsafe {
             cu!(cuLaunchKernel(

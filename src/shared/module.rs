@@ -117,7 +117,11 @@ impl<B: Graphics> std::fmt::Debug for Kernel<B> {
 pub(crate) unsafe fn launch<B: Graphics>(plan: &Plan<B>, steps: &[Step<Kernel<B>>]) -> Result<()> {
     // SAFETY: promised by the caller. The hand-off makes the context current.
     steps.iter().try_for_each(|step| unsafe {
-        step.kernel.function().launch(step.kernel.module.0.link.context.stream(), &step.config, &plan.params(step))
+        step.kernel.function().launch(
+            step.kernel.module.0.link.context.stream().cu_stream(),
+            &step.config,
+            &plan.params(step),
+        )
     })
 }
 

@@ -74,12 +74,19 @@ impl<'a, B: Graphics> Part<'a, B> {
             ensure!(size.checked_rem(element) == Some(0), InvalidSize, "{size} bytes cannot be read as elements of {element} bytes";
                 "read bytes, channels or texels; one of {format:?} has {} bytes", format.block_bytes());
         }
-        let mut all = bytemuck::try_zeroed_vec(size / element)
-            .map_err(|()| error!(OutOfMemory, "the host has no room for {size} bytes"; "read a part at a time"))?;
+        let mut all = Vec::<T>::new();
+        all.try_reserve_exact(size / element)
+            .map_err(|_| error!(OutOfMemory, "the host has no room for {size} bytes"; "read a part at a time"))?;
+        let mut filled = 0;
         bridge.download(self, &mut |_, offset, piece| {
-            bytemuck::cast_slice_mut(&mut all)[offset..][..piece.len()].copy_from_slice(piece);
+            assert!(offset == filled && offset + piece.len() <= size, "pieces come in order");
+            // SAFETY: the piece fits in the room that was reserved.
+            unsafe { all.as_mut_ptr().cast::<u8>().add(offset).copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
+            filled += piece.len();
             Ok(())
         })?;
+        // SAFETY: these bytes have been written, and any bytes are a `T`. Zeroing them first would take as long again.
+        unsafe { all.set_len(filled / element) };
         Ok(all)
     }
 }

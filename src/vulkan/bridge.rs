@@ -67,6 +67,7 @@ pub struct Bridge {
     pub(crate) route_taken: Option<Route>,
     /// For shared buffers and for memory that only CUDA knows, each made when first needed.
     pub(super) converters: [Option<Converter>; 2],
+    pub(super) copier: Option<super::Kernel>,
 }
 
 /// Checks that a device can share memory with a CUDA context.
@@ -185,6 +186,7 @@ impl Bridge {
             spare_plan: None,
             route_taken: None,
             converters: [None, None],
+            copier: None,
         })
     }
 

@@ -49,7 +49,16 @@ impl Bridge {
         let (size, buffer, gpu) = (core.size, Buffer::new(&self.queue, core), &self.queue.gpu);
         // SAFETY: the buffer is new and has transfer usage, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
-            gpu.device().cmd_fill_buffer(commands, buffer.raw(), 0, size.next_multiple_of(4), 0);
+            // In pieces whose sizes fit in 32 bits, since a buffer may be larger than the driver promises to take.
+            for start in (0..size).step_by(1 << 31) {
+                gpu.device().cmd_fill_buffer(
+                    commands,
+                    buffer.raw(),
+                    start,
+                    (size - start).min(1 << 31).next_multiple_of(4),
+                    0,
+                );
+            }
             barrier::record(gpu, commands, Step::AfterCopy, &[]);
             Ok(())
         })?;

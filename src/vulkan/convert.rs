@@ -2,12 +2,11 @@
 
 use bytemuck::Pod;
 
-use super::copy::{DeviceMemory, Located};
+use super::copy::{Accessed, DeviceMemory, Located};
 use super::{Bridge, Buffer, Image, Module, Pass};
 use crate::convert::{self, ArrayDesc, Job, Mapping};
 use crate::error::Result;
-use crate::kernel::args::{Access, Arg, Value};
-use crate::param::BufferView;
+use crate::kernel::args::Access;
 use crate::shared::Graphics;
 use crate::{LaunchConfig, ModuleOptions, Report, Route};
 
@@ -16,15 +15,6 @@ pub struct Converter {
     module: Module,
     palettes: Buffer<u32>,
     found: Buffer<u32>,
-}
-
-impl Arg<Bridge> for &Located<'_> {
-    fn value(&self) -> Value<'_, Bridge> {
-        match self {
-            Located::Shared(buffer) => Value::Buffer(buffer, BufferView::Span(0), Access::Read),
-            Located::Cuda(address, ..) => Value::Bytes(bytemuck::bytes_of(address)),
-        }
-    }
 }
 
 impl Converter {
@@ -71,18 +61,18 @@ impl Converter {
             Located::Cuda(address, bytes, _) => (*address, *bytes),
         };
         let Job { params, grid, find_range, convert } = Job::new(array, address, bytes, image.desc(), mapping)?;
-        let convert = self.module.kernel(&convert)?;
+        let (convert, from) = (self.module.kernel(&convert)?, || Accessed(from, Access::Read));
         let pair = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (2, 1, 1), shared_mem_bytes: 0 };
         // SAFETY: these are the arguments in kernels/convert.cu, and `Job::new` has checked that every
         // element lies within the memory.
         unsafe {
             if let Some(find_range) = find_range {
                 pass.run(&self.module.kernel("forget_range")?, pair, (self.found.overwrite(),))?;
-                pass.run(&self.module.kernel(&find_range)?, grid, (from, params, &mut self.found))?;
+                pass.run(&self.module.kernel(&find_range)?, grid, (from(), params, &mut self.found))?;
             }
             match image.desc().levels {
-                1 => pass.run(&convert, grid, (from, params, &self.found, &self.palettes, image.overwrite())),
-                _ => pass.run(&convert, grid, (from, params, &self.found, &self.palettes, image)),
+                1 => pass.run(&convert, grid, (from(), params, &self.found, &self.palettes, image.overwrite())),
+                _ => pass.run(&convert, grid, (from(), params, &self.found, &self.palettes, image)),
             }
         }
     }

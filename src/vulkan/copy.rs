@@ -8,16 +8,32 @@ use super::barrier::{self, Step};
 use super::buffer::SharedBuffer;
 use super::{Bridge, Buffer, Image};
 use crate::cuda::{self, Direction};
-use crate::error::{Result, ensure};
-use crate::kernel::args::{Access, Resource};
+use crate::error::{ErrorKind, Result, ensure};
+use crate::kernel::args::{Access, Arg, Resource, Value};
+use crate::param::BufferView;
 use crate::shape::{Region, Rows};
 use crate::shared::Graphics;
+use crate::{LaunchConfig, ModuleOptions, Route};
+
+const PTX: &str = include_str!("../../kernels/copy.ptx");
 
 /// Where some device memory is.
 pub enum Located<'a> {
     Shared(&'a SharedBuffer),
     /// An address, a size in bytes, and what orders the stream's use of them with their own stream's.
     Cuda(sys::CUdeviceptr, usize, (SyncOnDrop<'a>, cuda::Borrowed<'a>)),
+}
+
+/// Device memory as a kernel's pointer.
+pub(super) struct Accessed<'a>(pub &'a Located<'a>, pub Access);
+
+impl Arg<Bridge> for Accessed<'_> {
+    fn value(&self) -> Value<'_, Bridge> {
+        match self.0 {
+            Located::Shared(buffer) => Value::Buffer(buffer, BufferView::Span(0), self.1),
+            Located::Cuda(address, ..) => Value::Bytes(bytemuck::bytes_of(address)),
+        }
+    }
 }
 
 /// Linear memory on the GPU: a [`Buffer`], which Vulkan reaches with no switch, or a cudarc slice or view,
@@ -99,6 +115,52 @@ impl Bridge {
         work(self, context.as_deref().map_err(Clone::clone))
     }
 
+    /// Vulkan's own copies to and from an image reach a tenth of the card's bandwidth, so a recorded kernel does
+    /// them where one can. Says whether one did. The rows, an offset and a pitch, have been checked.
+    fn copy_by_kernel(
+        &mut self,
+        direction: Direction,
+        buffer: &SharedBuffer,
+        rows: [usize; 2],
+        image: &Image,
+        region: &Region,
+    ) -> Result<bool> {
+        let is_aligned = buffer.recorded_param(&BufferView::Span(0)).is_ok_and(|span| span.handle.is_multiple_of(16));
+        let has_surface =
+            image.desc().check_surface(region.level).is_ok() && image.usage().contains(vk::ImageUsageFlags::STORAGE);
+        if !(is_aligned && has_surface && self.recorder.is_ok()) {
+            return Ok(false);
+        }
+        let options = ModuleOptions { name: "the copy".into(), route: Some(Route::Recorded), ..Default::default() };
+        let ([x, y, z], [width, height, depth]) = (region.origin, region.extent);
+        let params: [u64; 5] = bytemuck::cast([
+            bytemuck::cast(rows[0] as u64),
+            bytemuck::cast(rows[1] as u64),
+            [x, y],
+            [z, width],
+            [height, (direction == Direction::In).into()],
+        ]);
+        let grid = LaunchConfig {
+            grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
+            block_dim: (16, 16, 1),
+            shared_mem_bytes: 0,
+        };
+        let kernel = self.copier.take().map_or_else(|| self.module_with(PTX, &options)?.kernel("copy"), Ok);
+        let launched = kernel.and_then(|kernel| {
+            let kernel = self.copier.insert(kernel).clone();
+            let rows = Accessed(
+                &Located::Shared(buffer),
+                if direction == Direction::In { Access::Read } else { Access::ReadWrite },
+            );
+            // SAFETY: these are the arguments in kernels/copy.cu, and the region and the rows are in bounds and aligned.
+            self.launch(|pass| unsafe { pass.run(&kernel, grid, (image.surface(region.level), rows, params)) })
+        });
+        match launched {
+            Err(error) if error.kind() == ErrorKind::RouteUnavailable => Ok(false),
+            launched => launched.map(|_| true),
+        }
+    }
+
     fn copy(
         &mut self,
         direction: Direction,
@@ -127,6 +189,9 @@ impl Bridge {
         ensure!(pitch.is_multiple_of(texel) && rows.offset.is_multiple_of(texel.max(start)), InvalidSize,
             "Vulkan cannot copy {format:?} rows at offset {} with a pitch of {pitch}", rows.offset;
             "make both multiples of {} bytes", texel.max(start));
+        if self.copy_by_kernel(direction, buffer, [rows.offset, pitch], image, &region)? {
+            return Ok(());
+        }
         core.check_copy(direction)?;
         buffer.check_copy(if direction == Direction::In { Direction::Out } else { Direction::In })?;
         let copy =

@@ -57,6 +57,10 @@ impl Gpu {
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut identity = vk::PhysicalDeviceIDProperties::default();
         let mut query = vk::PhysicalDeviceProperties2::default().push_next(&mut maintenance).push_next(&mut identity);
+        let mut buffers = vk::PhysicalDeviceMaintenance4Properties::default();
+        if info.api_version >= vk::API_VERSION_1_3 {
+            query = query.push_next(&mut buffers);
+        }
         // SAFETY: as above.
         let (memory, families) = unsafe {
             instance.get_physical_device_properties2(*physical_device, &mut query);
@@ -73,7 +77,8 @@ impl Gpu {
             info,
             properties: query.properties,
             memory,
-            max_allocation: maintenance.max_memory_allocation_size.min(largest_heap),
+            // The first limit is only what is sure to work. NVIDIA states 4 GiB there, and allocates far more.
+            max_allocation: maintenance.max_memory_allocation_size.max(buffers.max_buffer_size).min(largest_heap),
             driver_uuid: identity.driver_uuid,
             names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, device)),
             host,

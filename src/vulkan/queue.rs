@@ -27,6 +27,8 @@ const DEPTH: usize = 32;
 /// only this often.
 const SIGNAL_EVERY: u64 = 16;
 
+/// A wait polls for this long, since waking from a sleep takes longer than a small copy.
+const SPIN: Duration = Duration::from_micros(300);
 /// A wait that lasts this long asks whether CUDA has faulted.
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
@@ -272,7 +274,10 @@ impl Queue {
 
     /// Waits for a submission. `what` names it in the error.
     pub(crate) fn wait(&self, number: u64, what: &str) -> Result<()> {
-        let state = &mut *self.state.lock();
+        let (state, start) = (&mut *self.state.lock(), Instant::now());
+        while state.completed < number && start.elapsed() < SPIN && self.has_passed(number).is_ok_and(|passed| !passed)
+        {
+        }
         self.reach(state, number, what)?;
         self.free_passed(state);
         self.check()

@@ -6,8 +6,29 @@ use cuglass::{Format, Region, Rows, Shape};
 use crate::support::{same, table};
 use crate::texels::{self, each};
 
-on!([lent, staged, lavapipe]: random_regions_agree_with_the_cpu);
-on!([lent]: memory_from_another_cudarc_context_value_is_ordered);
+on!([recorded, lent, staged, lavapipe]: random_regions_agree_with_the_cpu);
+on!([lent]: memory_from_another_cudarc_context_value_is_ordered, the_copy_kernel_fills_its_rows_and_no_more);
+
+/// The library only records this kernel. Here it is on a stream, where compute-sanitizer can see it.
+fn the_copy_kernel_fills_its_rows_and_no_more(gpu: &mut Bridge) {
+    let copy = crate::rig::kernel(gpu, include_str!("../../kernels/copy.ptx"), "copy");
+    let formats = [Format::R8Uint, Format::R16Uint, Format::R32Uint, Format::Rg32Uint, Format::Rgba32Uint];
+    for (format, &shape) in formats.into_iter().flat_map(|format| Shape::ALL.iter().map(move |shape| (format, shape))) {
+        let desc = table::odd_image(format, shape);
+        let ((mut from, levels), mut to) = (texels::random_image(gpu, desc, 3), gpu.image(desc).unwrap());
+        let ([width, height, depth], mut rows) = (desc.extent(0), gpu.buffer::<u8>(levels[0].len()).unwrap());
+        let grid = cuglass::LaunchConfig {
+            grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
+            block_dim: (16, 16, 1),
+            shared_mem_bytes: 0,
+        };
+        for (image, into_image) in [(&mut from, 0), (&mut to, 1)] {
+            let params = [0, 0, width * format.block_bytes(), 0, 0, 0, 0, width, height, into_image];
+            crate::rig::launch!(gpu, copy, grid, (image, &mut rows, params)).unwrap();
+        }
+        same(&gpu.read_image(&to).unwrap(), &levels[0], desc);
+    }
+}
 
 /// cudarc keeps no order between this stream and the bridge's.
 fn memory_from_another_cudarc_context_value_is_ordered(gpu: &mut Bridge) {
@@ -38,7 +59,16 @@ fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::op
 
 fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
     let (stream, mut rng) = (gpu.stream().unwrap().clone(), fastrand::Rng::with_seed(8));
-    let formats = [Format::R8Unorm, Format::Rgba16Float, Format::Depth16Unorm, Format::Bc1Unorm, Format::Bc7Srgb];
+    let formats = [
+        Format::R8Unorm,
+        Format::Rg8Uint,
+        Format::Bgra8Srgb,
+        Format::Rgba16Float,
+        Format::Rgba32Sint,
+        Format::Depth16Unorm,
+        Format::Bc1Unorm,
+        Format::Bc7Srgb,
+    ];
     let all = formats.into_iter().flat_map(|format| Shape::ALL.iter().map(move |&shape| (format, shape)));
     each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {
         let desc = table::odd_image(format, shape);

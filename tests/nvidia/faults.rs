@@ -59,14 +59,14 @@ pub struct Bench {
     side: Arc<CudaStream>,
     route: Route,
     pub watch: Watch,
-    _validation: Validation,
+    validation: Validation,
 }
 
 impl Bench {
     pub fn new(route: Route) -> Self {
         let (validation, stream) = (Validation::default(), device::stream());
         let (host, side) = (rig::host(&validation, route == Route::Recorded), stream.context().new_stream().unwrap());
-        Self { host, stream, side, route, watch: Watch::start(), _validation: validation }
+        Self { host, stream, side, route, watch: Watch::start(), validation }
     }
 
     pub fn attach(&self, stream: &Arc<CudaStream>) -> Result<Bridge> {
@@ -89,7 +89,10 @@ impl Bench {
             let words = gpu.buffer::<u32>(1)?;
             let (_exported, ticket) = gpu.export(words)?;
             // SAFETY: the ticket is whole.
-            unsafe { gpu.import::<cuglass::vulkan::Buffer<u32>>(ticket) }?;
+            let imported = unsafe { gpu.import::<cuglass::vulkan::Buffer<u32>>(ticket) };
+            // The layer takes a descriptor for whatever was last exported under the same number.
+            self.validation.forgive("<VkImportMemoryFdInfoKHR>.fd (");
+            imported?;
         }
         use_everything!(gpu, module, self.side, |_, _, _| Ok(()))
     }

@@ -139,7 +139,8 @@ fn verdict(name: &'static str) -> Option<usize> {
     let is_cuda = name.starts_with("cu");
     let (fault, is_new, idle) = with(|state| {
         let (fault, after) = state.armed.as_mut()?;
-        let is_polling = std::mem::replace(&mut state.last, name) == name && name.ends_with("Query");
+        let is_polling =
+            std::mem::replace(&mut state.last, name) == name && (name.ends_with("Query") || name.ends_with("Value"));
         let is_due = *fault != Fault::CudaLostBeforeSignal || name == "cuSignalExternalSemaphoresAsync";
         let is_new = state.struck.is_none() && *after == 0 && is_due;
         *after = after.saturating_sub((!is_polling).into());

@@ -27,6 +27,13 @@ pub enum Driver {
 #[derive(Default)]
 pub struct Validation(Arc<Mutex<Vec<String>>>);
 
+impl Validation {
+    /// Forgets the errors so far that have these words.
+    pub fn forgive(&self, words: &str) {
+        self.0.lock().unwrap().retain(|error| !error.contains(words));
+    }
+}
+
 impl Drop for Validation {
     fn drop(&mut self) {
         let errors = self.0.lock().unwrap().clone();

@@ -1,4 +1,4 @@
-//! Arrays in CUDA memory. Each becomes a frame on a stream of the monitor's own, which is joined to its owner's.
+//! Arrays in CUDA memory. Each becomes a frame on its owner's stream, which the exchange's stream then follows.
 
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ use crate::vulkan::{Bridge, Module};
 pub(super) struct Feed {
     pub room: Room,
     producer: Producer<Canvas>,
+    /// The end of the last frame, whichever stream that was on.
     joint: Marker,
     context: Arc<Context>,
     /// The conversion's, on the stream.
@@ -32,7 +33,7 @@ impl Feed {
         Ok((Self { room: recipe.room, producer, joint: Marker::new(&context)?, context, kernels }, consumer))
     }
 
-    /// Queues a frame after the work so far on `theirs`, and before its later work.
+    /// Queues a frame on `theirs`.
     ///
     /// # Safety
     /// The feed's room holds the recipe's. The stream is alive, it and the array are in the feed's context, and
@@ -65,14 +66,14 @@ impl Feed {
             // SAFETY: these are the arguments in kernels/convert.cu. A recipe has no colour map and finds no range,
             // so the kernel reads neither table. The caller vouches for the rest.
             unsafe {
-                joint.order(theirs, stream.cu_stream())?;
+                joint.precede(theirs)?;
                 match recipe.room {
                     Room::Image(_) => {
-                        kernel.function().launch(stream, &grid, &[address, params, unused, unused, target])?
+                        kernel.function().launch(theirs, &grid, &[address, params, unused, unused, target])?
                     }
-                    Room::Points(_) => kernel.function().launch(stream, &grid, &[address, params, target])?,
+                    Room::Points(_) => kernel.function().launch(theirs, &grid, &[address, params, target])?,
                 }
-                joint.order(stream.cu_stream(), theirs)
+                joint.order(theirs, stream.cu_stream())
             }
         })
     }

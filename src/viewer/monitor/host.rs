@@ -59,6 +59,15 @@ unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f3
             (4, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, point)| {
                 *point = [0, 1, 2, if channels > 3 { 3 } else { 1 }].map(|channel| at(x, channel).to_bits());
             }),
+            // With its strides known, the commonest layout compiles to vector code.
+            (_, 3) if strides[1..] == [3, 1] => {
+                let pixels = first.wrapping_offset(y * strides[0]).cast::<[T; 3]>();
+                for (x, word) in row.iter_mut().enumerate() {
+                    // SAFETY: as above.
+                    let [r, g, b] = unsafe { pixels.add(x).read_unaligned() }.map(&widen);
+                    *word = colour([r, g, b, 0.0]);
+                }
+            }
             (_, 1) => (0..).zip(row).for_each(|(x, word)| *word = at(x, 0).to_bits()),
             (_, 2) => (0..).zip(row).for_each(|(x, word)| *word = colour([at(x, 0), at(x, 1), 0.0, 0.0])),
             (_, 3) => (0..).zip(row).for_each(|(x, word)| *word = colour([at(x, 0), at(x, 1), at(x, 2), 0.0])),

@@ -20,7 +20,8 @@ on_gl!(
     large_copies_are_whole,
     own_and_adopted_resources_go_in_one_hand_off,
     failures_still_hand_back,
-    an_adopted_texture_can_be_resized
+    an_adopted_texture_can_be_resized,
+    each_read_sees_the_last_write
 );
 
 fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bridge) {
@@ -53,6 +54,19 @@ fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bri
             let found = gpu.read_region::<u32>(image, image.desc().region(level)).unwrap();
             same(&found, &expected[..found.len()], (image, level));
         }
+    }
+}
+
+fn each_read_sees_the_last_write(_: &Context, gpu: &mut Bridge) {
+    let (mut words, mut image) = (gpu.buffer::<u32>(900).unwrap(), gpu.image(ImageDesc::rgba8(30, 30)).unwrap());
+    for value in 1..9 {
+        let written = gpu.lend((&mut words, &mut image), |stream, (mut words, mut image)| {
+            stream.memcpy_htod(&[value; 900], &mut words)?;
+            image.copy_from(&words, Rows::PACKED, image.desc().region(0))
+        });
+        written.unwrap();
+        same(&gpu.read_buffer(&words).unwrap(), &[value; 900], "buffer");
+        same(&gpu.read_image(&image).unwrap(), &[value; 900], "image");
     }
 }
 
@@ -122,6 +136,33 @@ gpu_tests! {
             drop(context);
             refused(gpu.wait(), ErrorKind::NoContext, "no OpenGL context");
             drop((gpu, image));
+        }
+    }
+}
+
+gpu_tests! {
+    fn probe() {
+        let (context, mut gpu) = super::registered();
+        let gl = &context.gl;
+        unsafe {
+            let t = context.texture(glow::RGBA8, 4, 4);
+            let mut image = gpu.adopt_texture(t).unwrap();
+            gpu.lend(&mut image, |_, _| Ok(())).unwrap();
+            context.allocate(t, glow::RGBA8, 8, 4);
+            println!("PROBE error {:x} width {} immutable {}", gl.get_error(), gl.get_tex_level_parameter_i32(glow::TEXTURE_2D, 0, glow::TEXTURE_WIDTH), gl.get_tex_parameter_i32(glow::TEXTURE_2D, glow::TEXTURE_IMMUTABLE_FORMAT));
+            println!("PROBE {:?}", gpu.lend(&mut image, |_, _| Ok(())));
+            drop(image);
+            gpu.wait().unwrap();
+            println!("PROBE error {:x} width {}", gl.get_error(), gl.get_tex_level_parameter_i32(glow::TEXTURE_2D, 0, glow::TEXTURE_WIDTH));
+            for desc in [ImageDesc::cube(cuglass::Format::Rgba8Unorm, 8), ImageDesc::cube(cuglass::Format::Rgba8Unorm, 8).mipmapped()] {
+                let mut cube = gpu.image(desc).unwrap();
+                gpu.lend(&mut cube, |_, cube| {
+                    let mut d = std::mem::MaybeUninit::zeroed();
+                    let r = cuglass::cudarc::driver::sys::cuArray3DGetDescriptor_v2(d.as_mut_ptr(), cube.raw_array(0)?);
+                    println!("PROBE {r:?} {:?} {:?}", d.assume_init(), cube.texture(cuglass::Sampling::NEAREST).map(|t| t.raw()));
+                    Ok(())
+                }).unwrap();
+            }
         }
     }
 }
