@@ -1,11 +1,13 @@
-//! CUDA kernels that write straight into what Vulkan draws, with no trip through the host.
+//! CUDA kernels that write straight into what Vulkan, wgpu or OpenGL draws, with no trip through the host.
 //!
-//! Start at `vulkan::Bridge`, which makes images, buffers and kernels, and runs kernels in three ways:
+//! Start at `viewer::Viewer` for a window, or at the `Bridge` in `vulkan`, `wgpu` or `gl` for your own renderer. Each
+//! of those modules has a cargo feature of its name. A bridge makes images, buffers and kernels, and runs kernels
+//! in three ways:
 //!
 //! | verb | what it does | for |
 //! |---|---|---|
 //! | `launch` | runs kernels in order with the graphics work, on the fastest route | most uses |
-//! | `record` | puts a kernel in your command buffer | a step between two render passes |
+//! | `record` | puts a kernel in your command buffer | a step between two render passes; not on OpenGL |
 //! | `lend` | hands resources to a CUDA stream and back | any CUDA code, such as cudarc's or cuBLAS |
 //!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.

@@ -55,6 +55,11 @@ impl Context {
         }
     }
 
+    /// The errors so far, which then do not fail the test.
+    pub fn take_errors(&self) -> Vec<String> {
+        std::mem::take(&mut self.errors.lock().unwrap())
+    }
+
     pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void {
         |name| self.display.get_proc_address(name)
     }

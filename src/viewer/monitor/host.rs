@@ -41,6 +41,7 @@ unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f3
     let [low, high] = recipe.mapping.range.fixed()?.unwrap_or([0.0, 1.0]);
     let (scale, alpha_scale) = (1.0 / (0.5 * high - 0.5 * low), 1.0 / element.natural_top());
     let unit = |value: f32| to_byte((0.5 * value - 0.5 * low) * scale);
+    let are_bytes = element == Element::U8 && channels >= 3 && [low, high] == [0.0, 255.0];
     let first = std::ptr::with_exposed_provenance::<T>(array.address).wrapping_add(offset);
     for (y, row) in (0..).zip(words.chunks_mut((width as usize * words_in_one).max(1))) {
         let at = |x: isize, channel: isize| {
@@ -55,6 +56,20 @@ unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f3
                 (if channels > 2 { unit(b) } else { 0 }, if channels > 3 { to_byte(a * alpha_scale) } else { 255 });
             u32::from_le_bytes(if is_nan { recipe.mapping.nan } else { [unit(r), unit(g), blue, alpha] })
         };
+        if are_bytes && strides[1..] == [channels as isize, 1] {
+            // SAFETY: as above, and the row is packed.
+            let bytes = unsafe {
+                std::slice::from_raw_parts(first.wrapping_offset(y * strides[0]).cast(), row.len() * channels as usize)
+            };
+            match channels {
+                3 => row
+                    .iter_mut()
+                    .zip(bytes.as_chunks().0)
+                    .for_each(|(word, &[r, g, b])| *word = u32::from_le_bytes([r, g, b, 255])),
+                _ => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
+            }
+            continue;
+        }
         match (words_in_one, channels) {
             (4, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, point)| {
                 *point = [0, 1, 2, if channels > 3 { 3 } else { 1 }].map(|channel| at(x, channel).to_bits());
