@@ -125,7 +125,7 @@ impl ValueRange {
     pub(crate) fn fixed(self) -> Result<Option<[f32; 2]>> {
         let Self::Fixed(low, high) = self else { return Ok(None) };
         ensure!(low.is_finite() && high.is_finite() && low != high, InvalidSize,
-            "values cannot be mapped from {low} to {high}"; "give two different finite numbers, or use ValueRange::Auto");
+            "values cannot be mapped from {low} to {high}"; "give two finite numbers that differ as 32-bit floats, or let the range be found");
         Ok(Some([low, high]))
     }
 }

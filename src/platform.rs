@@ -28,7 +28,9 @@ impl Platform {
             Self::Wsl => {
                 "install NVIDIA's driver in Windows, not in WSL2, and keep /usr/lib/wsl/lib on the library path"
             }
-            Self::Container => "start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=all`",
+            Self::Container => {
+                "on a machine with an NVIDIA GPU, start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=all`"
+            }
             Self::Native => "install NVIDIA's driver, version 550 or later, on a machine with an NVIDIA GPU",
         }
     }

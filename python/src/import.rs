@@ -96,7 +96,7 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     let py = array.py();
     if !array.hasattr(intern!(py, "__dlpack_device__"))? {
         return Err(PyTypeError::new_err(format!(
-            "a {} is not an array\nhelp: pass one from PyTorch, CuPy, JAX or NumPy, or any other with __dlpack__",
+            "an object of type {} is not an array\nhelp: pass one from PyTorch, CuPy, JAX or NumPy, or any other with __dlpack__",
             array.get_type().name()?
         )));
     }

@@ -107,8 +107,11 @@ impl Viewer {
     #[new]
     #[pyo3(signature = (title="cuglass", *, size=None, out=None, window=true))]
     fn new(py: Python<'_>, title: &str, size: Option<[u32; 2]>, out: Option<PathBuf>, window: bool) -> PyResult<Self> {
-        let out = out.or(MonitorOptions::default().out);
-        Self::open(py, MonitorOptions { title: title.into(), size: size.map(Into::into), out, window })
+        let usual = MonitorOptions::default();
+        // A notebook shows the picture inline, so it needs no warning about the display.
+        let window = window && (viewer::has_display() || loaded(py, "ipykernel")?.is_none());
+        let (size, out) = (size.map(Into::into), out.or(usual.out));
+        Self::open(py, MonitorOptions { title: title.into(), size, out, window, frames: usual.frames })
     }
 
     /// Shows a field of height × width through a colour map, or a picture with 2 to 4 channels.
@@ -228,8 +231,8 @@ pub fn imshow(
     title: &str,
 ) -> PyResult<Picture> {
     let (py, usual) = (array.py(), MonitorOptions { title: title.into(), ..Default::default() });
-    let window = viewer::has_display() && loaded(py, "ipykernel")?.is_none();
-    let is_plain = !window && usual.out.is_none();
+    let window = loaded(py, "ipykernel")?.is_none();
+    let is_plain = !(window && viewer::has_display()) && usual.out.is_none();
     let spare = SPARE.lock().take_if(|_| is_plain);
     let (device, spare_device) = (
         import(array)?.cuda.map(|(device, _)| device),

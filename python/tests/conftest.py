@@ -9,6 +9,8 @@ import pytest
 
 import cuglass
 
+for name in ["DISPLAY", "WAYLAND_DISPLAY"]:
+    os.environ.pop(name, None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
@@ -82,10 +84,9 @@ def start(tmp_path):
 
     def start(program, **environment):
         preamble = "import cuglass, numpy as np\nred = np.tile(np.uint8([255, 0, 0]), (32, 48, 1))\n"
-        inherited = {name: value for name, value in os.environ.items() if "DISPLAY" not in name}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
         command = [sys.executable, "-u", "-c", preamble + textwrap.dedent(program)]
-        started.append(subprocess.Popen(command, cwd=tmp_path, env=inherited | environment, **pipes))
+        started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment, **pipes))
         return started[-1]
 
     yield start

@@ -38,6 +38,7 @@ def finishes(process, status=0):
     return output
 
 
+@pytest.mark.filterwarnings("ignore:there is no display")
 def test_save_and_a_notebook_keep_every_byte(viewer, upload, tmp_path):
     picture = np.random.default_rng(1).integers(0, 256, (7, 9, 4), "uint8")
     viewer.show(upload(picture))
@@ -71,6 +72,13 @@ def test_numbered_files_get_every_frame_and_one_file_the_last(upload, tmp_path):
             last.show(upload(grey(level, shape)))
     for name, expected in [("00", grey(10)), ("01", grey(20)), ("02", grey(30)), ("last", grey(30, (8, 12)))]:
         np.testing.assert_array_equal(Image.open(tmp_path / f"{name}.png"), expected)
+
+
+def test_with_no_display_a_script_is_warned_and_its_frames_can_be_limited(start, tmp_path):
+    assert start("cuglass.imshow(red), cuglass.imshow(red)").communicate(timeout=90)[1].count("no display") == 1
+    loop = "viewer = cuglass.Viewer()\nwhile viewer.is_open: viewer.show(red)\nviewer.show(red)"
+    finishes(start(loop, CUGLASS_OUT="%d.png", CUGLASS_FRAMES="2"))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["0.png", "1.png"]
 
 
 @needs_ffmpeg

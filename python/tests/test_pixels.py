@@ -108,7 +108,7 @@ def test_the_camera_finds_points_of_any_scale(scale):
 @pytest.mark.parametrize(
     ("array", "options", "error", "words"),
     [
-        ([[1, 2]], {}, TypeError, "a list is not an array"),
+        ([[1, 2]], {}, TypeError, "type list is not an array"),
         (np.zeros((9, 9), "int64"), {}, TypeError, "int64"),
         (np.zeros((9, 9), "complex64"), {}, TypeError, "complex64"),
         (np.zeros((9, 9), object), {}, TypeError, "object"),

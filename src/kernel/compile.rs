@@ -4,7 +4,7 @@
 //! so the few functions are looked up here.
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use cudarc::nvrtc::sys::nvrtcProgram;
@@ -159,7 +159,7 @@ fn open() -> Result<Nvrtc> {
     };
     // SAFETY: NVRTC has no initialiser with preconditions.
     let library = candidates.iter().find_map(|path| unsafe { Library::new(path) }.ok()).ok_or_else(|| {
-        error!(NoCompiler, "NVRTC ({}) was not found, and CUDA C++ needs it", named.as_deref().unwrap_or(Path::new(names[0])).display();
+        error!(NoCompiler, "NVRTC ({}) was not found, and CUDA C++ needs it", named.as_ref().map_or(names.join(" or "), |path| format!("a library file at {}", path.display()));
             "install the CUDA toolkit, or `pip install nvidia-cuda-nvrtc-cu12` and set CUGLASS_NVRTC to its {}; \
              PTX needs neither", names[1])
     })?;

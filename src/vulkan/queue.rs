@@ -4,6 +4,8 @@
 //! next one, whose signal follows all earlier work on the queue, the user's included. CUDA needs no account of its own, since
 //! the queue waits for the end of every hand-off.
 
+mod teardown;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,8 +20,7 @@ use super::gpu::{Call, Gpu, Owned};
 use super::loss::{Loss, Promises, Side};
 use super::semaphore;
 use crate::cuda::{self, SemaphoreKind};
-use crate::error::{ErrorKind, Result, ensure, persist};
-use crate::shared::Keeper;
+use crate::error::{Result, ensure};
 
 /// Submissions in flight before the next one waits.
 const DEPTH: usize = 32;
@@ -326,49 +327,6 @@ impl Queue {
             state.promises.forget_up_to(state.completed);
             let passed = state.retired.partition_point(|(number, _)| *number <= state.completed);
             state.retired.drain(..passed);
-        }
-    }
-
-    /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
-    pub(crate) fn orphan(self: &Arc<Self>) {
-        self.orphaned.store(true, Ordering::SeqCst);
-        // A delegate runs the user's callbacks, which may drop more.
-        thread_local!(static FINISHING: std::cell::RefCell<Vec<usize>> = const { std::cell::RefCell::new(Vec::new()) });
-        let own = Arc::as_ptr(self).addr();
-        if FINISHING.try_with(|all| all.borrow().contains(&own)) == Ok(true) {
-            return;
-        }
-        let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
-        while !self.leaked.load(Ordering::SeqCst) {
-            let had_delegate = self.check_delegate().is_ok();
-            match persist(|| self.finish()) {
-                Ok(()) if !self.dropped.lock().is_empty() => {}
-                Err(_) if had_delegate && self.check_delegate().is_err() => {}
-                // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
-                // only late keeps them all for ever.
-                Err(error)
-                    if error.kind() != ErrorKind::DeviceLost || !self.loss.cuda.iter().all(|cuda| cuda.settle()) =>
-                {
-                    log::error!("leaking GPU objects that may be in use: {error}");
-                    self.leaked.store(true, Ordering::SeqCst);
-                    std::mem::forget(self.clone());
-                }
-                _ => break,
-            }
-        }
-        let _ = FINISHING.try_with(|all| all.borrow_mut().pop());
-    }
-}
-
-impl Keeper for Queue {
-    fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
-    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
-        self.dropped.lock().push(object);
-        if self.orphaned.load(Ordering::SeqCst) {
-            self.orphan();
         }
     }
 }

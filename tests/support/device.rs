@@ -9,8 +9,12 @@ use cuglass::vulkan::{self, DeviceInfo, Host, Requirements};
 static ENTRY: LazyLock<ash::Entry> = LazyLock::new(|| {
     // NVIDIA's driver can be loaded only some thirty times. This leaves an instance that keeps it loaded.
     vulkan::devices().unwrap();
-    // SAFETY: the Vulkan loader has no initialiser with preconditions.
-    unsafe { ash::Entry::load() }.unwrap()
+    // SAFETY: neither library has an initialiser with preconditions.
+    unsafe {
+        // This keeps the layer's functions at one address, for `boundary`, which has a thunk for each.
+        std::mem::forget(libloading::Library::new("libVkLayer_khronos_validation.so"));
+        ash::Entry::load().unwrap()
+    }
 });
 
 /// The loader and its drivers are not reliable when instances come and go on several threads at once.

@@ -95,8 +95,15 @@ impl Live {
         let gpu = device.map_or_else(Bridge::headless_without_cuda, |device| open_bridge(Some(device)))?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };
-        let viewer =
-            Viewer::open(gpu, options.window && options.out.is_none(), viewer_options, |_| Ok(Output::Nowhere))?;
+        let wants_window = options.window && options.out.is_none();
+        let viewer = Viewer::open(gpu, wants_window, viewer_options, |_| {
+            if wants_window {
+                log::warn!(
+                    "there is no display, so nothing is shown: save the picture, or name a file with CUGLASS_OUT"
+                );
+            }
+            Ok(Output::Nowhere)
+        })?;
         let live = Self {
             source: None,
             kernels: None,

@@ -35,14 +35,16 @@ pub struct MonitorOptions {
     pub size: Option<(u32, u32)>,
     /// As [`ViewerOptions::out`], but with no display and no name here, nothing is written.
     pub out: Option<PathBuf>,
+    /// After this many frames the monitor is no longer open, and files get no more. By default, `CUGLASS_FRAMES`.
+    pub frames: Option<u64>,
     /// Whether to open a window, where there is a display and `out` is not set.
     pub window: bool,
 }
 
 impl Default for MonitorOptions {
     fn default() -> Self {
-        let ViewerOptions { title, out, .. } = Default::default();
-        Self { title, size: None, out, window: true }
+        let ViewerOptions { title, out, frames, .. } = Default::default();
+        Self { title, size: None, out, frames, window: true }
     }
 }
 
@@ -74,9 +76,11 @@ impl Monitor {
         Ok(Self { feed, held, remote, files, camera, host_room, options, frames: 0, closed: false })
     }
 
-    /// Whether it is still open: neither `close` nor the user has closed it.
+    /// Whether it is still open: neither `close` nor the user has closed it, and it wants more frames.
     pub fn is_open(&self) -> bool {
-        !self.closed && !self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
+        !self.closed
+            && self.options.frames.is_none_or(|most| self.frames < most)
+            && !self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
     }
 
     /// Whether it has a window on the screen.
@@ -196,7 +200,9 @@ impl Monitor {
         }
         self.frames += 1;
         match self.options.out.clone() {
-            Some(out) if files::is_sequence(&out) => self.write_frame(&out),
+            Some(out) if files::is_sequence(&out) && self.options.frames.is_none_or(|most| self.frames <= most) => {
+                self.write_frame(&out)
+            }
             _ => Ok(()),
         }
     }

@@ -1,4 +1,4 @@
-//! Reaction-diffusion in an egui panel, with sliders: `cargo run --release -p cuglass-egui`.
+//! Reaction-diffusion in an egui panel, with sliders: `cargo run --release -p cuglass-egui --example egui`.
 
 use cuglass::wgpu::{Bridge, Buffer, Image, Kernel, Options, request_device, wgpu};
 use cuglass::{ImageDesc, Source};
