@@ -8,7 +8,7 @@ import pytest
 import cuglass
 
 SHAPE = (270, 480, 3)
-CYCLES = 400_000_000
+CYCLES = 1_000_000_000
 
 
 def values(viewer):
@@ -43,14 +43,15 @@ def test_cupy_behind_a_slow_kernel_and_freed(viewer, cupy):
     spin = "for (long long start = clock64(); clock64() - start < n;) {}"
     sleep = cupy.RawKernel(f'extern "C" __global__ void sleep(long long n) {{ {spin} }}', "sleep")
     with cupy.cuda.Stream(non_blocking=True) as stream:
-        array = cupy.full(SHAPE, 0.5, "float32")
-        viewer.show(array)
-        sleep((1,), (1,), (np.int64(CYCLES),))
-        array.fill(0.2)
-        viewer.show(array)
-        del array
-        cupy.full(SHAPE, 1, "float32")
-        assert not stream.done, "show waited for the stream"
+        # The first round compiles and loads the kernels.
+        for cycles, value in [(0, 0.5), (CYCLES, 0.2)]:
+            array = cupy.empty(SHAPE, "float32")
+            sleep((1,), (1,), (np.int64(cycles),))
+            array.fill(value)
+            viewer.show(array)
+            assert not (cycles and stream.done), "show waited for the stream"
+            del array
+            cupy.empty(SHAPE, "float32").fill(1.0)
     assert values(viewer) == [51]
 
 

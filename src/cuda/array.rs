@@ -20,8 +20,6 @@ pub struct Array {
     objects: Params<ImageView, Owned<u64>>,
     array: Owned<sys::CUmipmappedArray>,
     _memory: Option<ExternalMemory>,
-    /// Whether it is a cube that CUDA can filter across faces. It refuses to for a registered one.
-    seamless: bool,
     pub(crate) desc: ImageDesc,
 }
 
@@ -37,6 +35,8 @@ pub(crate) enum Direction {
 pub(crate) enum Flat {
     Host(*mut u8),
     Device(sys::CUdeviceptr),
+    /// A 2D array, from its first texel.
+    Array(sys::CUarray),
 }
 
 /// Describes an array. The result may hold a format that cudarc's enum lacks, so it is never read in Rust.
@@ -102,7 +102,7 @@ impl Array {
     pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
         // SAFETY: nothing is freed.
         let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
-        Self { objects: Params::new(), array, _memory: None, seamless: false, desc: *desc }
+        Self { objects: Params::new(), array, _memory: None, desc: *desc }
     }
 
     /// # Safety
@@ -115,7 +115,7 @@ impl Array {
     ) -> Self {
         // SAFETY: promised by the caller, and by the rule for dropping an `Array`.
         let array = unsafe { Owned::new(context, raw, sys::cuMipmappedArrayDestroy) };
-        Self { objects: Params::new(), array, _memory: memory, seamless: desc.shape.is_cube(), desc: *desc }
+        Self { objects: Params::new(), array, _memory: memory, desc: *desc }
     }
 
     pub(crate) fn level(&self, level: u32) -> Result<sys::CUarray> {
@@ -141,7 +141,7 @@ impl Array {
                             true => Backing::Mipmapped(self.array.raw),
                             false => Backing::Array(self.level(0)?),
                         };
-                        texture::texture(context, backing, self.desc.format, self.seamless, sampling)?
+                        texture::texture(context, backing, self.desc.format, self.desc.shape.is_cube(), sampling)?
                     }
                 }
             };
@@ -191,6 +191,7 @@ impl Array {
         let flat = match flat {
             Flat::Host(host) => End { host: host.cast(), ..End::new(CUmemorytype::CU_MEMORYTYPE_HOST) },
             Flat::Device(device) => End { device, ..End::new(CUmemorytype::CU_MEMORYTYPE_DEVICE) },
+            Flat::Array(array) => End { array, ..End::new(CUmemorytype::CU_MEMORYTYPE_ARRAY) },
         };
         let (from, to) = if direction == Direction::In { (flat, array) } else { (array, flat) };
         // The driver ignores the pitch and height of the array's end.

@@ -69,9 +69,7 @@ impl Context {
     /// The error of a kernel that has faulted, after which the stream runs nothing. This disturbs no capture.
     pub fn fault(&self) -> Option<crate::Error> {
         let _current = self.enter().ok();
-        let mode = swap_capture_mode(CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
-        let asked = self.check_not_capturing().and_then(|()| self.is_idle());
-        swap_capture_mode(mode);
+        let asked = sparing_captures(|| self.check_not_capturing().and_then(|()| self.is_idle()));
         asked.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
@@ -165,6 +163,14 @@ pub fn swap_capture_mode(mut mode: CaptureMode) -> CaptureMode {
     // SAFETY: the call only swaps the value.
     unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
     mode
+}
+
+/// Runs a query that would otherwise break a capture on any stream.
+pub(super) fn sparing_captures<T>(query: impl FnOnce() -> T) -> T {
+    let mode = swap_capture_mode(CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+    let answer = query();
+    swap_capture_mode(mode);
+    answer
 }
 
 /// # Safety

@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use super::registered::{self, Registration};
 use super::resource::Side;
 use super::{Bridge, Pass, memory};
-use crate::cuda::{Array, Context, Linear};
+use crate::Shape;
+use crate::cuda::{Array, Context, Direction, Linear};
 use crate::error::{Result, ensure, persist};
 use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
@@ -22,6 +23,18 @@ fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); MAX
         Resource::Buffer(buffer) => buffer.side.registration().zip(Some(access)),
     })
     .collect()
+}
+
+/// Copies the registered cube maps, which must be mapped, except those that have the `needless` access.
+fn copy_cubes(uses: &[Use<Bridge>], direction: Direction, needless: Access) -> Result<()> {
+    for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| *access != needless) {
+        if let Resource::Image(image) = resource
+            && let (Side::Registered(copy, registration), Shape::Cube) = (&image.side, image.desc.shape)
+        {
+            registration.copy_cube(direction, copy.get()?)?;
+        }
+    }
+    Ok(())
 }
 
 impl Bridge {
@@ -86,6 +99,7 @@ impl Bridge {
         self.order_shader_stores();
         let given = registered::set_mapped(context, &registrations(uses), true).and_then(|()| {
             distinct(uses).into_iter().try_for_each(|(resource, _)| self.refresh(resource))?;
+            copy_cubes(uses, Direction::In, Access::Overwrite)?;
             if names.iter().any(|names| !names.is_empty()) {
                 let gate = &self.objects()?.gate;
                 gate.release(&names).and_then(|()| gate.enter())?;
@@ -99,7 +113,8 @@ impl Bridge {
     pub(crate) fn take_back(&mut self, uses: &[Use<Self>]) -> Result<()> {
         let (context, names) = (&self.link()?.context, memory::names(uses));
         let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
-            let unmapped = registered::set_mapped(context, &registrations(uses), false);
+            let copied = persist(|| copy_cubes(uses, Direction::Out, Access::Read));
+            let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));
             if names.iter().any(|names| !names.is_empty()) {
                 let gate = &self.objects()?.gate;
                 gate.leave().and_then(|()| gate.acquire(&names))?;
@@ -138,6 +153,11 @@ impl Bridge {
             match resource {
                 Resource::Image(image) => {
                     let Side::Registered(mapping, registration) = &image.side else { return Ok(()) };
+                    if image.desc.shape == Shape::Cube {
+                        let copy = mapping.get().is_err().then(|| Array::allocate(registration.context(), &image.desc));
+                        copy.transpose()?.into_iter().for_each(|copy| drop(mapping.update([0; 2], || copy)));
+                        return Ok(());
+                    }
                     let (array, top) = registration.array()?;
                     let make = || Array::adopt(registration.context(), array, &image.desc);
                     mapping.update([array.addr() as u64, top.addr() as u64], make).map(|old| Box::new(old) as _)

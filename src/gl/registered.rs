@@ -10,10 +10,10 @@ use smallvec::SmallVec;
 
 use super::api::Api;
 use crate::cuda::driver::{self, check, cu, cu_get, symbol};
-use crate::cuda::{Context, Owned};
+use crate::cuda::{Array, Context, Direction, Flat, Owned};
 use crate::error::{ErrorKind, Result, ensure, error, persist};
 use crate::kernel::args::{Access, MAX_ARGS};
-use crate::{ImageDesc, Shape};
+use crate::{ImageDesc, Region, Shape};
 
 // cudaGL.h, which cudarc leaves out.
 type GetDevices = unsafe extern "system" fn(*mut c_uint, *mut sys::CUdevice, c_uint, c_int) -> CUresult;
@@ -109,6 +109,22 @@ impl Registration {
             let array = cu_get!(cuGraphicsResourceGetMappedMipmappedArray(self.resource.raw))?;
             Ok((array, cu_get!(cuMipmappedArrayGetLevel(array, 0))?))
         }
+    }
+
+    /// Copies a mapped cube map into an array of CUDA's own, or back. CUDA maps its faces only one by one, and
+    /// the array that it gives for the whole cannot be sampled. The CUDA context must be current.
+    pub fn copy_cube(&self, direction: Direction, copy: &Array) -> Result<()> {
+        for (level, face) in (0..copy.desc.levels).flat_map(|level| (0..6).map(move |face| (level, face))) {
+            let [width, height, _] = copy.desc.extent(level);
+            let region = Region { level, origin: [0, 0, face], extent: [width, height, 1] };
+            let pitch = region.footprint(copy.desc.format).row_bytes;
+            // SAFETY: the first call checks that the resource is mapped. The face has the region's size and format.
+            unsafe {
+                let face = cu_get!(cuGraphicsSubResourceGetMappedArray(self.resource.raw, face, level))?;
+                copy.copy(self.context(), direction, &region, Flat::Array(face), pitch)?;
+            }
+        }
+        Ok(())
     }
 }
 

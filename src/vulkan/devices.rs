@@ -58,7 +58,7 @@ impl DeviceInfo {
     }
 
     /// Whether this is the same GPU as a CUDA device, and able to share memory with it.
-    pub fn shares_with(&self, cuda: &cuda::DeviceInfo) -> bool {
+    pub(crate) fn shares_with(&self, cuda: &cuda::DeviceInfo) -> bool {
         self.uuid == cuda.uuid && Requirements::SHARING.iter().all(|name| self.extensions.contains(name))
     }
 }

@@ -229,7 +229,8 @@ impl Queue {
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<vk::CommandBuffer> {
         let device = self.gpu.device();
-        self.reach(state, number.saturating_sub(DEPTH as u64), "an earlier submission")?;
+        // Any value would do, but older validation layers stall on a wait for one that is never signalled exactly.
+        self.reach(state, number.saturating_sub(DEPTH as u64).next_multiple_of(SIGNAL_EVERY), "an earlier submission")?;
         let commands = state.commands[number as usize % DEPTH];
         let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
         // SAFETY: this command buffer's last submission has completed, and the lock guards its pool.

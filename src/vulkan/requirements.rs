@@ -42,7 +42,7 @@ impl Requirements {
     };
 
     /// The extensions of recording, which needs the first and either of the others.
-    pub const RECORDING: [&CStr; 3] =
+    pub(crate) const RECORDING: [&CStr; 3] =
         [nvx::image_view_handle::NAME, nv::cuda_kernel_launch::NAME, nvx::binary_import::NAME];
 
     /// Those of the offered instance extensions that windows need here. For the viewer to present from your

@@ -1,6 +1,6 @@
 //! The bridge between CUDA and wgpu, on wgpu's Vulkan back end.
 //!
-//! It is a [`vulkan::Bridge`] whose commands go through your [`wgpu::Queue`](::wgpu::Queue), so each call is
+//! It is a [`vulkan::Bridge`] whose commands go through your [`wgpu::Queue`], so each call is
 //! ordered with your submits and writes, from any thread.
 
 mod device;

@@ -149,6 +149,6 @@ gpu_tests! {
         refused(gpu.convert(&slice, &ArrayDesc::hwc(Element::U8, 2, 4, 5), &mut image, &plain), ErrorKind::InvalidSize, "chw");
         refused(gpu.convert(&slice.slice(..28), &field, &mut image, &plain), ErrorKind::OutOfBounds, "has 7");
         refused(gpu.convert(&slice.slice(1..), &field, &mut image, &plain), ErrorKind::InvalidSize, "aligned");
-        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidSize, "Auto");
+        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidSize, "from 1 to 1");
     }
 }

@@ -188,6 +188,8 @@ gpu_tests! {
         lose(&bench, Fault::Once, usize::MAX);
         let before = bench.watch.census();
         assert!(lose(&bench, Fault::CudaLostBeforeSignal, 0));
+        // Debian 12's layer takes the queue's wait for a signal.
+        bench.validation.forgive("any pending signal operation (0)");
         assert_eq!(bench.watch.census(), before);
     }
 

@@ -62,7 +62,7 @@ gpu_tests! {
             gpu.wait().unwrap();
             (gpu.read_buffer(&wrong).unwrap()[0], watch.census(), memory(gpu))
         };
-        let ((_, census, before), (wrong, census_after, after)) = (run(&mut gpu, 200, 0), run(&mut gpu, 10_000, 0));
+        let ((_, census, before), (wrong, census_after, after)) = (run(&mut gpu, 500, 0), run(&mut gpu, 10_000, 0));
         println!("GPU and host memory went from {before:?} to {after:?} KiB");
         assert_eq!((wrong, census_after), (0, census));
         // The drivers' allocators keep a little. A leak of 8 bytes a frame, or 1 KiB a resize, is more.
@@ -71,9 +71,11 @@ gpu_tests! {
     }
 
     fn a_buffer_of_six_gib() {
-        let (_validation, mut gpu) = rig::unpinned();
+        let (validation, mut gpu) = rig::unpinned();
         let (len, cycle) = (6 << 28, [1u32, 2, 3, 4, 5, 6, 7]);
         let (mut words, from) = (gpu.buffer::<u32>(len).unwrap(), gpu.buffer_from(&cycle).unwrap());
+        // The layer's advice, not a rule: past that limit an allocation may fail, which is then an error.
+        validation.forgive("is larger than maxMemoryAllocationSize");
         for kernel in on_both_routes(&gpu, BASIC, "scale_add").iter().rev() {
             launch!(gpu, kernel, words.grid(), (&mut words, &from, 10u32)).unwrap();
         }

@@ -109,7 +109,7 @@ gpu_tests! {
         let pinned = |ptx, route| gpu.module_with(ptx, &ModuleOptions { route: Some(route), ..Default::default() });
         assert_eq!(pinned(BASIC, Route::Lent).unwrap().report().to_string(), "lent (the route is pinned)");
         refused(pinned(TALK, Route::Recorded), ErrorKind::RouteUnavailable, "printf");
-        refused(pinned(BASIC, Route::Staged), ErrorKind::RouteUnavailable, "Options::route");
+        refused(pinned(BASIC, Route::Staged), ErrorKind::RouteUnavailable, "takes the lent route");
     }
 
     fn a_device_made_without_an_extension_loses_that_route() {

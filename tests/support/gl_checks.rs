@@ -124,10 +124,10 @@ pub fn each_bad_name_has_its_own_message(context: &Context, gpu: &mut Bridge) {
         refused(round_trip(gpu, &mut words).and(gpu.read_buffer(&words)), InvalidName, "was reallocated");
         context.allocate(texture, glow::RGBA8, 8, 4);
         let read = round_trip(gpu, &mut image).and(gpu.read_image::<u32>(&image));
-        // NVIDIA's driver lets a registered texture keep its storage.
+        // NVIDIA's driver refuses to reallocate a registered texture.
         if gl.get_tex_level_parameter_i32(glow::TEXTURE_2D, 0, glow::TEXTURE_WIDTH) == 4 {
             assert_eq!((image.sharing(), read.unwrap().len()), (cuglass::gl::Sharing::Registered, 16));
-            println!("reallocating a registered texture gave {:?}", context.take_errors());
+            assert!(context.take_errors()[0].contains("GL_INVALID_OPERATION"));
         } else {
             refused(read, InvalidName, "was reallocated");
         }

@@ -139,30 +139,3 @@ gpu_tests! {
         }
     }
 }
-
-gpu_tests! {
-    fn probe() {
-        let (context, mut gpu) = super::registered();
-        let gl = &context.gl;
-        unsafe {
-            let t = context.texture(glow::RGBA8, 4, 4);
-            let mut image = gpu.adopt_texture(t).unwrap();
-            gpu.lend(&mut image, |_, _| Ok(())).unwrap();
-            context.allocate(t, glow::RGBA8, 8, 4);
-            println!("PROBE error {:x} width {} immutable {}", gl.get_error(), gl.get_tex_level_parameter_i32(glow::TEXTURE_2D, 0, glow::TEXTURE_WIDTH), gl.get_tex_parameter_i32(glow::TEXTURE_2D, glow::TEXTURE_IMMUTABLE_FORMAT));
-            println!("PROBE {:?}", gpu.lend(&mut image, |_, _| Ok(())));
-            drop(image);
-            gpu.wait().unwrap();
-            println!("PROBE error {:x} width {}", gl.get_error(), gl.get_tex_level_parameter_i32(glow::TEXTURE_2D, 0, glow::TEXTURE_WIDTH));
-            for desc in [ImageDesc::cube(cuglass::Format::Rgba8Unorm, 8), ImageDesc::cube(cuglass::Format::Rgba8Unorm, 8).mipmapped()] {
-                let mut cube = gpu.image(desc).unwrap();
-                gpu.lend(&mut cube, |_, cube| {
-                    let mut d = std::mem::MaybeUninit::zeroed();
-                    let r = cuglass::cudarc::driver::sys::cuArray3DGetDescriptor_v2(d.as_mut_ptr(), cube.raw_array(0)?);
-                    println!("PROBE {r:?} {:?} {:?}", d.assume_init(), cube.texture(cuglass::Sampling::NEAREST).map(|t| t.raw()));
-                    Ok(())
-                }).unwrap();
-            }
-        }
-    }
-}
