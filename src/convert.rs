@@ -9,22 +9,22 @@ use crate::shape::{ImageDesc, Shape};
 
 pub(crate) const PTX: &str = include_str!("../kernels/convert.ptx");
 
-/// The type of an array's numbers.
+/// The type of an array's numbers. The kernels know these by value, and take `Bool` for `U8`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Element {
     /// `u8`, whose natural range is 0 to 255.
-    U8,
+    U8 = 0,
     /// `u16`, whose natural range is 0 to 65,535.
-    U16,
+    U16 = 1,
     /// IEEE half precision. The natural range of every float is 0 to 1.
-    F16,
+    F16 = 2,
     /// The upper half of an `f32`.
-    Bf16,
+    Bf16 = 3,
     /// `f32`.
-    F32,
+    F32 = 4,
     /// `f64`, which is rounded to `f32` as it is read.
-    F64,
+    F64 = 5,
     /// A byte that is 0 or 1.
     Bool,
 }

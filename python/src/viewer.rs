@@ -11,7 +11,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::buffer::Buffer;
-use crate::import::{import, loaded};
+use crate::import::{Imported, import, loaded};
 use crate::options::{self, ELEMENTS};
 use crate::report::released;
 
@@ -87,11 +87,14 @@ impl Viewer {
             let shared = &buffer.get().0;
             return self.with(array.py(), |monitor| monitor.show_shared(shared, view, &style));
         }
-        let mut imported = import(array)?;
+        self.send_imported(array.py(), import(array)?, view, style)
+    }
+
+    fn send_imported(&self, py: Python<'_>, mut imported: Imported, view: View, style: Style) -> PyResult<()> {
         let kept = imported.owner.take_if(|_| !imported.is_stream_ordered).map(|owner| Box::new(owner) as _);
         // SAFETY: DLPack vouches for the elements while their owner lives, which is for this call at least. After
         // that either the monitor has the owner, or the array's library frees it in the order of its stream.
-        self.with(array.py(), |monitor| unsafe { monitor.show(&imported.raw(), view, &style, kept) })
+        self.with(py, |monitor| unsafe { monitor.show(&imported.raw(), view, &style, kept) })
     }
 }
 
@@ -234,13 +237,13 @@ pub fn imshow(
     let window = loaded(py, "ipykernel")?.is_none();
     let is_plain = !(window && viewer::has_display()) && usual.out.is_none();
     let spare = SPARE.lock().take_if(|_| is_plain);
-    let (device, spare_device) = (
-        import(array)?.cuda.map(|(device, _)| device),
-        spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten(),
-    );
-    let fits = device.zip(spare_device).is_none_or(|(needed, own)| needed == own);
+    let imported = import(array)?;
+    let spare_device =
+        spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten();
+    let fits = imported.cuda.zip(spare_device).is_none_or(|((needed, _), own)| needed == own);
     let viewer = spare.filter(|_| fits).map_or_else(|| Viewer::open(py, MonitorOptions { window, ..usual }), Ok)?;
-    let picture = viewer.show(array, layout, range, colormap).and_then(|()| viewer.picture(py, None))?;
+    viewer.send_imported(py, imported, options::picture(layout)?, options::style(range, colormap)?)?;
+    let picture = viewer.picture(py, None)?;
     viewer.wait(py, None)?;
     match is_plain {
         true => {

@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaStream;
-use cudarc::driver::sys::{self, CUresult, CUstreamCaptureMode as CaptureMode};
+use cudarc::driver::sys::{self, CUstreamCaptureMode as CaptureMode};
 
 use super::Owned;
-use super::driver::{self, DeviceInfo, check, cu, cu_get};
+use super::driver::{self, DeviceInfo, check_ready, cu, cu_get};
 use crate::error::{ErrorKind, Result, ensure, persist};
 
 const CAPTURE: &str =
@@ -75,10 +75,7 @@ impl Context {
 
     fn is_idle(&self) -> Result<bool> {
         // SAFETY: the stream is alive.
-        match unsafe { sys::cuStreamQuery(self.stream.cu_stream()) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            result => check("cuStreamQuery", result).map(|()| true),
-        }
+        check_ready("cuStreamQuery", unsafe { sys::cuStreamQuery(self.stream.cu_stream()) })
     }
 
     /// Pins host memory, for faster copies. CUDA cannot pin every driver's mappings; copies are then still right.

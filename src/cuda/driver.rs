@@ -38,6 +38,11 @@ pub(crate) fn check(call: &str, result: CUresult) -> Result<()> {
     if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(call, result)) }
 }
 
+/// Whether the work that a query asked about is complete.
+pub(super) fn check_ready(call: &str, result: CUresult) -> Result<bool> {
+    if result == CUresult::CUDA_ERROR_NOT_READY { Ok(false) } else { check(call, result).map(|()| true) }
+}
+
 pub(crate) fn failure(call: &str, result: CUresult) -> Error {
     use CUresult::*;
     let (kind, remedy) = match result {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUresult};
 
 use super::context::{Context, check_not_capturing, sparing_captures};
-use super::driver::{check, cu, cu_get};
+use super::driver::{check_ready, cu, cu_get};
 use crate::error::{Result, persist};
 
 /// A driver object that is destroyed, in its context, when dropped.
@@ -88,9 +88,6 @@ impl Marker {
     pub fn is_passed(&self) -> Result<bool> {
         let _current = self.0.context.enter()?;
         // SAFETY: the event is alive.
-        match sparing_captures(|| unsafe { sys::cuEventQuery(self.0.raw) }) {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
-            result => check("cuEventQuery", result).map(|()| true),
-        }
+        check_ready("cuEventQuery", sparing_captures(|| unsafe { sys::cuEventQuery(self.0.raw) }))
     }
 }

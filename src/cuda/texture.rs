@@ -74,7 +74,7 @@ pub(super) unsafe fn texture(
     context: &Arc<Context>,
     backing: Backing,
     format: Format,
-    seamless: bool,
+    cube: bool,
     sampling: &Sampling,
 ) -> Result<Owned<u64>> {
     let filter = |filter| match filter {
@@ -86,7 +86,7 @@ pub(super) unsafe fn texture(
         (format.is_integer(), sys::CU_TRSF_READ_AS_INTEGER),
         (sampling.normalized, sys::CU_TRSF_NORMALIZED_COORDINATES),
         (sampling.decode_srgb && format.numeric() == Numeric::Srgb, sys::CU_TRSF_SRGB),
-        (seamless, 0x40), // CU_TRSF_SEAMLESS_CUBEMAP
+        (cube, 0x40), // CU_TRSF_SEAMLESS_CUBEMAP
         (true, sys::CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
     ];
     let desc = sys::CUDA_TEXTURE_DESC {

@@ -18,7 +18,7 @@ use crate::error::{Error, Result, error};
 use crate::kernel::{self, ModuleOptions, Reason, Report};
 use crate::platform::Platform;
 use crate::shared::module::{Loaded, check_pin};
-use crate::shared::{Graphics, Link};
+use crate::shared::{Graphics, Keeper, Link};
 
 /// How CUDA reaches an OpenGL resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

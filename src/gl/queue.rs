@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -14,9 +14,7 @@ use parking_lot::Mutex;
 use super::api::Api;
 use crate::cuda::{self, Marker};
 use crate::error::{ErrorKind, Result, ensure, persist};
-use crate::shared::Keeper;
-
-type Dropped = Vec<Box<dyn Send>>;
+use crate::shared::{Bin, Dropped, Keeper};
 
 /// A place in the context's commands.
 struct Fence(*mut c_void, Arc<Api>);
@@ -51,14 +49,10 @@ impl Drop for Fence {
 }
 
 pub struct Queue {
-    dropped: Mutex<Dropped>,
+    bin: Bin,
     retired: Mutex<VecDeque<(Fence, Option<Marker>, Dropped)>>,
     /// The ends of hand-offs that found no context current.
     deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
-    /// Set when the bridge is gone, so that no later call will free what is dropped.
-    orphaned: AtomicBool,
-    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
-    leaked: AtomicBool,
     timeout: Duration,
     cuda: Option<Arc<cuda::Context>>,
     pub(super) api: Arc<Api>,
@@ -66,16 +60,16 @@ pub struct Queue {
 
 impl Queue {
     pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
-        let (dropped, retired, deferred, orphaned, leaked) = Default::default();
-        Arc::new(Self { dropped, retired, deferred, orphaned, leaked, timeout, cuda, api: Arc::new(api) })
+        let (bin, retired, deferred) = Default::default();
+        Arc::new(Self { bin, retired, deferred, timeout, cuda, api: Arc::new(api) })
     }
 
     /// Starts a call on the bridge: checks that the context is current, and frees what the GPU has passed.
     pub(crate) fn enter(&self) -> Result<()> {
         self.api.check_current()?;
         self.run_deferred();
-        if !self.dropped.lock().is_empty() {
-            let mut dropped = self.dropped.lock();
+        if !self.bin.dropped.lock().is_empty() {
+            let mut dropped = self.bin.dropped.lock();
             let marker = self.cuda.as_ref().map(Marker::now).transpose()?;
             // SAFETY: the context is current whenever the list is looked at.
             self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, marker, std::mem::take(&mut *dropped)));
@@ -118,28 +112,14 @@ impl Queue {
     /// Waits for both APIs, and frees all that was dropped.
     pub(super) fn finish(&self) -> Result<()> {
         let mut all = Vec::from_iter(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
-        all.append(&mut self.dropped.lock());
+        all.append(&mut self.bin.dropped.lock());
         let stream = self.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait(self.timeout)));
         // A lost device runs nothing, so its objects may go. One that is only late keeps them.
         stream.and_then(|()| self.wait_for_gl()).inspect_err(|error| {
             if error.kind() != ErrorKind::DeviceLost {
-                self.dropped.lock().append(&mut all);
+                self.bin.dropped.lock().append(&mut all);
             }
         })
-    }
-
-    /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
-    pub(super) fn orphan(self: &Arc<Self>) {
-        self.run_deferred();
-        self.orphaned.store(true, Ordering::SeqCst);
-        if !self.leaked.load(Ordering::SeqCst)
-            && let Err(error) = persist(|| self.finish())
-            && error.kind() != ErrorKind::DeviceLost
-        {
-            log::error!("leaking GPU objects that may be in use: {error}");
-            self.leaked.store(true, Ordering::SeqCst);
-            std::mem::forget(self.clone());
-        }
     }
 }
 
@@ -148,10 +128,18 @@ impl Keeper for Queue {
         self.timeout
     }
 
-    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
-        self.dropped.lock().push(object);
-        if self.orphaned.load(Ordering::SeqCst) {
-            self.orphan();
+    fn bin(&self) -> &Bin {
+        &self.bin
+    }
+
+    fn orphan(self: &Arc<Self>) {
+        self.run_deferred();
+        self.bin.orphaned.store(true, Ordering::SeqCst);
+        if !self.bin.leaked.load(Ordering::SeqCst)
+            && let Err(error) = persist(|| self.finish())
+            && error.kind() != ErrorKind::DeviceLost
+        {
+            self.leak(&error);
         }
     }
 }

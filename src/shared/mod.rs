@@ -16,4 +16,4 @@ pub(crate) use graphics::{Graphics, Lender, Link, get_or_make};
 pub use image::{Image, ImageArg};
 pub use module::{Kernel, Module};
 pub use pass::Pass;
-pub(crate) use retiring::{Keeper, Retiring};
+pub(crate) use retiring::{Bin, Dropped, Keeper, Retiring};

@@ -3,17 +3,49 @@
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use crate::error::{Result, error};
+use parking_lot::Mutex;
+
+use crate::error::{Error, Result, error};
+
+pub(crate) type Dropped = Vec<Box<dyn Send>>;
+
+/// What has been dropped since a queue last looked.
+#[derive(Default)]
+pub struct Bin {
+    pub(crate) dropped: Mutex<Dropped>,
+    /// Set when the bridge is gone, so that no later call will free what is dropped.
+    pub(crate) orphaned: AtomicBool,
+    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
+    pub(crate) leaked: AtomicBool,
+}
 
 /// A bridge's stream of graphics work.
 pub trait Keeper: Send + Sync + 'static {
     /// The longest that the host waits for it.
     fn timeout(&self) -> Duration;
 
+    fn bin(&self) -> &Bin;
+
+    /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
+    fn orphan(self: &Arc<Self>);
+
     /// Drops the object once neither API can be using it.
-    fn retire(self: &Arc<Self>, object: Box<dyn Send>);
+    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
+        self.bin().dropped.lock().push(object);
+        if self.bin().orphaned.load(Ordering::SeqCst) {
+            self.orphan();
+        }
+    }
+
+    /// Keeps the queue and all that is dropped for ever, after a wait for the GPU has failed.
+    fn leak(self: &Arc<Self>, cause: &Error) {
+        log::error!("leaking GPU objects that may be in use: {cause}");
+        self.bin().leaked.store(true, Ordering::SeqCst);
+        std::mem::forget(self.clone());
+    }
 }
 
 /// An object that outlives its owner until the queue has passed it.

@@ -120,6 +120,11 @@ fn open_bridge(device: Option<usize>) -> Result<Bridge> {
     Ok(gpu)
 }
 
+/// Takes the kept image if it is as described, and otherwise makes one.
+fn reuse(kept: &mut Option<Image>, gpu: &mut Bridge, desc: ImageDesc) -> Result<Image> {
+    kept.take().filter(|image| *image.desc() == desc).map_or_else(|| gpu.image(desc), Ok)
+}
+
 impl Viewer {
     /// Opens the GPU and a window or, with no display, a file.
     pub fn new(title: &str) -> Result<Self> {

@@ -59,10 +59,7 @@ impl Presenter {
     /// Presents an RGBA8 image of the window's size.
     pub fn present(&mut self, gpu: &mut Bridge, picture: &Image) -> Result<()> {
         let Some((relay, copy)) = &mut self.relay else { return self.swapchain.present(picture) };
-        let mut image = copy
-            .take()
-            .filter(|copy| copy.desc() == picture.desc())
-            .map_or_else(|| relay.image(*picture.desc()), Ok)?;
+        let mut image = super::reuse(copy, relay, *picture.desc())?;
         relay.write_image(&mut image, &gpu.read_image::<u32>(picture)?)?;
         self.swapchain.present(copy.insert(image))
     }

@@ -3,8 +3,8 @@
 use ash::vk;
 use bytemuck::Pod;
 
-use super::Viewer;
 use super::scene::Subject;
+use super::{Viewer, reuse};
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image};
 use crate::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, Shape, ValueRange};
@@ -77,6 +77,11 @@ impl Viewer {
         Ok(())
     }
 
+    pub(super) fn show_subject(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+        self.controls.aim_at(subject);
+        self.draw(subject, style)
+    }
+
     fn show_flat(&mut self, subject: Subject<'_>, image: &Image, style: &Style, orbits: bool) -> Result<()> {
         self.check(image, Shape::D2)?;
         self.controls.aim_at(&subject);
@@ -107,8 +112,7 @@ impl Viewer {
     /// Those have their natural range unless the style fixes one.
     pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
         let (desc, mapping, style) = style.for_array(array);
-        let mut image =
-            self.converted.take().filter(|image| *image.desc() == desc).map_or_else(|| self.gpu.image(desc), Ok)?;
+        let mut image = reuse(&mut self.converted, &mut self.gpu, desc)?;
         self.gpu.convert(memory, array, &mut image, &mapping)?;
         let shown = if array.channels == 1 { self.show_field(&image, &style) } else { self.show(&image) };
         self.converted = Some(image);
@@ -122,11 +126,8 @@ impl Viewer {
         ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
             UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
         Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
-        (self.controls.picture, self.controls.orbits) = (None, true);
-        self.draw(
-            &Subject::Points { buffer: points.raw(), count: points.len() as u32, floats: size_of::<T>() as u32 / 4 },
-            style,
-        )
+        let (count, floats) = (points.len() as u32, size_of::<T>() as u32 / 4);
+        self.show_subject(&Subject::Points { buffer: points.raw(), count, floats }, style)
     }
 
     pub(super) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
@@ -138,7 +139,6 @@ impl Viewer {
     /// Shows the first channel of a 3D image as a glowing cloud. Its longest side runs from −1 to 1.
     pub fn show_volume(&mut self, volume: &Image, style: &Style) -> Result<()> {
         self.check(volume, Shape::D3)?;
-        (self.controls.picture, self.controls.orbits) = (None, true);
-        self.draw(&Subject::Volume(volume), style)
+        self.show_subject(&Subject::Volume(volume), style)
     }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::controls::Controls;
 use super::scene::Subject;
-use super::{Style, Viewer, files};
+use super::{Style, Viewer, files, reuse};
 use crate::error::{Error, Result};
 use crate::{Format, ImageDesc};
 
@@ -55,8 +55,7 @@ impl Viewer {
             return Ok(Picture { size, texels: self.gpu.read_image(image)? });
         }
         let desc = ImageDesc::rgba8(size.0, size.1);
-        let target =
-            self.converted.take().filter(|image| *image.desc() == desc).map_or_else(|| self.gpu.image(desc), Ok)?;
+        let target = reuse(&mut self.converted, &mut self.gpu, desc)?;
         let mut controls = Controls::new(size, 1.0);
         controls.camera = self.controls.camera;
         controls.aim_at(subject);

@@ -20,7 +20,7 @@ use crate::cuda;
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::kernel::{Reason, Report, Route};
 use crate::shared::module::Plan;
-use crate::shared::{Graphics, Link};
+use crate::shared::{Graphics, Keeper, Link};
 
 /// Settings for a bridge.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use crate::convert::{self, ArrayDesc, Job, Mapping};
 use crate::error::Result;
 use crate::kernel::args::Access;
 use crate::shared::Graphics;
-use crate::{LaunchConfig, ModuleOptions, Report, Route};
+use crate::{LaunchConfig, Report, Route};
 
 /// The kernels and tables of [`Bridge::convert`], for conversions inside a pass of your own.
 pub struct Converter {
@@ -24,8 +24,7 @@ impl Converter {
     }
 
     fn on(gpu: &mut Bridge, route: Option<Route>) -> Result<Self> {
-        let module = gpu
-            .module_with(convert::PTX, &ModuleOptions { name: "the conversion".into(), route, ..Default::default() })?;
+        let module = gpu.own_module(convert::PTX, "the conversion", route)?;
         Ok(Self { module, palettes: gpu.buffer_from(&convert::palettes())?, found: gpu.buffer(2)? })
     }
 

@@ -1,7 +1,7 @@
 //! Copies on the GPU between images and linear memory.
 
 use ash::vk;
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use cudarc::driver::{CudaSlice, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice, SyncOnDrop, sys};
 
 use super::barrier::{self, Step};
@@ -13,9 +13,21 @@ use crate::kernel::args::{Access, Arg, Resource, Value};
 use crate::param::BufferView;
 use crate::shape::{Region, Rows};
 use crate::shared::Graphics;
-use crate::{LaunchConfig, ModuleOptions, Route};
+use crate::{LaunchConfig, Route};
 
 const PTX: &str = include_str!("../../kernels/copy.ptx");
+
+/// `Params` in kernels/copy.cu.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Params {
+    offset: u64,
+    pitch: u64,
+    origin: [u32; 3],
+    width: u32,
+    height: u32,
+    into_image: u32,
+}
 
 /// Where some device memory is.
 pub enum Located<'a> {
@@ -131,21 +143,18 @@ impl Bridge {
         if !(is_aligned && has_surface && self.recorder.is_ok()) {
             return Ok(false);
         }
-        let options = ModuleOptions { name: "the copy".into(), route: Some(Route::Recorded), ..Default::default() };
-        let ([x, y, z], [width, height, depth]) = (region.origin, region.extent);
-        let params: [u64; 5] = bytemuck::cast([
-            bytemuck::cast(rows[0] as u64),
-            bytemuck::cast(rows[1] as u64),
-            [x, y],
-            [z, width],
-            [height, (direction == Direction::In).into()],
-        ]);
+        let ([offset, pitch], [width, height, depth]) = (rows.map(|bytes| bytes as u64), region.extent);
+        let into_image = (direction == Direction::In).into();
+        let params = Params { offset, pitch, origin: region.origin, width, height, into_image };
         let grid = LaunchConfig {
             grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
             block_dim: (16, 16, 1),
             shared_mem_bytes: 0,
         };
-        let kernel = self.copier.take().map_or_else(|| self.module_with(PTX, &options)?.kernel("copy"), Ok);
+        let kernel = self
+            .copier
+            .take()
+            .map_or_else(|| self.own_module(PTX, "the copy", Some(Route::Recorded))?.kernel("copy"), Ok);
         let launched = kernel.and_then(|kernel| {
             let kernel = self.copier.insert(kernel).clone();
             let rows = Accessed(

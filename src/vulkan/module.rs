@@ -56,6 +56,11 @@ impl Kernel {
 }
 
 impl Bridge {
+    /// Loads one of the library's own modules.
+    pub(crate) fn own_module(&self, ptx: &str, name: &str, route: Option<Route>) -> Result<Module> {
+        self.module_with(ptx, &ModuleOptions { name: name.into(), route, ..Default::default() })
+    }
+
     /// [`Bridge::module`] with options.
     pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
         let (link, name) = (self.link()?.clone(), &options.name);

@@ -8,7 +8,7 @@ mod teardown;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use ash::vk;
@@ -21,6 +21,7 @@ use super::loss::{Loss, Promises, Side};
 use super::semaphore;
 use crate::cuda::{self, SemaphoreKind};
 use crate::error::{Result, ensure};
+use crate::shared::{Bin, Dropped};
 
 /// Submissions in flight before the next one waits.
 const DEPTH: usize = 32;
@@ -34,7 +35,6 @@ const SPIN: Duration = Duration::from_micros(300);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 type Few<T> = SmallVec<[T; 8]>;
-type Dropped = Vec<Box<dyn Send>>;
 
 /// A timeline semaphore and a value of it.
 pub(crate) type Point = (vk::Semaphore, u64);
@@ -67,12 +67,8 @@ pub struct Queue {
     pub(crate) delegate: Option<Arc<dyn Delegate>>,
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
-    dropped: Mutex<Dropped>,
+    bin: Bin,
     loss: Loss,
-    /// Set when the bridge is gone, so that no later submission will free what is dropped.
-    orphaned: AtomicBool,
-    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
-    leaked: AtomicBool,
 }
 
 struct State {
@@ -122,16 +118,14 @@ impl Queue {
             delegate,
             state: Mutex::new(state),
             progress,
-            dropped: Mutex::default(),
+            bin: Bin::default(),
             loss: Loss::new(cuda),
-            orphaned: false.into(),
-            leaked: false.into(),
         }))
     }
 
     /// Fails once either side has been lost. Only the clearing up after the bridge goes on from there.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.orphaned.load(Ordering::Relaxed) { Ok(()) } else { self.loss.check().and(self.check_delegate()) }
+        if self.bin.orphaned.load(Ordering::Relaxed) { Ok(()) } else { self.loss.check().and(self.check_delegate()) }
     }
 
     fn check_delegate(&self) -> Result<()> {
@@ -188,7 +182,7 @@ impl Queue {
         state.promises.add(number, &Batch { signal: None, ..batch });
         // Called once the commands are recorded: what has been dropped by then goes with this submission.
         let signals = |state: &mut State, periodic: bool| {
-            let dropped = std::mem::take(&mut *self.dropped.lock());
+            let dropped = std::mem::take(&mut *self.bin.dropped.lock());
             if !dropped.is_empty() {
                 state.retired.push_back((number, dropped));
             }
@@ -198,7 +192,7 @@ impl Queue {
         };
         match &self.delegate {
             // Its owner submits nothing more, and what it has submitted may still be running.
-            Some(delegate) if self.orphaned.load(Ordering::Relaxed) && delegate.check().is_err() => {
+            Some(delegate) if self.bin.orphaned.load(Ordering::Relaxed) && delegate.check().is_err() => {
                 let (signals, _alone) = (signals(state, false), super::recorder::DRIVER.write());
                 self.submit_raw(&state.owed, None, &signals, batch.then)?;
             }
@@ -298,7 +292,7 @@ impl Queue {
 
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
     pub(crate) fn collect(&self) -> Result<()> {
-        if !self.dropped.lock().is_empty() {
+        if !self.bin.dropped.lock().is_empty() {
             self.submit(|_| Ok(()))?;
         }
         self.wait(0, "")

@@ -17,7 +17,7 @@ use crate::shared::Graphics;
 use crate::viewer::scene::Subject;
 use crate::viewer::{Camera, Output, Picture, Style, Viewer, ViewerOptions, open_bridge};
 use crate::vulkan::{Bridge, Buffer, Module};
-use crate::{ArrayDesc, ImageDesc, ModuleOptions, convert, cuda};
+use crate::{ArrayDesc, ImageDesc, convert, cuda};
 
 /// A window is drawn at least this often, in case the window system has lost its contents.
 const REFRESH: Duration = Duration::from_millis(250);
@@ -88,7 +88,7 @@ impl Source {
 impl Live {
     pub fn open(options: &MonitorOptions, device: Option<usize>, inbox: Arc<Inbox>) -> Result<Self> {
         if device.is_some() {
-            // Otherwise this thread's polling would break a graph that the program is capturing.
+            // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
             cuda::devices()?;
             cuda::swap_capture_mode(cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
         }
@@ -153,9 +153,8 @@ impl Live {
     /// Starts an exchange, and puts its consumer in the inbox.
     pub fn feed(&mut self, recipe: Recipe) -> Result<Feed> {
         let gpu = self.viewer.gpu();
-        let options =
-            ModuleOptions { name: "the conversion".into(), route: Some(gpu.link()?.route()), ..Default::default() };
-        let kernels = self.kernels.take().map_or_else(|| gpu.module_with(convert::PTX, &options), Ok)?;
+        let route = Some(gpu.link()?.route());
+        let kernels = self.kernels.take().map_or_else(|| gpu.own_module(convert::PTX, "the conversion", route), Ok)?;
         let (feed, consumer) = Feed::new(gpu, self.kernels.insert(kernels).clone(), recipe)?;
         *self.inbox.delivery.lock() = Some(Delivery::Feed(consumer));
         Ok(feed)
@@ -239,8 +238,7 @@ impl Live {
             && (self.owed > 0 || self.drawn_at.elapsed() > REFRESH)
         {
             (self.owed, self.drawn_at) = (self.owed.saturating_sub(1), Instant::now());
-            self.viewer.controls.aim_at(&subject);
-            self.viewer.draw(&subject, &style)?;
+            self.viewer.show_subject(&subject, &style)?;
         }
         Ok(true)
     }

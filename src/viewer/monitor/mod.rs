@@ -151,7 +151,7 @@ impl Monitor {
                 }
                 // SAFETY: promised by the caller.
                 let words = unsafe { host::gather(&spanned, &recipe) }?;
-                self.replace_feed(None)?;
+                self.retire_feed()?;
                 drop(remote.inbox.delivery.lock().replace(Delivery::Host(recipe, words)));
             }
             Place::Cuda { device, stream } => {
@@ -167,28 +167,22 @@ impl Monitor {
                         remote.call(move |live| live.feed(Recipe { room, ..recipe }))?
                     }
                 };
-                self.replace_feed(Some(feed))?;
-                if let Some(feed) = &mut self.feed {
-                    // SAFETY: promised by the caller. The feed is in that device's primary context.
-                    let published = unsafe { feed.publish(&spanned, &recipe, stream) };
-                    self.hold(owner).and(published)?;
+                self.retire_feed()?;
+                let feed = self.feed.insert(feed);
+                // SAFETY: promised by the caller. The feed is in that device's primary context.
+                let published = unsafe { feed.publish(&spanned, &recipe, stream) };
+                if let Some(owner) = owner {
+                    self.held.push_back((feed.mark()?, owner));
                 }
+                published?;
             }
         }
         self.end_frame()
     }
 
-    /// Keeps something until the feed's stream has passed this point.
-    fn hold(&mut self, object: Option<Box<dyn Send>>) -> Result<()> {
-        if let Some((feed, object)) = self.feed.as_ref().zip(object) {
-            self.held.push_back((feed.mark()?, object));
-        }
-        Ok(())
-    }
-
-    /// The old feed is dropped only once that needs no wait.
-    fn replace_feed(&mut self, new: Option<Feed>) -> Result<()> {
-        if let Some(old) = std::mem::replace(&mut self.feed, new) {
+    /// Gives up the feed, which is dropped only once that needs no wait.
+    fn retire_feed(&mut self) -> Result<()> {
+        if let Some(old) = self.feed.take() {
             self.held.push_back((old.mark()?, Box::new(old)));
         }
         Ok(())
@@ -226,7 +220,7 @@ impl Monitor {
             "shared points cannot be {:?}", desc.element; "make them 32-bit floats");
         let (recipe, buffer) = (Recipe::new(&desc, view, style)?, array.buffer.clone());
         remote.call(move |live| live.show_shared(buffer, desc, recipe))?;
-        self.replace_feed(None)?;
+        self.retire_feed()?;
         self.end_frame()
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cudarc::driver::sys::CUstream;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::thread::{self, Remote};
 use crate::Element;
@@ -99,9 +99,7 @@ impl SharedArray {
     /// # Safety
     /// As for [`SharedArray::lend`].
     pub unsafe fn address_on(&self, stream: Option<CUstream>) -> Result<usize> {
-        thread::check_not_forked()?;
-        let joint = self.joint.lock();
-        ensure!(self.buffer.is_lent(), RouteUnavailable, "the array is not lent"; "lend it first");
+        let joint = self.lock_lent()?;
         // SAFETY: promised by the caller.
         stream.map_or(Ok(()), |theirs| unsafe { joint.order(self.own_stream(), theirs) }).map(|()| self.address)
     }
@@ -111,12 +109,17 @@ impl SharedArray {
     /// # Safety
     /// As for [`SharedArray::lend`]. No other stream is using the array, and none will until it is next lent.
     pub unsafe fn give_back(&self, streams: &[CUstream]) -> Result<()> {
-        thread::check_not_forked()?;
-        let joint = self.joint.lock();
-        ensure!(self.buffer.is_lent(), RouteUnavailable, "the array is not lent"; "lend it first");
+        let joint = self.lock_lent()?;
         // SAFETY: promised by the caller.
         let joined = streams.iter().try_for_each(|&theirs| unsafe { joint.order(theirs, self.own_stream()) });
         joined.and(self.take_back())
+    }
+
+    fn lock_lent(&self) -> Result<MutexGuard<'_, Marker>> {
+        thread::check_not_forked()?;
+        let joint = self.joint.lock();
+        ensure!(self.buffer.is_lent(), RouteUnavailable, "the array is not lent"; "lend it first");
+        Ok(joint)
     }
 
     fn own_stream(&self) -> CUstream {

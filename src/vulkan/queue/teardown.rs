@@ -1,4 +1,4 @@
-//! Taking dropped objects, and freeing them once no later submission will.
+//! Freeing dropped objects once no later submission will.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -6,12 +6,19 @@ use std::time::Duration;
 
 use super::Queue;
 use crate::error::{ErrorKind, persist};
-use crate::shared::Keeper;
+use crate::shared::{Bin, Keeper};
 
-impl Queue {
-    /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
-    pub(crate) fn orphan(self: &Arc<Self>) {
-        self.orphaned.store(true, Ordering::SeqCst);
+impl Keeper for Queue {
+    fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    fn bin(&self) -> &Bin {
+        &self.bin
+    }
+
+    fn orphan(self: &Arc<Self>) {
+        self.bin.orphaned.store(true, Ordering::SeqCst);
         // A delegate runs the user's callbacks, which may drop more.
         thread_local!(static FINISHING: std::cell::RefCell<Vec<usize>> = const { std::cell::RefCell::new(Vec::new()) });
         let own = Arc::as_ptr(self).addr();
@@ -19,36 +26,21 @@ impl Queue {
             return;
         }
         let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
-        while !self.leaked.load(Ordering::SeqCst) {
+        while !self.bin.leaked.load(Ordering::SeqCst) {
             let had_delegate = self.check_delegate().is_ok();
             match persist(|| self.finish()) {
-                Ok(()) if !self.dropped.lock().is_empty() => {}
+                Ok(()) if !self.bin.dropped.lock().is_empty() => {}
                 Err(_) if had_delegate && self.check_delegate().is_err() => {}
                 // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
                 // only late keeps them all for ever.
                 Err(error)
                     if error.kind() != ErrorKind::DeviceLost || !self.loss.cuda.iter().all(|cuda| cuda.settle()) =>
                 {
-                    log::error!("leaking GPU objects that may be in use: {error}");
-                    self.leaked.store(true, Ordering::SeqCst);
-                    std::mem::forget(self.clone());
+                    self.leak(&error);
                 }
                 _ => break,
             }
         }
         let _ = FINISHING.try_with(|all| all.borrow_mut().pop());
-    }
-}
-
-impl Keeper for Queue {
-    fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
-    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
-        self.dropped.lock().push(object);
-        if self.orphaned.load(Ordering::SeqCst) {
-            self.orphan();
-        }
     }
 }
