@@ -142,5 +142,5 @@ fn without_a_gpu_the_program_says_what_to_do_and_keeps_the_old_output() {
     program::run(folder.path(), "", &NO_GPU).expect(3, &["CUDA", "help: "]);
     assert_eq!(std::fs::read(&out).unwrap(), b"precious");
     program::run(folder.path(), "doctor", &NO_GPU)
-        .expect(3, &["CUDA      FAILED", "absent.so) was not found", "Vulkan"]);
+        .expect(3, &["CUDA      FAILED", "NVRTC (a library file at absent.so) was not found", "Vulkan"]);
 }

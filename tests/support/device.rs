@@ -9,12 +9,8 @@ use cuglass::vulkan::{self, DeviceInfo, Host, Requirements};
 static ENTRY: LazyLock<ash::Entry> = LazyLock::new(|| {
     // NVIDIA's driver can be loaded only some thirty times. This leaves an instance that keeps it loaded.
     vulkan::devices().unwrap();
-    // SAFETY: neither library has an initialiser with preconditions.
-    unsafe {
-        // This keeps the layer's functions at one address, for `boundary`, which has a thunk for each.
-        std::mem::forget(libloading::Library::new("libVkLayer_khronos_validation.so"));
-        ash::Entry::load().unwrap()
-    }
+    // SAFETY: the Vulkan loader has no initialiser with preconditions.
+    unsafe { ash::Entry::load() }.unwrap()
 });
 
 /// The loader and its drivers are not reliable when instances come and go on several threads at once.
@@ -97,6 +93,9 @@ pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(R
     let mut info =
         vk::InstanceCreateInfo::default().application_info(&application).enabled_extension_names(&extensions);
     if validation.is_some() {
+        // Kept loaded, the layer's functions stay at one address, for `boundary`, which has a thunk for each.
+        // SAFETY: the layer has no initialiser with preconditions.
+        std::mem::forget(unsafe { libloading::Library::new("libVkLayer_khronos_validation.so") });
         info = info.enabled_layer_names(&layers).push_next(&mut hazards);
     }
     // SAFETY: each object is made from valid ones, with only what they offer, and `Owner` destroys them in order.
