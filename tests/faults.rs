@@ -1,4 +1,4 @@
-//! Failures of the Vulkan half, on Mesa's software driver. The boundary sees every thread, so this is one test.
+//! Failures of the graphics half, on Mesa's software drivers. The boundary sees every thread, so tests take turns.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
 #[allow(dead_code, reason = "the NVIDIA lane uses the rest")]
@@ -6,20 +6,24 @@
 mod boundary;
 mod support;
 
+use std::time::Duration;
+
 use boundary::{Fault, Watch, fail_each_call};
 use cuglass::vulkan::{Bridge, Host, Options};
-use cuglass::{ErrorKind, ImageDesc, Rows};
+use cuglass::{ErrorKind, ImageDesc, Rows, gl};
+use parking_lot::Mutex;
 use support::device::{self, Driver, Validation};
 use support::refused;
 
+static ALONE: Mutex<()> = Mutex::new(());
+
+fn options() -> Options {
+    Options { timeout: Duration::from_secs(10), ..Default::default() }
+}
+
 fn attach(host: &Host) -> cuglass::Result<Bridge> {
     // SAFETY: the host owns its objects, and nothing else has the queue.
-    unsafe {
-        Bridge::without_cuda(
-            host.clone(),
-            Options { timeout: std::time::Duration::from_secs(10), ..Default::default() },
-        )
-    }
+    unsafe { Bridge::without_cuda(host.clone(), options()) }
 }
 
 fn copy_about(gpu: &mut Bridge) -> cuglass::Result<()> {
@@ -33,7 +37,7 @@ fn copy_about(gpu: &mut Bridge) -> cuglass::Result<()> {
 
 #[test]
 fn any_call_may_fail_or_find_the_device_lost() {
-    let (validation, watch) = (Validation::default(), Watch::start());
+    let (_alone, validation, watch) = (ALONE.lock(), Validation::default(), Watch::start());
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     fail_each_call(&watch, &mut attach(&host).unwrap(), copy_about, |gpu| gpu.wait().unwrap());
     let calls = fail_each_call(&watch, &mut (), |()| copy_about(&mut attach(&host)?), |()| ());
@@ -50,4 +54,50 @@ fn any_call_may_fail_or_find_the_device_lost() {
         });
         assert_eq!(watch.census(), before, "{struck:?}");
     }
+}
+
+#[test]
+fn a_reset_opengl_context_gives_errors_and_never_wrong_bytes() {
+    let (_alone, context, watch) = (ALONE.lock(), support::gl::Context::llvmpipe(), Watch::start());
+    let reset = |after: &usize| {
+        // SAFETY: the loader is the current context's.
+        let mut gpu =
+            unsafe { gl::Bridge::without_cuda(boundary::around(context.loader()), Default::default()) }.unwrap();
+        let kept = gpu.buffer::<u32>(1).unwrap();
+        let work = |gpu: &mut gl::Bridge| {
+            let (mut image, words) = (gpu.image(ImageDesc::rgba8(3, 2))?, gpu.buffer_from(&[7u32; 6])?);
+            gpu.write_image(&mut image, &[8u32; 6])?;
+            assert_eq!([gpu.read_buffer(&words)?, gpu.read_image(&image)?], [[7; 6], [8; 6]]);
+            drop((image, words));
+            gpu.wait()
+        };
+        let (outcome, struck) = watch.run(Fault::GlLost, *after, context.idle(), || {
+            work(&mut gpu).inspect_err(|_| refused(gpu.wait(), ErrorKind::DeviceLost, "has been lost"))
+        });
+        assert_eq!(outcome.is_err(), struck.is_some(), "{struck:?}: {outcome:?}");
+        // The context answers again by now, so it is the bridge that remembers.
+        struck.inspect(|_| refused(gpu.read_buffer(&kept), ErrorKind::DeviceLost, "has been lost")).is_some()
+    };
+    assert!((0..).take_while(reset).count() > 50);
+}
+
+/// wgpu gives its device up after most failures, so each round has a new one.
+#[cfg(feature = "wgpu")]
+#[test]
+fn any_call_under_wgpu_may_fail() {
+    let (_alone, validation, watch) = (ALONE.lock(), support::wgpu::Validation, Watch::for_wgpu());
+    let round = |(): &mut ()| {
+        let (device, queue) = watch.unarmed(|| support::wgpu::open(Driver::Lavapipe, Some(&validation)));
+        let work = || {
+            let mut gpu = cuglass::wgpu::Bridge::without_cuda(&device, &queue, options())?;
+            let (image, _texture) = gpu.image(ImageDesc::rgba8(3, 2), wgpu::TextureUsages::COPY_SRC)?;
+            let _buffers = gpu.buffer::<u32>(4, wgpu::BufferUsages::VERTEX)?;
+            copy_about(&mut gpu)?;
+            gpu.read_image::<u32>(&image).map(|texels| assert_eq!(texels, [0; 6]))
+        };
+        let outcome = work();
+        watch.unarmed(|| drop((queue, device)));
+        outcome
+    };
+    fail_each_call(&watch, &mut (), round, |()| ());
 }

@@ -113,6 +113,16 @@ fn a_destroyed_device_is_an_error_and_everything_can_be_dropped() {
 }
 
 #[test]
+fn a_destroyed_texture_is_an_error_and_the_bridge_goes_on() {
+    let (_validation, mut gpu) = bridge();
+    let (image, texture) = gpu.image(ImageDesc::rgba8(4, 4), TextureUsages::COPY_SRC).unwrap();
+    texture.destroy();
+    refused(gpu.read_image::<u32>(&image), ErrorKind::Other, "destroyed");
+    let words = gpu.buffer_from(&[3u32]).unwrap();
+    assert_eq!(gpu.read_buffer(&words).unwrap(), [3]);
+}
+
+#[test]
 fn bridges_cannot_swap_their_insides() {
     let ((_validation, mut first), (_, mut second)) = (bridge(), bridge());
     std::mem::swap(&mut *first, &mut *second);

@@ -46,9 +46,6 @@ mod seam {
 
         /// Notes that a frame came from the stream.
         fn note_frame(&mut self) {}
-
-        /// Notes that a call on the stream has failed.
-        fn note_failure(&mut self) {}
     }
 }
 

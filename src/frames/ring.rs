@@ -6,7 +6,7 @@ use cudarc::driver::CudaStream;
 
 use super::{Display, Frame, check_bridge, uses};
 use crate::error::{Result, ensure};
-use crate::shared::Lender;
+use crate::shared::{Keeper, Lender};
 
 const MOST_SLOTS: usize = 64;
 
@@ -60,10 +60,8 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
                 gpu.note_frame();
                 let after =
                     |gates: &mut _, succeeded| if succeeded { B::after_fill(gates, fill, count) } else { Ok(()) };
-                lender
-                    .context
-                    .bracket(gates, |gates| B::before_fill(gates, fill, count), work, after)
-                    .inspect_err(|_| gpu.note_failure())?
+                let before = |gates: &mut _| B::before_fill(gates, fill, count);
+                lender.queue.watched(lender.context.bracket(gates, before, work, after))?
             }
         };
         self.filled += 1;

@@ -61,10 +61,6 @@ impl Display for Bridge {
         self.wait()
     }
 
-    fn note_failure(&mut self) {
-        self.queue.look_for_fault();
-    }
-
     fn note_frame(&mut self) {
         if let Ok(route) = self.link().map(|link| link.route()) {
             self.note_route(route);

@@ -157,6 +157,15 @@ impl Api {
         current() == Some(self.identity)
     }
 
+    /// After a reset, a query writes nothing. Asking for the reset's status would take that news from the user.
+    /// The context must be current.
+    pub fn check_not_reset(&self) -> Result<()> {
+        // SAFETY: the query gives one integer.
+        ensure!(get(|version| unsafe { (self.GetIntegerv)(glow::MAJOR_VERSION, version) }) != 0, DeviceLost,
+            "the OpenGL context has been lost"; "make a new context and bridge");
+        Ok(())
+    }
+
     pub fn check_current(&self) -> Result<()> {
         ensure!(current().ok_or_else(none_current)? == self.identity, NoContext,
             "another OpenGL context is current on this thread"; "make the bridge's context current, or attach a bridge to this one");

@@ -212,7 +212,7 @@ impl Bridge {
     pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
         let link = self.link()?.clone();
         options.route.map_or(Ok(()), |route| check_pin(&link, &options.name, route))?;
-        let cuda = kernel::Module::load(&link.context, code.as_ref(), options, false)?;
+        let cuda = self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, false))?;
         Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report: self.report()? }))
     }
 

@@ -13,7 +13,7 @@ use super::{Bridge, Buffer, Image, storage, transfer};
 use crate::cuda::driver::cu_get;
 use crate::error::{ErrorKind, Result, ensure, error};
 use crate::shared::buffer::byte_size;
-use crate::shared::part;
+use crate::shared::{Keeper, part};
 use crate::{ImageDesc, Packing, Shape};
 
 /// Checks an image against the context's limits, and returns its internal format.
@@ -99,7 +99,7 @@ impl Bridge {
         ensure!(bytes <= most, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
         match allocate(self) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.wait().and_then(|()| allocate(self)),
-            result => result,
+            result => self.queue.watched(result),
         }
     }
 

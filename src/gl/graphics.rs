@@ -61,6 +61,7 @@ impl Graphics for Bridge {
     }
 
     fn link(&self) -> Result<&Link> {
+        self.queue.loss.check()?;
         self.link.as_ref().map_err(Error::clone)
     }
 

@@ -10,7 +10,7 @@ use super::resource::Side;
 use super::{Bridge, Pass, memory};
 use crate::Shape;
 use crate::cuda::{Array, Context, Direction, Linear};
-use crate::error::{Result, ensure, persist};
+use crate::error::{Error, Result, ensure, persist};
 use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
 use crate::shared::module::{self, Plan};
@@ -82,7 +82,7 @@ impl Bridge {
     pub(super) fn bracket<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check(uses)?;
         let link = self.link()?.clone();
-        match link.shared {
+        let done = match link.shared {
             true => link.context.bracket(self, |gpu| gpu.give(uses), work, |gpu, _| gpu.take_back(uses)),
             false => link.context.bracket(
                 self,
@@ -90,7 +90,8 @@ impl Bridge {
                 work,
                 |gpu, done| part::stage_out(gpu, uses, done),
             ),
-        }
+        };
+        self.queue.watched(done)
     }
 
     /// Makes the stream wait until checked resources are its own. Both contexts must be current.
@@ -111,7 +112,8 @@ impl Bridge {
 
     /// Makes OpenGL wait for the stream before it uses the resources again. The CUDA context must be current.
     pub(crate) fn take_back(&mut self, uses: &[Use<Self>]) -> Result<()> {
-        let (context, names) = (&self.link()?.context, memory::names(uses));
+        // After a loss, what is mapped must still be unmapped.
+        let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, memory::names(uses));
         let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
             let copied = persist(|| copy_cubes(uses, Direction::Out, Access::Read));
             let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));

@@ -139,8 +139,7 @@ impl Gate {
     }
 
     fn in_gl(&self, direction: usize, [buffers, textures]: &[Names; 2]) -> Result<()> {
-        let api = &self.semaphores.queue.api;
-        api.check_current()?;
+        self.semaphores.queue.api.check_current()?;
         let call = [self.functions.SignalSemaphoreEXT, self.functions.WaitSemaphoreEXT][direction];
         let (semaphore, layouts) = (self.semaphores[direction].0.raw, Names::from_elem(LAYOUT_GENERAL, textures.len()));
         // SAFETY: the context is current, and the lists are as long as stated.
@@ -162,9 +161,11 @@ impl Gate {
     pub(crate) fn release(&self, names: &[Names; 2]) -> Result<()> {
         self.enter()?;
         self.in_gl(0, names)?;
-        // SAFETY: the context is current. CUDA may wait only for a signal that has been submitted.
-        unsafe { (self.semaphores.queue.api.Flush)() };
-        Ok(())
+        let queue = &self.semaphores.queue;
+        // SAFETY: the context is current.
+        unsafe { (queue.api.Flush)() };
+        // CUDA may wait only for a signal that has been submitted.
+        queue.check_not_reset().inspect_err(|_| self.signalled[0].set(false))
     }
 
     /// The stream waits for the last release.

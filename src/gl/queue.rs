@@ -7,13 +7,14 @@ use std::collections::VecDeque;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use super::api::Api;
 use crate::cuda::{self, Marker};
 use crate::error::{ErrorKind, Result, ensure, persist};
+use crate::shared::loss::{LOOK_EVERY, Loss};
 use crate::shared::{Bin, Dropped, Keeper};
 
 /// A place in the context's commands.
@@ -31,10 +32,11 @@ impl Fence {
     }
 
     fn is_passed(&self, patience: Duration) -> Result<bool> {
-        let patience = patience.as_nanos().min(i64::MAX as u128) as u64;
+        let patience = patience.as_nanos() as u64;
         // SAFETY: promised to `new`.
         let state = unsafe { (self.1.ClientWaitSync)(self.0, glow::SYNC_FLUSH_COMMANDS_BIT, patience) };
-        ensure!(state != glow::WAIT_FAILED, DeviceLost, "the OpenGL context has been lost"; "make a new context and bridge");
+        self.1.check_not_reset()?;
+        ensure!(state != glow::WAIT_FAILED, Driver, "glClientWaitSync failed"; "turn on OpenGL's debug output to see why");
         Ok(state != glow::TIMEOUT_EXPIRED)
     }
 }
@@ -54,23 +56,38 @@ pub struct Queue {
     /// The ends of hand-offs that found no context current.
     deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     timeout: Duration,
-    cuda: Option<Arc<cuda::Context>>,
+    pub(super) loss: Loss,
     pub(super) api: Arc<Api>,
 }
 
 impl Queue {
     pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
         let (bin, retired, deferred) = Default::default();
-        Arc::new(Self { bin, retired, deferred, timeout, cuda, api: Arc::new(api) })
+        Arc::new(Self { bin, retired, deferred, timeout, loss: Loss::new(cuda), api: Arc::new(api) })
     }
 
-    /// Starts a call on the bridge: checks that the context is current, and frees what the GPU has passed.
+    fn noted<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|error| _ = self.loss.note(error))
+    }
+
+    /// Checks that the commands so far have been taken. The context must be current.
+    pub(super) fn check_not_reset(&self) -> Result<()> {
+        self.noted(self.api.check_not_reset())
+    }
+
+    /// Starts a call on the bridge: checks the context, and frees what the GPU has passed.
     pub(crate) fn enter(&self) -> Result<()> {
         self.api.check_current()?;
         self.run_deferred();
+        self.loss.check().and_then(|()| self.check_not_reset())?;
+        self.noted(self.free_passed())
+    }
+
+    /// The context must be current.
+    fn free_passed(&self) -> Result<()> {
         if !self.bin.dropped.lock().is_empty() {
             let mut dropped = self.bin.dropped.lock();
-            let marker = self.cuda.as_ref().map(Marker::now).transpose()?;
+            let marker = self.loss.cuda.as_ref().map(Marker::now).transpose()?;
             // SAFETY: the context is current whenever the list is looked at.
             self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, marker, std::mem::take(&mut *dropped)));
         }
@@ -102,10 +119,17 @@ impl Queue {
 
     /// Waits for the context's commands, if it is current.
     pub(super) fn wait_for_gl(&self) -> Result<()> {
+        if !self.api.is_current() {
+            return Ok(());
+        }
         // SAFETY: the context is current.
-        ensure!(!self.api.is_current() || unsafe { Fence::new(&self.api) }.is_passed(self.timeout)?, Timeout,
-            "OpenGL did not finish its commands within {:?}", self.timeout;
-            "look for a kernel or shader that never ends, or raise Options::timeout");
+        let (fence, start) = (unsafe { Fence::new(&self.api) }, Instant::now());
+        while !self.noted(fence.is_passed(self.timeout.saturating_sub(start.elapsed()).min(LOOK_EVERY)))? {
+            self.look_for_loss();
+            self.loss.check()?;
+            ensure!(start.elapsed() < self.timeout, Timeout, "OpenGL did not finish its commands within {:?}", self.timeout;
+                "look for a kernel or shader that never ends, or raise Options::timeout");
+        }
         Ok(())
     }
 
@@ -113,9 +137,10 @@ impl Queue {
     pub(super) fn finish(&self) -> Result<()> {
         let mut all = Vec::from_iter(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
         all.append(&mut self.bin.dropped.lock());
-        let stream = self.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait(self.timeout)));
+        let stream =
+            self.loss.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait(self.timeout)));
         // A lost device runs nothing, so its objects may go. One that is only late keeps them.
-        stream.and_then(|()| self.wait_for_gl()).inspect_err(|error| {
+        self.noted(stream).and_then(|()| self.wait_for_gl()).inspect_err(|error| {
             if error.kind() != ErrorKind::DeviceLost {
                 self.bin.dropped.lock().append(&mut all);
             }
@@ -130,6 +155,13 @@ impl Keeper for Queue {
 
     fn bin(&self) -> &Bin {
         &self.bin
+    }
+
+    /// The host cannot signal OpenGL's semaphores, so a wait on either side stays.
+    fn look_for_loss(&self) {
+        if !self.loss.has_faulted() && self.api.is_current() {
+            let _ = self.check_not_reset();
+        }
     }
 
     fn orphan(self: &Arc<Self>) {

@@ -200,7 +200,8 @@ impl Bridge {
                 visit(piece, offset, host)?;
             }
             // SAFETY: the context is current, and the resource was checked above.
-            unsafe { copy(api, direction, piece, host) }?;
+            let copied = unsafe { copy(api, direction, piece, host) };
+            self.queue.check_not_reset().and(copied)?;
             if direction == Direction::Out {
                 visit(piece, offset, host)?;
             }

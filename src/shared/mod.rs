@@ -5,6 +5,7 @@
 pub(crate) mod buffer;
 pub(crate) mod graphics;
 pub(crate) mod image;
+pub(crate) mod loss;
 pub(crate) mod module;
 pub(crate) mod part;
 mod pass;

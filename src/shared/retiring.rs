@@ -32,6 +32,14 @@ pub trait Keeper: Send + Sync + 'static {
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
     fn orphan(self: &Arc<Self>);
 
+    /// Finds out whether a side is lost, and frees the other from waiting for it where that can be done.
+    fn look_for_loss(&self);
+
+    /// Passes on the result of work on the stream. A failure may be the first sign of a loss.
+    fn watched<T>(&self, result: Result<T>) -> Result<T> {
+        result.inspect_err(|_| self.look_for_loss())
+    }
+
     /// Drops the object once neither API can be using it.
     fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
         self.bin().dropped.lock().push(object);

@@ -12,7 +12,7 @@ use crate::cuda::SemaphoreKind;
 use crate::error::{Result, persist};
 use crate::kernel::Lend;
 use crate::kernel::args::{Use, Uses};
-use crate::shared::{Graphics, Link, part};
+use crate::shared::{Graphics, Keeper, Link, part};
 
 /// One timeline for each direction. Each counts the hand-offs that way, so loans may overlap.
 pub struct Timelines {
@@ -143,7 +143,7 @@ impl Bridge {
         let mut uses = Uses::new();
         let held = resources.hold(&mut uses);
         let lender = self.lender()?;
-        let lent = R::view(&held, &lender).inspect_err(|_| self.queue.look_for_fault())?;
+        let lent = self.queue.watched(R::view(&held, &lender))?;
         self.hand_off_then(&uses, then, || work(lender.context.stream(), lent))
     }
 
@@ -158,7 +158,7 @@ impl Bridge {
         then.iter().try_for_each(|then| self.queue.check_takes(then))?;
         let done =
             context.bracket(self, |gpu| gpu.give(uses), work, |gpu, succeeded| gpu.take_back(uses, succeeded, then));
-        done.inspect_err(|_| self.queue.look_for_fault())
+        self.queue.watched(done)
     }
 
     /// The first half of a hand-off. The context must be current.

@@ -1,15 +1,11 @@
 //! What happens when one side is lost: its signals never come, so the host gives them to the other.
 
-use std::sync::{Arc, OnceLock};
-
 use ash::vk;
 use smallvec::SmallVec;
 
 use super::gpu::Gpu;
 use super::queue::{Batch, Point};
 use super::semaphore;
-use crate::cuda;
-use crate::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
@@ -44,34 +40,5 @@ impl Promises {
             }
         }
         self.0.retain(|(.., side)| *side != lost);
-    }
-}
-
-/// The first loss of either side, which every later call reports.
-pub(super) struct Loss {
-    pub cuda: Option<Arc<cuda::Context>>,
-    error: OnceLock<Error>,
-}
-
-impl Loss {
-    pub fn new(cuda: Option<Arc<cuda::Context>>) -> Self {
-        Self { cuda, error: OnceLock::new() }
-    }
-
-    pub fn check(&self) -> Result<()> {
-        self.error.get().cloned().map_or(Ok(()), Err)
-    }
-
-    /// Takes note of an error from one side's driver.
-    pub fn note(&self, gpu: &Gpu, promises: &mut Promises, side: Side, error: &Error) {
-        if error.kind() == ErrorKind::DeviceLost {
-            self.error.get_or_init(|| error.clone());
-            promises.keep_for(gpu, side);
-        }
-    }
-
-    /// Asks CUDA whether a kernel has faulted.
-    pub fn look(&self, gpu: &Gpu, promises: &mut Promises) {
-        self.cuda.iter().filter_map(|cuda| cuda.fault()).for_each(|error| self.note(gpu, promises, Side::Cuda, &error));
     }
 }

@@ -9,7 +9,7 @@ use super::{Bridge, pass};
 use crate::error::{Result, error};
 use crate::kernel::{self, Args, ModuleOptions, Reason, Report, Route};
 use crate::shared::module::{Loaded, Plan, check_pin};
-use crate::shared::{self, Graphics};
+use crate::shared::{self, Graphics, Keeper};
 
 /// What a module has in Vulkan.
 pub struct Recorded {
@@ -72,8 +72,8 @@ impl Bridge {
                 Err(Reason::Pinned)
             }
         };
-        let mut cuda = kernel::Module::load(&link.context, code.as_ref(), options, recorder.is_ok())
-            .inspect_err(|_| self.queue.look_for_fault())?;
+        let mut cuda =
+            self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, recorder.is_ok()))?;
         let recorded = recorder.and_then(|recorder| {
             let ptx = cuda.recordable.as_ref().map_err(Reason::clone)?;
             cache::load(&recorder, self.options.cache_dir.as_deref(), &cuda, ptx)

@@ -6,7 +6,7 @@ use super::gpu::Gpu;
 use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
 use crate::kernel::{Report, Route, Step};
-use crate::shared::{self, Graphics, module};
+use crate::shared::{self, Graphics, Keeper, module};
 
 /// A sequence of kernels, for a Vulkan bridge.
 pub type Pass<'a> = shared::Pass<'a, Bridge>;
@@ -81,7 +81,7 @@ impl Bridge {
             build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only }).and_then(|()| run(self, &plan));
         plan.clear();
         self.spare_plan = Some(plan);
-        result.inspect_err(|_| self.queue.look_for_fault())
+        self.queue.watched(result)
     }
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {

@@ -17,10 +17,11 @@ use smallvec::SmallVec;
 
 use super::delegate::Delegate;
 use super::gpu::{Call, Gpu, Owned};
-use super::loss::{Loss, Promises, Side};
+use super::loss::{Promises, Side};
 use super::semaphore;
 use crate::cuda::{self, SemaphoreKind};
 use crate::error::{Result, ensure};
+use crate::shared::loss::{LOOK_EVERY, Loss};
 use crate::shared::{Bin, Dropped};
 
 /// Submissions in flight before the next one waits.
@@ -31,8 +32,6 @@ const SIGNAL_EVERY: u64 = 16;
 
 /// A wait polls for this long, since waking from a sleep takes longer than a small copy.
 const SPIN: Duration = Duration::from_micros(300);
-/// A wait that lasts this long asks whether CUDA has faulted.
-const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 type Few<T> = SmallVec<[T; 8]>;
 
@@ -132,9 +131,11 @@ impl Queue {
         self.delegate.as_ref().map_or(Ok(()), |delegate| delegate.check())
     }
 
-    /// Called after a CUDA call has failed. If a kernel has faulted, the queue stops waiting for the stream.
-    pub(crate) fn look_for_fault(&self) {
-        self.loss.look(&self.gpu, &mut self.state.lock().promises);
+    /// If a kernel has faulted, the queue stops waiting for the stream.
+    fn look_at_cuda(&self, state: &mut State) {
+        if self.loss.has_faulted() {
+            state.promises.keep_for(&self.gpu, Side::Cuda);
+        }
     }
 
     /// Checks that the user's own work can go with a submission.
@@ -146,7 +147,10 @@ impl Queue {
     }
 
     fn noted<T>(&self, state: &mut State, result: Result<T>) -> Result<T> {
-        result.inspect_err(|error| self.loss.note(&self.gpu, &mut state.promises, Side::Vulkan, error))
+        if result.as_ref().is_err_and(|error| self.loss.note(error)) {
+            state.promises.keep_for(&self.gpu, Side::Vulkan);
+        }
+        result
     }
 
     /// Submits what `record` records.
@@ -194,12 +198,17 @@ impl Queue {
             // Its owner submits nothing more, and what it has submitted may still be running.
             Some(delegate) if self.bin.orphaned.load(Ordering::Relaxed) && delegate.check().is_err() => {
                 let (signals, _alone) = (signals(state, false), super::recorder::DRIVER.write());
-                self.submit_raw(&state.owed, None, &signals, batch.then)?;
+                let submitted = self.submit_raw(&state.owed, None, &signals, batch.then);
+                self.noted(state, submitted)?;
             }
             Some(delegate) => {
                 let (signals, mut record) = (signals(state, false), Some(record));
                 let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
-                delegate.submit(&state.owed, &mut record, &signals)?;
+                // A delegate may fail after it has submitted, and may give up a device that is still running.
+                state.submitted = number;
+                delegate
+                    .submit(&state.owed, &mut record, &signals)
+                    .inspect_err(|_| _ = self.noted(state, semaphore::value(&self.gpu, self.progress.raw)))?;
             }
             None => {
                 let commands = self.record(state, number, record)?;
@@ -306,7 +315,7 @@ impl Queue {
             match self.noted(state, waited)? {
                 Some(reached) => state.completed = reached,
                 None => {
-                    self.loss.look(&self.gpu, &mut state.promises);
+                    self.look_at_cuda(state);
                     self.check()?;
                     ensure!(left > LOOK_EVERY, Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
                         "look for a kernel or shader that never ends, or raise Options::timeout");

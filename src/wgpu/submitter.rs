@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ash::vk;
 use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
-use wgpu::{CommandBuffer, Device, Queue, Texture, TextureTransition, TextureUses};
+use wgpu::{CommandBuffer, Device, ErrorFilter, Queue, Texture, TextureTransition, TextureUses};
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::vulkan::delegate::{Delegate, Record};
 use crate::vulkan::queue::Point;
 
@@ -25,7 +25,7 @@ pub(super) struct Submitter {
     gone: AtomicBool,
 }
 
-pub(super) fn lost() -> crate::Error {
+pub(super) fn lost() -> Error {
     error!(DeviceLost, "the wgpu device has been lost or destroyed"; "make a new device and bridge")
 }
 
@@ -34,9 +34,30 @@ impl Submitter {
         Arc::new(Self { device: device.clone(), queue: queue.clone(), touched: Touched::default(), gone: false.into() })
     }
 
-    fn lose(&self) -> crate::Error {
+    fn lose(&self) -> Error {
         self.gone.store(true, Ordering::Relaxed);
         lost()
+    }
+
+    /// wgpu says nothing of work that a lost device has dropped, but it then gives out no encoder.
+    fn check_alive(&self) -> Result<()> {
+        let mut encoder = self.device.create_command_encoder(&Default::default());
+        // SAFETY: nothing is done with the command buffer.
+        let is_alive = unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|raw| raw.is_some()) };
+        if is_alive { Ok(()) } else { Err(self.lose()) }
+    }
+
+    /// Runs calls on wgpu, and returns its errors, at which it would otherwise panic.
+    pub fn catching<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outer = self.device.push_error_scope(ErrorFilter::Validation);
+        let inner = self.device.push_error_scope(ErrorFilter::OutOfMemory);
+        let done = calls();
+        match [inner, outer].map(|scope| pollster::block_on(scope.pop())) {
+            [None, None] => done,
+            [None, Some(error)] => done.and(Err(Error::other(error.to_string()))),
+            // wgpu gives a device up when one of these calls runs out of memory.
+            [Some(_), _] => Err(self.lose()),
+        }
     }
 
     /// An encoder takes raw commands or wgpu's own and never both, so transitions need one to themselves.
@@ -61,6 +82,14 @@ impl Submitter {
         // SAFETY: the queue is not destroyed, and only has semaphores added that outlive the submission.
         unsafe { self.queue.as_hal::<Vulkan>() }.map(|queue| add(&queue)).ok_or_else(|| self.lose())
     }
+
+    fn signal(&self, signals: &[Point]) -> Result<()> {
+        self.with_raw_queue(|queue| {
+            signals.iter().for_each(|&(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)))
+        })?;
+        self.queue.submit([]);
+        Ok(())
+    }
 }
 
 impl Delegate for Submitter {
@@ -72,18 +101,12 @@ impl Delegate for Submitter {
                 queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS)
             })?;
         }
-        self.queue.submit(self.encode(record)?);
-        for &(semaphore, value) in signals {
-            self.with_raw_queue(|queue| queue.add_signal_semaphore(semaphore, Some(value)))?;
-        }
+        self.catching(|| self.encode(record).map(|commands| _ = self.queue.submit(commands)))?;
         if !signals.is_empty() {
-            self.queue.submit([]);
+            self.catching(|| self.signal(signals))?;
         }
-        // wgpu does not report a submission that a lost device has dropped. Its signals are then still there.
-        let left = |queue: &wgpu::hal::vulkan::Queue| {
-            signals.iter().filter(|(raw, _)| queue.remove_signal_semaphore(*raw)).count()
-        };
-        if self.with_raw_queue(left)? > 0 { Err(self.lose()) } else { Ok(()) }
+        // A dropped wait would let memory go that CUDA is using, and a dropped signal would strand the stream.
+        if waits.is_empty() && signals.is_empty() { Ok(()) } else { self.catching(|| self.check_alive()) }
     }
 
     fn check(&self) -> Result<()> {

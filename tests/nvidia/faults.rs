@@ -8,7 +8,7 @@ use cuglass::frames::{Ring, latest};
 use cuglass::vulkan::{Bridge, Host, Options};
 use cuglass::{ErrorKind, ImageDesc, Result, Route, Sampling, gl};
 
-use crate::boundary::{Fault, Watch, fail_each_call};
+use crate::boundary::{self, Fault, Watch, fail_each_call};
 use crate::rig::{self, BASIC, FRAME, launch};
 use crate::support::device::{self, Validation};
 use crate::support::gl::Context;
@@ -40,6 +40,10 @@ macro_rules! use_everything {
         drop(producer);
         consumer.latest($gpu).map(drop)
     }};
+}
+
+fn use_everything_on_gl(gpu: &mut gl::Bridge, module: &gl::Module, side: &Arc<CudaStream>) -> Result<()> {
+    use_everything!(gpu, module, side, |_, _| Ok(()))
 }
 
 /// Loads a kernel, and checks that it draws.
@@ -115,6 +119,19 @@ fn each_call_from_attach_to_drop(route: Route) {
     );
 }
 
+/// Checks that every kind of call reports a loss, on either bridge.
+macro_rules! all_is_lost {
+    ($gpu:ident, $kept:ident) => {
+        let lost = |outcome: Result<()>| refused(outcome, ErrorKind::DeviceLost, "");
+        lost($gpu.lend(&mut $kept, |_, _| Ok(())).and($gpu.wait()));
+        lost($gpu.wait());
+        lost($gpu.image(ImageDesc::rgba8(1, 1)).map(drop));
+        lost($gpu.module(BASIC).map(drop));
+        lost($gpu.read_buffer(&$kept).map(drop));
+        lost($gpu.launch(|_| Ok(())).map(drop));
+    };
+}
+
 /// Loses a side after so many calls. Says whether there were that many.
 fn lose(bench: &Bench, fault: Fault, after: usize) -> bool {
     let mut gpu = bench.attach(&bench.stream).unwrap();
@@ -125,45 +142,109 @@ fn lose(bench: &Bench, fault: Fault, after: usize) -> bool {
             outcome.unwrap();
             return false;
         }
-        let lost = |outcome: Result<()>| refused(outcome, ErrorKind::DeviceLost, "");
         if fault == Fault::CudaLostBeforeSignal {
-            lost(outcome.and(gpu.wait()));
+            refused(outcome.and(gpu.wait()), ErrorKind::DeviceLost, "");
         }
-        lost(gpu.lend(&mut kept, |_, _| Ok(())).and(gpu.wait()));
+        all_is_lost!(gpu, kept);
         assert!(!bench.watch.is_stranded());
-        lost(gpu.wait());
-        lost(gpu.image(ImageDesc::rgba8(1, 1)).map(drop));
-        lost(gpu.module(BASIC).map(drop));
-        lost(gpu.read_buffer(&kept).map(drop));
-        lost(gpu.launch(|_| Ok(())).map(drop));
         true
     };
     // The drops go after the check, and a loss may strike them too.
     bench.watch.run(fault, after, bench.idle(), work).0
 }
 
-fn either_side_is_lost(route: Route) {
-    let bench = Bench::new(route);
-    lose(&bench, Fault::Once, usize::MAX);
-    let before = bench.watch.census();
-    for fault in [Fault::VulkanLost, Fault::CudaLost] {
-        let points = (0..).step_by(19).take_while(|&after| lose(&bench, fault, after));
-        let count = points.inspect(|after| assert_eq!(bench.watch.census(), before, "{fault:?} at {after}")).count();
+/// Has `lose` strike at every so many calls, and checks that nothing is left.
+fn lose_at_intervals(watch: &Watch, faults: [Fault; 2], interval: usize, lose: impl Fn(Fault, usize) -> bool) {
+    lose(Fault::Once, usize::MAX);
+    let before = watch.census();
+    for fault in faults {
+        let points = (0..).step_by(interval).take_while(|&after| lose(fault, after));
+        let count = points.inspect(|after| assert_eq!(watch.census(), before, "{fault:?} at {after}")).count();
         println!("{fault:?} at {count} points");
         assert!(count > 5);
     }
+}
+
+fn either_side_is_lost(route: Route) {
+    let bench = Bench::new(route);
+    lose_at_intervals(&bench.watch, [Fault::VulkanLost, Fault::CudaLost], 19, |fault, after| {
+        lose(&bench, fault, after)
+    });
+}
+
+fn either_side_is_lost_on_gl(sharing: gl::Sharing) {
+    let (context, stream, side) = (Context::nvidia(true), device::stream(), device::stream());
+    let (options, watch) =
+        (gl::Options { sharing: Some(sharing), timeout: Duration::from_secs(10), allow_staged: false }, Watch::start());
+    lose_at_intervals(&watch, [Fault::GlLost, Fault::CudaLost], 37, |fault, after| {
+        let loader = boundary::around(context.loader());
+        // SAFETY: the loader is the current context's.
+        let mut gpu = unsafe { gl::Bridge::attach_with(loader, stream.clone(), options.clone()) }.unwrap();
+        let (module, mut kept) = (gpu.module(BASIC).unwrap(), gpu.buffer::<u32>(1).unwrap());
+        let (in_gl, in_cuda, watch, side) = (context.idle(), stream.context().clone(), &watch, &side);
+        let work = move || {
+            let outcome = use_everything_on_gl(&mut gpu, &module, side);
+            if !watch.has_struck() {
+                outcome.unwrap();
+                return false;
+            }
+            all_is_lost!(gpu, kept);
+            true
+        };
+        watch.run(fault, after, move || in_cuda.synchronize().map(|()| in_gl()).unwrap(), work).0
+    });
+}
+
+/// wgpu gives its device up when one of its own calls fails, and a new one is then made.
+#[cfg(feature = "wgpu")]
+fn each_call_under_wgpu(route: Route) {
+    use crate::support::wgpu::{Validation, open};
+    let (validation, stream, watch) = (Validation, device::stream(), Watch::for_wgpu());
+    let attach = || {
+        let (device, queue) = open(device::Driver::Nvidia, Some(&validation));
+        let gpu =
+            cuglass::wgpu::Bridge::attach_with(&device, &queue, stream.clone(), rig::options(Some(route))).unwrap();
+        (rig::kernel(&gpu, FRAME, "fill"), gpu)
+    };
+    let work = |(fill, gpu): &mut (_, cuglass::wgpu::Bridge)| -> Result<()> {
+        let (mut image, _texture) = gpu.image(ImageDesc::rgba8(3, 2), wgpu::TextureUsages::COPY_SRC)?;
+        let (mut words, _buffer) = gpu.buffer::<u32>(4, wgpu::BufferUsages::VERTEX)?;
+        launch!(gpu, fill, image.grid(), (&mut image, 3, 2, 9))?;
+        gpu.lend(&mut words, |stream, mut words| Ok(stream.memset_zeros(&mut words)?))?;
+        gpu.read_image::<u32>(&image).map(|texels| assert_eq!(texels, [9; 6]))
+    };
+    work(&mut attach()).unwrap();
+    let (before, mut kept, mut losses) = (watch.census(), None, 0);
+    for after in 0.. {
+        let mut subject = kept.take().unwrap_or_else(attach);
+        let (outcome, struck) = watch.run(Fault::Once, after, || (), || work(&mut subject));
+        assert!(
+            outcome.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::Timeout),
+            "{struck:?}: {outcome:?}"
+        );
+        let Some(struck) = struck else {
+            outcome.unwrap();
+            println!("{after} calls were failed in turn, and {losses} lost the device");
+            break;
+        };
+        match subject.1.wait() {
+            Ok(()) => kept = Some(subject),
+            lost => {
+                refused(lost, ErrorKind::DeviceLost, "wgpu");
+                drop(subject);
+                assert_eq!(watch.census(), before, "after failing call {after}, {struck}");
+                losses += 1;
+            }
+        }
+    }
+    assert_eq!((watch.census(), losses > 0), (before, true));
 }
 
 fn each_call_in_use_on_gl(open: fn() -> (Context, gl::Bridge)) {
     let (side, watch) = (device::stream(), Watch::start());
     let (_context, mut gpu) = open();
     let module = gpu.module(BASIC).unwrap();
-    fail_each_call(
-        &watch,
-        &mut gpu,
-        |gpu| use_everything!(gpu, module, side, |_, _| Ok(())),
-        |gpu| gpu.wait().unwrap(),
-    );
+    fail_each_call(&watch, &mut gpu, |gpu| use_everything_on_gl(gpu, &module, &side), |gpu| gpu.wait().unwrap());
 }
 
 macro_rules! on_routes {
@@ -191,6 +272,28 @@ gpu_tests! {
         // Debian 12's layer takes the queue's wait for a signal.
         bench.validation.forgive("any pending signal operation (0)");
         assert_eq!(bench.watch.census(), before);
+    }
+
+    fn either_side_is_lost_on_gl_memory() {
+        either_side_is_lost_on_gl(gl::Sharing::Memory);
+    }
+
+    fn either_side_is_lost_on_gl_registered() {
+        either_side_is_lost_on_gl(gl::Sharing::Registered);
+    }
+
+    fn either_side_is_lost_on_gl_staged() {
+        either_side_is_lost_on_gl(gl::Sharing::Staged);
+    }
+
+    #[cfg(feature = "wgpu")]
+    fn each_call_under_wgpu_recorded() {
+        each_call_under_wgpu(Route::Recorded);
+    }
+
+    #[cfg(feature = "wgpu")]
+    fn each_call_under_wgpu_lent() {
+        each_call_under_wgpu(Route::Lent);
     }
 
     fn each_call_in_use_on_gl_memory() {

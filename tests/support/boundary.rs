@@ -16,6 +16,12 @@ const FALLIBLE: &str = "vkCreate vkAllocate vkBind vkMapMemory vkBeginCommandBuf
     vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR vkGetSemaphoreCounterValue \
     vkEnumerateDeviceExtensionProperties vkGetPhysicalDeviceImageFormatProperties2";
 
+/// OpenGL functions that do nothing in a simulated reset. Deletions, signals and waits go on, so that the real context
+/// leaks and strands nothing.
+const RESET: &str = "glBindBuffer glClearNamedBufferData glClearTexImage glClientWaitSync glCopyNamedBufferSubData \
+    glCreateBuffers glCreateTextures glFenceSync glGetIntegerv glGetInternalformativ glGetNamedBuffer glGetTexture glIsBuffer \
+    glIsTexture glNamedBufferStorage glPixelStorei glTextureParameteri glTextureStorage glTextureSubImage";
+
 /// Each function that frees, with those that make what it frees.
 const OBJECTS: &[(&str, &[&str])] = &[
     ("cuDestroyExternalMemory", &["cuImportExternalMemory"]),
@@ -45,6 +51,8 @@ pub enum Fault {
     Once,
     /// Every Vulkan call from there on reports a lost device.
     VulkanLost,
+    /// The OpenGL context is reset.
+    GlLost,
     /// Every CUDA call from there on reports a kernel's fault.
     CudaLost,
     /// As `CudaLost`, but from the next signal on, which is accepted and never given.
@@ -57,6 +65,8 @@ struct State {
     double_frees: Vec<&'static str>,
     /// The fault, and the calls that go before it.
     armed: Option<(Fault, usize)>,
+    /// The calls that are neither counted nor struck.
+    spared: &'static [&'static str],
     last: &'static str,
     struck: Option<&'static str>,
     /// Waits until the real GPU is idle, so that what a simulated loss frees is not in use.
@@ -105,6 +115,23 @@ impl Watch {
         (value, struck)
     }
 
+    /// Spares the calls whose failure wgpu 30 mishandles by itself: it ignores the last, and panics after the others.
+    #[cfg(feature = "wgpu")]
+    pub fn for_wgpu() -> Self {
+        let watch = Self::start();
+        let spared = &["vkAllocateCommandBuffers", "vkBeginCommandBuffer", "vkEndCommandBuffer", "vkResetCommandPool"];
+        with(|state| state.spared = spared);
+        watch
+    }
+
+    /// Runs a step that no fault strikes.
+    #[allow(dead_code, reason = "only the lane on Mesa uses it")]
+    pub fn unarmed<T>(&self, step: impl FnOnce() -> T) -> T {
+        let (armed, value) = (with(|state| state.armed.take()), step());
+        with(|state| state.armed = armed);
+        value
+    }
+
     pub fn has_struck(&self) -> bool {
         with(|state| state.struck.is_some())
     }
@@ -136,9 +163,13 @@ impl Drop for Watch {
 
 /// The status that a call gives in place of its own, if any.
 fn verdict(name: &'static str) -> Option<usize> {
-    let is_cuda = name.starts_with("cu");
+    let (is_cuda, is_gl) = (name.starts_with("cu"), name.starts_with("gl"));
     let (fault, is_new, idle) = with(|state| {
-        let (fault, after) = state.armed.as_mut()?;
+        // OpenGL's calls have no result that could report another kind of failure.
+        let (fault, after) = state.armed.as_mut().filter(|(fault, _)| !is_gl || *fault == Fault::GlLost)?;
+        if state.spared.contains(&name) {
+            return None;
+        }
         let is_polling =
             std::mem::replace(&mut state.last, name) == name && (name.ends_with("Query") || name.ends_with("Value"));
         let is_due = *fault != Fault::CudaLostBeforeSignal || name == "cuSignalExternalSemaphoresAsync";
@@ -158,6 +189,7 @@ fn verdict(name: &'static str) -> Option<usize> {
     match fault {
         Fault::Once => is_new.then_some(if is_cuda { unknown } else { no_host_memory }),
         Fault::VulkanLost => (!is_cuda).then_some(device_lost),
+        Fault::GlLost => is_gl.then_some(0),
         Fault::CudaLostBeforeSignal if is_new => Some(0),
         Fault::CudaLost | Fault::CudaLostBeforeSignal => uses_gpu.then_some(illegal_address),
     }
@@ -189,7 +221,7 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
         return status.unwrap_or(own);
     }
     match verdict(name) {
-        Some(0) => {
+        Some(0) if is_cuda => {
             // SAFETY: this is the call that signals one semaphore, and these are its handle and its parameters.
             let (semaphore, params) = unsafe { (*(args[0] as *const usize), *(args[1] as *const [u64; 18])) };
             let again = move || {
@@ -237,7 +269,7 @@ fn wrap(name: &CStr, real: usize) -> usize {
     let is_vulkan = matches!(name, "vkGetInstanceProcAddr" | "vkGetDeviceProcAddr")
         || FALLIBLE.split_whitespace().any(|start| name.starts_with(start))
         || OBJECTS.iter().any(|(frees, _)| *frees == name);
-    if real == 0 || !(is_cuda || is_vulkan) {
+    if real == 0 || !(is_cuda || is_vulkan || RESET.split_whitespace().any(|start| name.starts_with(start))) {
         return real;
     }
     let is_ours = |slot: &OnceLock<(String, usize)>| {
@@ -245,6 +277,11 @@ fn wrap(name: &CStr, real: usize) -> usize {
         known == name && *function == real
     };
     THUNKS.as_flattened()[SLOTS.iter().position(is_ours).expect("there are enough thunks")] as usize
+}
+
+/// Puts an OpenGL loader's functions behind the boundary.
+pub fn around(loader: impl Fn(&CStr) -> *const c_void) -> impl Fn(&CStr) -> *const c_void {
+    move |name| wrap(name, loader(name) as usize) as _
 }
 
 unsafe extern "C" {

@@ -60,6 +60,13 @@ impl Context {
         std::mem::take(&mut self.errors.lock().unwrap())
     }
 
+    /// A wait for the context's commands, to be run on this thread.
+    pub fn idle(&self) -> impl FnOnce() + Send + 'static {
+        let gl = self.gl.clone();
+        // SAFETY: the context is current.
+        move || unsafe { gl.finish() }
+    }
+
     pub fn loader(&self) -> impl Fn(&CStr) -> *const c_void {
         |name| self.display.get_proc_address(name)
     }

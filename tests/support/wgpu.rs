@@ -67,11 +67,11 @@ pub fn adapter(driver: Driver, validation: Option<&Validation>) -> Adapter {
 pub fn open(driver: Driver, validation: Option<&Validation>) -> (Device, Queue) {
     let adapter = adapter(driver, validation);
     let required_features = Features::IMMEDIATES | Features::TEXTURE_COMPRESSION_BC;
-    request_device(
-        &adapter,
-        &DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() },
-    )
-    .unwrap()
+    let wanted = DeviceDescriptor { required_features, required_limits: adapter.limits(), ..Default::default() };
+    let (device, queue) = request_device(&adapter, &wanted).unwrap();
+    // wgpu 30 destroys a semaphore twice if a simulated fault strikes its first submission.
+    queue.submit([]);
+    (device, queue)
 }
 
 /// All of a buffer, by wgpu's own copy.

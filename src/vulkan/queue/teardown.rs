@@ -17,6 +17,10 @@ impl Keeper for Queue {
         &self.bin
     }
 
+    fn look_for_loss(&self) {
+        self.look_at_cuda(&mut self.state.lock());
+    }
+
     fn orphan(self: &Arc<Self>) {
         self.bin.orphaned.store(true, Ordering::SeqCst);
         // A delegate runs the user's callbacks, which may drop more.
