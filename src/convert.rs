@@ -23,7 +23,7 @@ pub enum Element {
     Bf16 = 3,
     /// `f32`.
     F32 = 4,
-    /// `f64`, which is rounded to `f32` as it is read.
+    /// `f64`. A conversion rounds it to `f32`; the viewer shows a field of them in full.
     F64 = 5,
     /// A byte that is 0 or 1.
     Bool,
@@ -113,7 +113,7 @@ pub enum ValueRange {
     #[default]
     Natural,
     /// From the first value to the second, which may be the lower.
-    Fixed(f32, f32),
+    Fixed(f64, f64),
     /// From the least to the greatest finite value in the colour channels, found on the GPU.
     Auto,
     /// No mapping: a float image gets the values as they are, NaN included, with no colour map.
@@ -122,10 +122,19 @@ pub enum ValueRange {
 
 impl ValueRange {
     /// The checked ends of a fixed range.
-    pub(crate) fn fixed(self) -> Result<Option<[f32; 2]>> {
+    pub(crate) fn exact(self) -> Result<Option<[f64; 2]>> {
         let Self::Fixed(low, high) = self else { return Ok(None) };
         ensure!(low.is_finite() && high.is_finite() && low != high, InvalidSize,
-            "values cannot be mapped from {low} to {high}"; "give two finite numbers that differ as 32-bit floats, or let the range be found");
+            "values cannot be mapped from {low} to {high}"; "give two finite numbers that differ, or let the range be found");
+        Ok(Some([low, high]))
+    }
+
+    /// The same, for values that are read as `f32`.
+    pub(crate) fn fixed(self) -> Result<Option<[f32; 2]>> {
+        let Some(ends) = self.exact()? else { return Ok(None) };
+        let [low, high] = ends.map(|end| end as f32);
+        ensure!(low.is_finite() && high.is_finite() && low != high, InvalidSize,
+            "32-bit floats cannot be mapped from {:?} to {:?}", ends[0], ends[1]; "shift or scale the values, or let the range be found");
         Ok(Some([low, high]))
     }
 }

@@ -34,7 +34,7 @@ pub fn picture(layout: Option<&str>) -> PyResult<View> {
     Ok(View::Picture(layout.map(|name| choose("layout", name, layouts)).transpose()?))
 }
 
-pub fn style(range: Option<[f32; 2]>, colormap: &str) -> PyResult<Style> {
+pub fn style(range: Option<[f64; 2]>, colormap: &str) -> PyResult<Style> {
     let colormaps = Colormap::ALL.iter().map(|&map| (map, format!("{map:?}")));
     Ok(Style {
         range: range.map_or(ValueRange::Auto, |[low, high]| ValueRange::Fixed(low, high)),

@@ -123,7 +123,7 @@ impl Viewer {
         &self,
         array: &Bound<'_, PyAny>,
         layout: Option<&str>,
-        range: Option<[f32; 2]>,
+        range: Option<[f64; 2]>,
         colormap: &str,
     ) -> PyResult<()> {
         self.send(array, options::picture(layout)?, options::style(range, colormap)?)
@@ -134,7 +134,7 @@ impl Viewer {
     fn points(
         &self,
         xyz: &Bound<'_, PyAny>,
-        range: Option<[f32; 2]>,
+        range: Option<[f64; 2]>,
         colormap: &str,
         size: f32,
         brightness: f32,
@@ -229,7 +229,7 @@ fn positive(arguments: &[(&str, f32)]) -> PyResult<()> {
 pub fn imshow(
     array: &Bound<'_, PyAny>,
     layout: Option<&str>,
-    range: Option<[f32; 2]>,
+    range: Option<[f64; 2]>,
     colormap: &str,
     title: &str,
 ) -> PyResult<Picture> {

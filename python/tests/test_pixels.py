@@ -86,6 +86,28 @@ def test_a_field_finds_its_range_and_shows_nan(viewer, upload):
     assert shown(viewer, colours, layout="hwc")[0].tolist() == [[51, 0, 255, 255], MAGENTA]
 
 
+@pytest.mark.parametrize(("low", "step"), [(1e15, 0.125), (2 - 1e-13, 2**-50), (-1e308, 1e306), (-1e-310, 1e-312)])
+def test_a_field_of_doubles_keeps_its_detail_at_any_offset_and_scale(viewer, upload, low, step):
+    steps = np.random.default_rng(1).permutation(256).reshape(8, 32)
+    field = (low / step + steps) * step
+    expected = rgba(steps)
+    np.testing.assert_array_equal(shown(viewer, upload(field.T.copy()).T, colormap="grey"), expected)
+    ends = (field.max(), field.min())
+    np.testing.assert_array_equal(shown(viewer, upload(field), colormap="grey", range=ends), rgba(255 - steps))
+    field = np.vstack([np.resize([np.nan, np.inf, -np.inf], 32), field])
+    expected = np.vstack([np.resize([MAGENTA, [255] * 4, [0, 0, 0, 255]], (1, 32, 4)), expected])
+    np.testing.assert_array_equal(shown(viewer, upload(field), colormap="grey"), expected)
+
+
+@pytest.mark.parametrize("size", [(64, 48), (10, 7)])
+def test_doubles_are_resized_like_floats(viewer, size):
+    field, pictures = np.random.default_rng(1).random((24, 32), "float32"), []
+    for array in [field, field.astype("float64") + 1e6]:
+        viewer.show(array, colormap="grey")
+        pictures.append(np.asarray(viewer.picture(size)))
+    np.testing.assert_allclose(*pictures, atol=2)
+
+
 def test_points_are_where_the_camera_sees_them(upload):
     with cuglass.Viewer(window=False, size=(200, 100)) as viewer:
         viewer.set_camera((0, 0, 0), 4, yaw=0, pitch=0)
@@ -120,6 +142,7 @@ def test_the_camera_finds_points_of_any_scale(scale):
         (np.zeros((9, 9)), {"layout": "nchw"}, ValueError, "hwc, chw"),
         (np.zeros((9, 9)), {"colormap": "jet"}, ValueError, "viridis"),
         (np.zeros((9, 9)), {"range": (1, 1)}, ValueError, "from 1 to 1"),
+        (np.zeros((9, 9), "float32"), {"range": (1e9, 1e9 + 1)}, ValueError, "32-bit floats"),
     ],
 )
 def test_bad_input_is_named_and_keeps_the_last_frame(viewer, array, options, error, words):

@@ -12,15 +12,23 @@ struct Constants {
     // Where the colour map starts.
     palette: u32,
     nan: u32,
-    // For pictures: 0 as stored, 1 linear light, 2 a field. For points: the floats in one.
+    // For pictures: 0 as stored, 1 linear light, 2 a field, 3 a field of doubles. For points: the floats in one.
     mode: u32,
     // The channels of a picture, or the number of points.
     count: u32,
     radius: f32,
 }
 
-// The keys of the negated least and the greatest value, as kernels/convert.cu makes them.
-struct Found { low: atomic<u32>, high: atomic<u32>, probe: vec4f }
+struct Found {
+    // The keys of the negated least and the greatest value, as kernels/convert.cu makes them.
+    low: atomic<u32>,
+    high: atomic<u32>,
+    // For doubles: the greatest exponent, and the complement of the anchor's index, or 0 if it is given below.
+    top: atomic<u32>,
+    first: atomic<u32>,
+    probe: vec4f,
+    anchor: vec2u,
+}
 
 var<immediate> view: Constants;
 @group(0) @binding(0) var screen: texture_storage_2d<rgba8unorm, write>;

@@ -122,10 +122,10 @@ impl Viewer {
             let range = if style.range == ValueRange::Auto {
                 self.readings.range
             } else {
-                style.range.fixed()?.or(Some([0.0, 1.0]))
+                style.range.exact()?.or(Some([0.0, 1.0]))
             };
             let labels = Labels {
-                status: (in_window && self.controls.overlay).then(|| self.status(subject)),
+                status: (in_window && self.controls.overlay).then(|| self.status(subject, range)),
                 bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
                 message: self.message.as_deref(),
             };
@@ -155,21 +155,20 @@ impl Viewer {
         }
     }
 
-    fn status(&self, subject: &Subject<'_>) -> String {
+    fn status(&self, subject: &Subject<'_>, range: Option<[f64; 2]>) -> String {
         let mut parts = vec![format!("{:.0} fps", 1.0 / self.seconds_a_frame)];
         parts.extend(self.route.map(|route| route.to_string()));
         parts.extend(self.controls.paused.then(|| "paused".into()));
-        if let (Subject::Picture(image) | Subject::Field(image), Some(([x, y], value))) = (subject, self.readings.probe)
-        {
-            let channels: Vec<_> =
-                value[..image.desc().format.channels() as usize].iter().map(|&v| number(v)).collect();
+        if let (Some(image), Some(([x, y], value))) = (subject.flat(), self.readings.probe) {
+            let count = if let Subject::Doubles(_) = subject { 1 } else { image.desc().format.channels() as usize };
+            let channels: Vec<_> = value[..count].iter().map(|&v| number(v, range)).collect();
             parts.push(format!("{x}, {y}: {}", channels.join(" ")));
         }
         parts.join(" · ")
     }
 
     /// The value under the cursor, as of two frames ago: a texel's position and its channels.
-    pub fn probe(&self) -> Option<([i32; 2], [f32; 4])> {
+    pub fn probe(&self) -> Option<([i32; 2], [f64; 4])> {
         self.readings.probe
     }
 

@@ -9,6 +9,7 @@ mod overlay;
 #[allow(dead_code, reason = "the demos and tests use the rest")]
 mod pipeline;
 mod present;
+mod readings;
 mod scene;
 mod show;
 mod snapshot;
@@ -36,7 +37,8 @@ use self::controls::Controls;
 use self::files::Files;
 use self::overlay::Overlay;
 use self::present::Presenter;
-use self::scene::{Readings, Scene};
+use self::readings::Readings;
+use self::scene::Scene;
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Image, Options};
 use crate::{ImageDesc, Route};

@@ -20,7 +20,7 @@ const MARGIN: f32 = 8.0;
 #[derive(Default)]
 pub(super) struct Labels<'a> {
     pub status: Option<String>,
-    pub bar: Option<(Colormap, [f32; 2])>,
+    pub bar: Option<(Colormap, [f64; 2])>,
     pub message: Option<&'a str>,
 }
 
@@ -39,14 +39,16 @@ pub(super) fn as_target(image: &Image) -> Result<Target> {
     Ok(Target { view: image.view()?, format: format.to_vulkan(), width, height, depth: None })
 }
 
-/// A number with about four significant digits.
-pub(super) fn number(value: f32) -> String {
+/// A number with four significant digits, or as many more as tell the values in a range apart.
+pub(super) fn number(value: f64, range: Option<[f64; 2]>) -> String {
+    let ratio = range.filter(|[low, high]| low != high).map_or(1.0, |[low, high]| low.abs() / (high - low).abs());
+    let digits = (3.0 + ratio.log10().floor()).clamp(3.0, 16.0);
     match value.abs() {
         0.0 => "0".into(),
-        size if (0.001..100_000.0).contains(&size) => {
-            format!("{value:.*}", (3.0 - size.log10().floor()).max(0.0) as usize)
+        size if size >= 0.001 && size.log10() < digits + 2.0 => {
+            format!("{value:.*}", (digits - size.log10().floor()).max(0.0) as usize)
         }
-        _ => format!("{value:.3e}"),
+        _ => format!("{value:.*e}", digits as usize),
     }
 }
 
@@ -79,7 +81,13 @@ fn paint(painter: &Painter, labels: &Labels<'_>) {
         for (at, value) in
             [(bar.left_top(), high), (bar.left_center(), low / 2.0 + high / 2.0), (bar.left_bottom(), low)]
         {
-            boxed_text(painter, at - vec2(4.0, 0.0), Align2::RIGHT_CENTER, number(value), Color32::WHITE);
+            boxed_text(
+                painter,
+                at - vec2(4.0, 0.0),
+                Align2::RIGHT_CENTER,
+                number(value, Some([low, high])),
+                Color32::WHITE,
+            );
         }
     }
     if let Some(message) = labels.message {
@@ -202,4 +210,14 @@ impl Overlay {
             }
         }
     }
+}
+
+#[test]
+fn a_number_has_the_digits_that_its_range_needs() {
+    assert_eq!(
+        [0.0, 0.5, -1234.56, 2e5, 3e-300].map(|value| number(value, Some([0.0, 1.0]))),
+        ["0", "0.5000", "-1235", "2.000e5", "3.000e-300"]
+    );
+    assert_eq!(number(1e9 + 0.25, Some([1e9, 1e9 + 0.5])), "1000000000.250");
+    assert_eq!(number(7.0, Some([7.0, 7.0])), "7.000");
 }

@@ -8,8 +8,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::controls::Controls;
 use super::pipeline::{Binding, Pipeline, spirv};
+use super::readings::{DOUBLES, Found, Readings};
 use super::{Lens, Style};
-use crate::convert::{decode_range, palettes};
+use crate::convert::palettes;
 use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
 use crate::vulkan::barrier::{self, Step};
@@ -17,21 +18,36 @@ use crate::vulkan::gpu::{Call, Owned};
 use crate::vulkan::queue::Retiring;
 use crate::vulkan::staging::Mapped;
 use crate::vulkan::{Bridge, Buffer, Image};
-use crate::{Numeric, ValueRange};
+use crate::{Format, Numeric, ValueRange};
 
 /// A checked thing to show.
 pub(super) enum Subject<'a> {
     Picture(&'a Image),
     Field(&'a Image),
+    /// A field that holds the bits of doubles.
+    Doubles(&'a Image),
     Volume(&'a Image),
-    Points { buffer: vk::Buffer, count: u32, floats: u32 },
+    Points {
+        buffer: vk::Buffer,
+        count: u32,
+        floats: u32,
+    },
 }
 
-impl Subject<'_> {
+impl<'a> Subject<'a> {
+    /// What the image of an array stands for, by the format that `Style::for_array` gave it.
+    pub fn of_array(image: &'a Image) -> Self {
+        match image.desc().format {
+            Format::R32Float => Self::Field(image),
+            DOUBLES => Self::Doubles(image),
+            _ => Self::Picture(image),
+        }
+    }
+
     /// The image, if it is shown flat.
     pub fn flat(&self) -> Option<&Image> {
         match self {
-            Self::Picture(image) | Self::Field(image) => Some(image),
+            Self::Picture(image) | Self::Field(image) | Self::Doubles(image) => Some(image),
             _ => None,
         }
     }
@@ -55,22 +71,14 @@ struct Constants {
     radius: f32,
 }
 
-/// What the GPU saw in a frame.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Readings {
-    pub range: Option<[f32; 2]>,
-    /// A texel's position and its channels.
-    pub probe: Option<([i32; 2], [f32; 4])>,
-}
-
 pub(super) struct Scene {
     /// By the shader's name, each made when first needed.
     pipelines: HashMap<&'static str, Pipeline>,
     pub sampler: Retiring<Owned<vk::Sampler>>,
     palettes: Buffer<u32>,
-    /// `Found` in the shaders, and for each frame in flight a copy with the texel that was asked for.
-    found: Buffer<u32>,
-    copies: [(Retiring<Mapped>, Option<[i32; 2]>); 2],
+    found: Buffer<Found>,
+    /// For each frame in flight: a copy of that, the texel that was asked for, and whether it was of doubles.
+    copies: [(Retiring<Mapped>, Option<[i32; 2]>, bool); 2],
     light: Option<Buffer<[u32; 3]>>,
 }
 
@@ -94,17 +102,17 @@ impl Scene {
             Owned::new(&gpu.queue.gpu, gpu.host().device.create_sampler(&info, None).call("vkCreateSampler")?)
         };
         let copy = || -> Result<_> {
-            let mapped = Mapped::new(&gpu.queue.gpu, 32, None)?;
+            let mapped = Mapped::new(&gpu.queue.gpu, size_of::<Found>(), None)?;
             // SAFETY: the buffer is new.
-            unsafe { mapped.bytes(0, 32) }.fill(0);
-            Ok((Retiring::new(&gpu.queue, mapped), None))
+            unsafe { mapped.bytes(0, size_of::<Found>()) }.fill(0);
+            Ok((Retiring::new(&gpu.queue, mapped), None, false))
         };
         let (sampler, copies) = (Retiring::new(&gpu.queue, sampler), [copy()?, copy()?]);
         Ok(Self {
             pipelines: HashMap::new(),
             sampler,
             palettes: gpu.buffer_from(&palettes())?,
-            found: gpu.buffer(8)?,
+            found: gpu.buffer(1)?,
             copies,
             light: None,
         })
@@ -113,10 +121,9 @@ impl Scene {
     /// # Safety
     /// The GPU has finished the last frame in this slot.
     pub unsafe fn readings(&self, slot: usize) -> Readings {
-        let (copy, probed) = &self.copies[slot];
+        let (copy, probed, of_doubles) = &self.copies[slot];
         // SAFETY: promised by the caller.
-        let [keys, value]: [[u32; 4]; 2] = bytemuck::pod_read_unaligned(unsafe { copy.bytes(0, 32) });
-        Readings { range: decode_range(&keys[..2]), probe: probed.map(|at| (at, value.map(f32::from_bits))) }
+        bytemuck::pod_read_unaligned::<Found>(unsafe { copy.bytes(0, size_of::<Found>()) }).read(*probed, *of_doubles)
     }
 
     /// Submits the drawing of a subject over all of the screen, and returns the submission's number.
@@ -136,12 +143,17 @@ impl Scene {
         let tiles = |[width, height, depth]: [u32; 3]| [width.div_ceil(16), height.div_ceil(16), depth];
         let (origin, step) = controls.placement();
         let probed = controls.pointer().filter(|_| !controls.orbits).map(|at| at.map(|along| along as i32));
+        let of_doubles = matches!(subject, Subject::Doubles(_));
+        let (found, range) = match of_doubles {
+            true => style.range.exact()?.map(Found::anchored).unwrap_or_default(),
+            false => (Found::default(), style.range.fixed()?.unwrap_or([0.0, 1.0])),
+        };
         let mut constants = Constants {
             lens: controls.camera.lens(width, height),
             step,
             strength: style.strength,
             origin,
-            range: style.range.fixed()?.unwrap_or([0.0, 1.0]),
+            range,
             probe: probed.unwrap_or([-1; 2]),
             auto_range: (style.range == ValueRange::Auto).into(),
             palette: style.colormap as u32 * 256,
@@ -157,11 +169,14 @@ impl Scene {
         ];
         let (whole, mut uses) = (tiles([width, height, 1]), Vec::new());
         let mut passes = match *subject {
-            Subject::Picture(image) | Subject::Field(image) | Subject::Volume(image) => {
+            Subject::Picture(image) | Subject::Field(image) | Subject::Doubles(image) | Subject::Volume(image) => {
                 let format = image.desc().format;
-                let linear = matches!(format.numeric(), Numeric::Srgb | Numeric::Float);
-                (constants.mode, constants.count) =
-                    (if let Subject::Field(_) = subject { 2 } else { linear.into() }, format.channels());
+                constants.count = format.channels();
+                constants.mode = match subject {
+                    Subject::Field(_) => 2,
+                    Subject::Doubles(_) => 3,
+                    _ => matches!(format.numeric(), Numeric::Srgb | Numeric::Float).into(),
+                };
                 bindings.push(Binding::Sampled(image.view()?));
                 uses.push((Resource::Image(image.core.clone()), Access::Read));
                 let [range, draw] = match subject {
@@ -182,6 +197,8 @@ impl Scene {
         };
         if constants.auto_range == 0 {
             passes.remove(0);
+        } else if of_doubles {
+            passes.insert(0, (shader!("picture_anchor"), passes[0].1));
         }
         let (device, queue) = (&gpu.host().device, &gpu.queue);
         for &((name, code), _) in &passes {
@@ -196,11 +213,11 @@ impl Scene {
                 .bind(slot, &bindings);
             }
         }
-        self.copies[slot].1 = probed;
+        (self.copies[slot].1, self.copies[slot].2) = (probed, of_doubles);
         // SAFETY: the command buffer is recording, and every pipeline has just been bound.
         queue.submit_tracked(|commands| unsafe {
             barrier::record(&queue.gpu, commands, Step::BeforeCopy, &uses);
-            device.cmd_fill_buffer(commands, self.found.raw(), 0, 32, 0);
+            device.cmd_update_buffer(commands, self.found.raw(), 0, bytemuck::bytes_of(&found));
             for &((name, _), [x, y, z]) in &passes {
                 barrier::record(&queue.gpu, commands, Step::BeforeKernels, &[]);
                 let constants = bytemuck::cast_slice(bytemuck::bytes_of(&constants));
@@ -211,7 +228,7 @@ impl Scene {
                 commands,
                 self.found.raw(),
                 self.copies[slot].0.raw(),
-                &[vk::BufferCopy::default().size(32)],
+                &[vk::BufferCopy::default().size(size_of::<Found>() as u64)],
             );
             barrier::to_host(&queue.gpu, commands);
             Ok(())

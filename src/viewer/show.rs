@@ -3,6 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
+use super::readings::{DOUBLES, as_stored, is_doubles};
 use super::scene::Subject;
 use super::{Viewer, reuse};
 use crate::error::{Result, ensure};
@@ -41,13 +42,15 @@ impl Default for Style {
 }
 
 impl Style {
-    /// How an array is shown: the image that it becomes, the conversion, and the style of that image.
+    /// How an array is shown: the image that it becomes, the conversion of it `as_stored`, and that image's style.
     pub(super) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
-        let is_field = array.channels == 1;
-        let format = if is_field { Format::R32Float } else { Format::Rgba8Unorm };
-        let natural = ValueRange::Fixed(0.0, array.element.natural_top());
+        let (is_field, natural) = (array.channels == 1, ValueRange::Fixed(0.0, array.element.natural_top().into()));
         let given = if let ValueRange::Fixed(..) = self.range { self.range } else { natural };
-        let range = if is_field { ValueRange::Raw } else { given };
+        let (format, range) = match is_field {
+            true if is_doubles(array) => (DOUBLES, ValueRange::Natural),
+            true => (Format::R32Float, ValueRange::Raw),
+            false => (Format::Rgba8Unorm, given),
+        };
         let finds_range = self.range == ValueRange::Auto && array.element != Element::Bool;
         let style = match is_field {
             true => Self { range: if finds_range { self.range } else { given }, ..*self },
@@ -113,8 +116,8 @@ impl Viewer {
     pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
         let (desc, mapping, style) = style.for_array(array);
         let mut image = reuse(&mut self.converted, &mut self.gpu, desc)?;
-        self.gpu.convert(memory, array, &mut image, &mapping)?;
-        let shown = if array.channels == 1 { self.show_field(&image, &style) } else { self.show(&image) };
+        self.gpu.convert(memory, &as_stored(array), &mut image, &mapping)?;
+        let shown = self.show_subject(&Subject::of_array(&image), &style);
         self.converted = Some(image);
         shown
     }

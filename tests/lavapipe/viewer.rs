@@ -199,7 +199,7 @@ fn mistakes_are_refused_and_an_old_file_outlives_a_run_with_no_frames() {
     refused(viewer.show(&other.image(ImageDesc::rgba8(1, 1)).unwrap()), ErrorKind::ForeignResource, "image");
     refused(viewer.show_points(&pairs, &Style::default()), ErrorKind::UnsupportedFormat, "8 bytes");
     refused(
-        viewer.show_field(&field, &Style { range: ValueRange::Fixed(0.0, f32::NAN), ..Default::default() }),
+        viewer.show_field(&field, &Style { range: ValueRange::Fixed(0.0, f64::NAN), ..Default::default() }),
         ErrorKind::InvalidSize,
         "NaN",
     );

@@ -61,7 +61,7 @@ fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
             .filter(|v| v.is_finite());
         let (range, [low, high]) = match rng.u8(..3) {
             0 => (ValueRange::Natural, [0.0, top]),
-            1 => (ValueRange::Fixed(0.75 * top as f32, 0.25 * top as f32), [0.75 * top, 0.25 * top]),
+            1 => (ValueRange::Fixed(0.75 * top, 0.25 * top), [0.75 * top, 0.25 * top]),
             _ => (ValueRange::Auto, colours.fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])),
         };
         let mapping = Mapping {

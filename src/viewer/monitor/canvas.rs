@@ -8,10 +8,11 @@ use crate::frames::Frame;
 use crate::kernel::args::Uses;
 use crate::param::Param;
 use crate::shared::Lender;
+use crate::viewer::readings::is_doubles;
 use crate::viewer::scene::Subject;
 use crate::viewer::{Style, Viewer};
 use crate::vulkan::{Bridge, Buffer, Image};
-use crate::{ArrayDesc, Format, ImageDesc, Mapping};
+use crate::{ArrayDesc, ImageDesc, Mapping};
 
 /// The room that a frame needs.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +37,7 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub fn new(array: &ArrayDesc, view: View, style: &Style) -> Result<Self> {
-        style.range.fixed()?;
+        if is_doubles(array) { style.range.exact().map(drop) } else { style.range.fixed().map(drop) }?;
         if view == View::Points {
             return Ok(Self { room: Room::Points(array.width), mapping: Mapping::default(), style: *style });
         }
@@ -78,8 +79,7 @@ impl Canvas {
     pub fn subject(&self) -> (Subject<'_>, Style) {
         let Recipe { room, style, .. } = *self.recipe.lock();
         let subject = match (&self.store, room) {
-            (Store::Image(image), _) if image.desc().format == Format::R32Float => Subject::Field(image),
-            (Store::Image(image), _) => Subject::Picture(image),
+            (Store::Image(image), _) => Subject::of_array(image),
             (Store::Points(points), Room::Points(count)) => Subject::Points { buffer: points.raw(), count, floats: 4 },
             (Store::Points(_), Room::Image(_)) => unreachable!("a canvas gets only what its room holds"),
         };

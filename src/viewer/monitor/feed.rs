@@ -12,6 +12,7 @@ use crate::cuda::{Context, Marker};
 use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest};
 use crate::shared::Keeper;
+use crate::viewer::readings::as_stored;
 use crate::vulkan::{Bridge, Module};
 
 /// The producer's end of an exchange of frames of one size. Dropping it waits for its stream.
@@ -42,7 +43,7 @@ impl Feed {
         let (address, unused) = (array.address as u64, 0u64);
         let (name, grid, params) = match recipe.room {
             Room::Image(desc) => {
-                let job = Job::new(&array.desc, address, array.bytes, &desc, &recipe.mapping)?;
+                let job = Job::new(&as_stored(&array.desc), address, array.bytes, &desc, &recipe.mapping)?;
                 (job.convert, job.grid, job.params)
             }
             Room::Points(count) => {

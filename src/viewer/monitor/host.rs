@@ -5,6 +5,7 @@ use half::{bf16, f16};
 use super::array::Spanned;
 use super::canvas::{Recipe, Room};
 use crate::error::{Result, error};
+use crate::viewer::readings::is_doubles;
 use crate::{ArrayDesc, Element};
 
 /// The words of a frame's image or points.
@@ -34,7 +35,8 @@ fn to_byte(value: f32) -> u8 {
 /// As for `gather`, and the elements are `T`s.
 unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f32) -> Result<Vec<u32>> {
     let ArrayDesc { element, height, width, channels, offset, strides } = array.desc;
-    let words_in_one = if matches!(recipe.room, Room::Points(_)) { 4 } else { 1 };
+    let words_in_one =
+        if matches!(recipe.room, Room::Points(_)) { 4 } else { 1 + usize::from(is_doubles(&array.desc)) };
     let len = height as usize * width as usize * words_in_one;
     let mut words = bytemuck::try_zeroed_vec(len)
         .map_err(|()| error!(OutOfMemory, "the host has no room for {} bytes", len * 4; "show a part of the array"))?;
@@ -73,6 +75,12 @@ unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f3
         match (words_in_one, channels) {
             (4, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, point)| {
                 *point = [0, 1, 2, if channels > 3 { 3 } else { 1 }].map(|channel| at(x, channel).to_bits());
+            }),
+            (2, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, bits)| {
+                // SAFETY: as above, and the elements are doubles.
+                *bits = unsafe {
+                    first.wrapping_offset(y * strides[0] + x * strides[1]).cast::<[u32; 2]>().read_unaligned()
+                };
             }),
             // With its strides known, the commonest layout compiles to vector code.
             (_, 3) if strides[1..] == [3, 1] => {

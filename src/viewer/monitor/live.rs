@@ -14,6 +14,7 @@ use super::thread::PACE;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
 use crate::shared::Graphics;
+use crate::viewer::readings::as_stored;
 use crate::viewer::scene::Subject;
 use crate::viewer::{Camera, Output, Picture, Style, Viewer, ViewerOptions, open_bridge};
 use crate::vulkan::{Bridge, Buffer, Module};
@@ -165,7 +166,7 @@ impl Live {
         self.inbox.delivery.lock().take();
         match recipe.room {
             Room::Image(_) => self.fill(recipe, |gpu, store| match store {
-                Store::Image(image) => gpu.convert(&buffer.words, &desc, image, &recipe.mapping).map(drop),
+                Store::Image(image) => gpu.convert(&buffer.words, &as_stored(&desc), image, &recipe.mapping).map(drop),
                 Store::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
             })?,
             Room::Points(count) => {

@@ -164,7 +164,10 @@ impl Monitor {
                             (Some(Room::Points(_)), Room::Points(count)) => Room::Points(count + count / 2),
                             (_, room) => room,
                         };
-                        remote.call(move |live| live.feed(Recipe { room, ..recipe }))?
+                        remote.call(move |live| {
+                            let room = live.check_room(room).map_or(recipe.room, |()| room);
+                            live.feed(Recipe { room, ..recipe })
+                        })?
                     }
                 };
                 self.retire_feed()?;

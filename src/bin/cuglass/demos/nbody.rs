@@ -79,7 +79,8 @@ impl Demo for Galaxies {
     /// The light stars of the discs are blue, and the heavy ones of the bulges orange.
     fn show(&self, viewer: &mut Viewer) -> Result<()> {
         let count = self.bodies.len() as f32;
-        let (range, strength) = (ValueRange::Fixed(10.5 / count, -1.9 / count), 0.35 * 65536.0 / count);
+        let (range, strength) =
+            (ValueRange::Fixed(10.5 / f64::from(count), -1.9 / f64::from(count)), 0.35 * 65536.0 / count);
         viewer.show_points(
             &self.bodies,
             &Style { range, colormap: Colormap::RedBlue, color_bar: false, strength, ..Default::default() },

@@ -1,0 +1,95 @@
+//! What the viewer's shaders find in a frame.
+//!
+//! Many GPUs have no doubles in shaders. So a field of them keeps its bits, as four 16-bit channels, and the shaders
+//! work on each value's distance from an anchor, in units of the greatest value's last place. That fits an `f32`
+//! whatever the field's offset and scale. The anchor is the first finite value, or the low end of a fixed range.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::convert::decode_range;
+use crate::{ArrayDesc, Element, Format};
+
+pub(super) const DOUBLES: Format = Format::Rgba16Unorm;
+
+pub(super) fn is_doubles(array: &ArrayDesc) -> bool {
+    (array.element, array.channels) == (Element::F64, 1)
+}
+
+/// The array as it is converted for showing: for a field of doubles, as its bits.
+pub(super) fn as_stored(array: &ArrayDesc) -> ArrayDesc {
+    let (ArrayDesc { height, width, offset, .. }, [row, pixel, _]) =
+        (*array, array.strides.map(|by| by.saturating_mul(4)));
+    match is_doubles(array) {
+        true => ArrayDesc::hwc(Element::U16, height, width, 4).with_strides(offset.saturating_mul(4), [row, pixel, 1]),
+        false => *array,
+    }
+}
+
+/// `Found` in shaders/common/view.wgsl.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Found {
+    keys: [u32; 2],
+    top: u32,
+    first: u32,
+    probe: [f32; 4],
+    anchor: f64,
+    _padding: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Readings {
+    pub range: Option<[f64; 2]>,
+    /// A texel's position and its channels.
+    pub probe: Option<([i32; 2], [f64; 4])>,
+}
+
+impl Found {
+    /// The start of a frame of doubles with a fixed range, and that range as the shaders see it.
+    pub fn anchored([low, high]: [f64; 2]) -> (Self, [f32; 2]) {
+        let top = (low.abs().max(high.abs()).to_bits() >> 52).max(1) as u32;
+        let found = Self { top, anchor: low, ..Default::default() };
+        (found, [0.0, (high / found.unit() - low / found.unit()) as f32])
+    }
+
+    fn unit(&self) -> f64 {
+        f64::from_bits(u64::from(self.top) << 52) * f64::EPSILON
+    }
+
+    /// `probed` is the texel that was asked for.
+    pub fn read(&self, probed: Option<[i32; 2]>, of_doubles: bool) -> Readings {
+        let (range, probe) = (decode_range(&self.keys), self.probe.map(f64::from));
+        if !of_doubles {
+            return Readings { range: range.map(|ends| ends.map(f64::from)), probe: probed.zip(Some(probe)) };
+        }
+        let end = |distance: f32| {
+            let (distance, anchor) = (f64::from(distance), self.anchor / self.unit());
+            // What is left of the anchor by a distance that all but cancels it is only rounding.
+            let is_zero = (anchor + distance).abs() < distance.abs() * f64::from(f32::EPSILON);
+            if is_zero { 0.0 } else { (anchor + distance) * self.unit() }
+        };
+        let bits = probe.iter().rev().fold(0, |bits, word| bits << 16 | (word * 65535.0).round() as u64);
+        Readings {
+            range: range.map(|ends| ends.map(end)),
+            probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn distances_become_the_doubles_that_they_stand_for() {
+        for [low, high] in [[1e9, 1e9 + 0.5], [-1.5e308, 1.5e308], [-3e-310, 0.0], [-0.1, 0.0]] {
+            let (mut found, [_, distance]) = Found::anchored([low, high]);
+            found.keys = [(-0f32).to_bits() ^ u32::MAX, distance.to_bits() | 1 << 31];
+            found.probe = bytemuck::cast::<f64, [u16; 4]>(high).map(|word| f32::from(word) / 65535.0);
+            let Readings { range, probe } = found.read(Some([1, 2]), true);
+            let ends = range.unwrap();
+            assert!(ends[0] == low && (ends[1] - high).abs() <= high.abs() * 1e-6, "{ends:?}");
+            assert_eq!(probe, Some(([1, 2], [high, 0.0, 0.0, 1.0])));
+        }
+    }
+}
