@@ -131,7 +131,7 @@ fn median(samples: &mut [f64]) -> f64 {
 fn main() {
     let args = Args::parse();
     if let Some(kind) = &args.start_up {
-        return operations::start_up(kind == "bare");
+        return operations::start_up::as_child(kind);
     }
     if let Err(error) = cuglass::cuda::devices() {
         eprintln!("error: {error}");

@@ -68,7 +68,7 @@ impl<F: FnMut(&mut CommandEncoder, u32) -> Vec<CommandBuffer>> Case for Frame<F>
     }
 }
 
-fn shared(setup: &Setup) -> (Device, Queue) {
+pub fn shared(setup: &Setup) -> (Device, Queue) {
     setup.wgpu.get_or_init(|| open(Driver::Nvidia, None)).clone()
 }
 

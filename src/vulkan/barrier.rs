@@ -22,6 +22,8 @@ pub(crate) enum Step {
     BeforeKernels,
     BetweenKernels,
     AfterKernels,
+    /// The same, at the end of a submission that the queue's owner orders before the next.
+    AfterLastKernels,
     BeforeCopy,
     AfterCopy,
     /// Before a semaphore signal that gives the resources to CUDA or another process.
@@ -69,6 +71,7 @@ fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
         Step::BeforeKernels => (any_write, kernel_use),
         Step::BetweenKernels => (kernel_write, kernel_use),
         Step::AfterKernels => (kernel_write, later_use),
+        Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
         Step::BeforeCopy | Step::AfterCopy => (any_write, any_use),
         Step::Release => (any_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
         Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
@@ -129,7 +132,11 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
             _ => {}
         }
     }
-    let global = (!transfers).then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
+    if step == Step::AfterLastKernels && images.is_empty() {
+        return;
+    }
+    let is_global = !transfers && step != Step::AfterLastKernels;
+    let global = is_global.then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
     // SAFETY: promised by the caller.
     unsafe {
         gpu.device().cmd_pipeline_barrier(

@@ -3,6 +3,7 @@
 use ash::vk;
 use cudarc::driver::LaunchConfig;
 
+use super::barrier::Step;
 use super::cache::{self, CacheUse};
 use super::recorder::RecordedModule;
 use super::{Bridge, pass};
@@ -50,7 +51,7 @@ impl Kernel {
         let mut plan = Plan::new();
         self.add_to(&mut plan, config, args)?;
         // SAFETY: promised by the caller.
-        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.steps()) };
+        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.steps(), Step::AfterKernels) };
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::barrier::Step::{AfterKernels, AfterLastKernels};
 use super::gpu::Gpu;
 use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
@@ -13,11 +14,17 @@ pub type Pass<'a> = shared::Pass<'a, Bridge>;
 
 type Plan = module::Plan<Bridge>;
 
-/// Records steps of a plan, with the barriers around and between them.
+/// Records steps of a plan, with the barriers around and between them. `end` is the last of those.
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and each step's kernel is sound.
-pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, plan: &Plan, steps: &[Step<Kernel>]) {
+pub(super) unsafe fn record(
+    gpu: &Gpu,
+    commands: vk::CommandBuffer,
+    plan: &Plan,
+    steps: &[Step<Kernel>],
+    end: barrier::Step,
+) {
     let uses = plan.uses(steps);
     // SAFETY: promised by the caller. The plan has checked each step.
     unsafe {
@@ -30,7 +37,7 @@ pub(super) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, plan: &Plan,
                 module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
             }
         }
-        barrier::record(gpu, commands, barrier::Step::AfterKernels, uses);
+        barrier::record(gpu, commands, end, uses);
     }
 }
 
@@ -64,7 +71,7 @@ impl Bridge {
         self.with_plan(true, build, |bridge, plan| {
             bridge.note_route(Route::Recorded);
             // SAFETY: promised by the caller, here and to `Pass::run`.
-            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps()) };
+            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps(), AfterKernels) };
             Ok(())
         })
     }
@@ -86,9 +93,10 @@ impl Bridge {
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {
         if route == Route::Recorded {
+            let end = if self.queue.delegate.is_some() { AfterLastKernels } else { AfterKernels };
             return self.queue.submit(|commands| {
                 // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
-                unsafe { record(&self.queue.gpu, commands, plan, steps) };
+                unsafe { record(&self.queue.gpu, commands, plan, steps, end) };
                 Ok(())
             });
         }

@@ -1,5 +1,11 @@
 //! Everything besides the frame, each beside the same through the drivers alone.
 
+mod files;
+pub mod start_up;
+#[cfg(feature = "wgpu")]
+mod wgpu;
+
+use std::sync::Once;
 use std::time::Instant;
 
 use cuglass::ash::vk;
@@ -8,7 +14,6 @@ use cuglass::vulkan::{Bridge, Pass};
 use cuglass::{ImageDesc, Route, Rows};
 
 use crate::routes::{PTX, Setup};
-use crate::support::device::{self, Driver};
 use crate::support::plain::{self, PlainImage};
 use crate::support::threads;
 use crate::{Args, BATCHES, baselines, median, print_json};
@@ -30,37 +35,17 @@ fn compare(args: &Args, name: &str, size: (u32, u32), mut ours: impl FnMut() -> 
             print_json(name, size, us, us, 0);
             print_json(&format!("{name}-floor"), size, floor, floor, 0);
         } else {
+            static HEADING: Once = Once::new();
+            HEADING.call_once(|| {
+                println!("\n{:<24}{:>16}{:>12}{:>12}{:>8}", "operation", "size", "µs", "floor µs", "ratio")
+            });
             println!("{name:<24}{:>16}{us:>12.1}{floor:>12.1}{:>8.2}", format!("{}×{}", size.0, size.1), us / floor);
         }
     }
 }
 
-/// From nothing to a frame that has been read back, or to a device, a context and a module. Prints the time.
-pub fn start_up(bare: bool) {
-    let start = Instant::now();
-    if bare {
-        let (stream, host) = (device::stream(), device::open(Driver::Nvidia, None, |all| all));
-        std::mem::forget((stream.context().load_module(PTX.into()).unwrap(), host));
-    } else {
-        let mut gpu = Bridge::headless().unwrap();
-        let (fill, mut image) =
-            (gpu.module(PTX).unwrap().kernel("fill").unwrap(), gpu.image(ImageDesc::rgba8(97, 61)).unwrap());
-        // SAFETY: these are the kernel's arguments.
-        gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (&mut image, 97, 61, 1)) }).unwrap();
-        assert_eq!(gpu.read_image::<u32>(&image).unwrap(), [1; 97 * 61]);
-        std::mem::forget((gpu, fill, image));
-    }
-    print!("{}", start.elapsed().as_micros());
-}
-
-fn start_process(kind: &str) -> f64 {
-    let output =
-        std::process::Command::new(std::env::current_exe().unwrap()).args(["--start-up", kind]).output().unwrap();
-    String::from_utf8(output.stdout).unwrap().parse().unwrap()
-}
-
 fn modules(setup: &Setup, args: &Args, gpu: &Bridge) {
-    const LARGE: &str = include_str!("../../kernels/demos/fluid.ptx");
+    const LARGE: &str = include_str!("../../../kernels/demos/fluid.ptx");
     // No cache has seen this text.
     let fresh = |ptx: &str| format!("{ptx}\n.global .u64 unique = {};", fastrand::u64(..));
     for ptx in [PTX, LARGE] {
@@ -117,7 +102,7 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
 }
 
 /// Microseconds a kernel, in ten passes of 200 that each depend on the last.
-fn pass(setup: &Setup, args: &Args, gpu: &mut Bridge) {
+fn pass(setup: &Setup, args: &Args, name: &str, gpu: &mut Bridge) {
     let (churn, mut values) = (gpu.module(PTX).unwrap().kernel("churn").unwrap(), gpu.buffer::<f32>(256).unwrap());
     assert_eq!(churn.module().report().route, Route::Recorded);
     let mut ours = || {
@@ -136,7 +121,7 @@ fn pass(setup: &Setup, args: &Args, gpu: &mut Bridge) {
         }
         stream.synchronize().unwrap();
     };
-    compare(args, "ops/pass-200", (256, 1), || microseconds(&mut ours) / 2000.0, || microseconds(bare) / 2000.0);
+    compare(args, name, (256, 1), || microseconds(&mut ours) / 2000.0, || microseconds(bare) / 2000.0);
 }
 
 /// Whether cost stays in proportion. The floor is the same job at a fraction of the size, scaled up.
@@ -173,17 +158,15 @@ fn proportion(setup: &Setup, args: &Args) {
 }
 
 pub fn run(setup: &Setup, args: &Args) {
-    if !args.filters.is_empty() && !args.filters.iter().any(|filter| filter.contains("ops") || filter.contains("scale"))
-    {
-        return;
-    }
-    if !args.json {
-        println!("\n{:<24}{:>16}{:>12}{:>12}{:>8}", "operation", "size", "µs", "floor µs", "ratio");
-    }
-    compare(args, "ops/start-up", SIZES[0], || start_process("cuglass"), || start_process("bare"));
+    start_up::run(args);
     let mut gpu = setup.attach(None);
     modules(setup, args, &gpu);
-    args.sizes(&SIZES).into_iter().for_each(|size| images(setup, args, &mut gpu, size));
-    pass(setup, args, &mut gpu);
+    for size in args.sizes(&SIZES) {
+        images(setup, args, &mut gpu, size);
+        files::run(setup, args, size);
+    }
+    pass(setup, args, "ops/pass-200", &mut gpu);
+    #[cfg(feature = "wgpu")]
+    wgpu::run(setup, args);
     proportion(setup, args);
 }
