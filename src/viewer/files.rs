@@ -1,7 +1,9 @@
 //! Frames as files: one PNG, numbered PNGs, or a video.
 
+use std::collections::VecDeque;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use atomic_write_file::AtomicWriteFile;
 use image::ImageEncoder;
@@ -10,6 +12,8 @@ use super::video::Video;
 use crate::error::{Error, Result, ensure, error};
 
 const VIDEOS: [&str; 5] = ["mp4", "mkv", "mov", "webm", "gif"];
+/// Numbered pictures in flight, each on a thread.
+const MOST_ENCODERS: usize = 8;
 
 fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
     error!(Output, "cannot write {}: {cause}", path.display(); "")
@@ -57,6 +61,8 @@ pub(super) struct Files {
     pub path: PathBuf,
     pub size: (u32, u32),
     video: Option<Video>,
+    /// Numbered pictures that are being encoded, oldest first.
+    pending: VecDeque<JoinHandle<Result<()>>>,
 }
 
 /// Checks that a name suits [`ViewerOptions::out`](super::ViewerOptions::out), and can be written.
@@ -73,23 +79,47 @@ impl Files {
         check_out(path)?;
         let kind = extension(path);
         let video = (kind != "png").then(|| Video::start(path, &kind, size)).transpose()?;
-        Ok(Self { path: path.into(), size, video })
+        Ok(Self { path: path.into(), size, video, pending: VecDeque::new() })
     }
 
     /// Adds a frame to a sequence.
-    pub fn add(&mut self, index: u64, texels: &[[u8; 4]]) -> Result<()> {
-        match self.video.as_mut().map(|video| video.add(texels)) {
+    pub fn add(&mut self, index: u64, texels: Vec<[u8; 4]>) -> Result<()> {
+        match self.video.as_mut().map(|video| video.add(&texels)) {
             // If ffmpeg has stopped, its own message says why.
-            Some(added) => added.or_else(|cause| self.finish_video().and(Err(unwritable(&self.path, cause)))),
-            None => save_png(&numbered(&self.path, index).unwrap_or(self.path.clone()), self.size, texels),
+            Some(added) => added.or_else(|cause| self.finish().and(Err(unwritable(&self.path, cause)))),
+            None => {
+                let (path, size) = (numbered(&self.path, index).unwrap_or(self.path.clone()), self.size);
+                let started = std::thread::Builder::new().spawn(move || save_png(&path, size, &texels));
+                self.pending.push_back(started.map_err(|cause| unwritable(&self.path, cause))?);
+                let cores = std::thread::available_parallelism().map_or(1, usize::from);
+                self.wait_for_all_but(cores.min(MOST_ENCODERS))
+            }
         }
     }
 
-    /// Completes the video, if there is one, and puts it in its place.
-    pub fn finish_video(&mut self) -> Result<()> {
+    /// Returns the first error among the pictures that it waits for.
+    fn wait_for_all_but(&mut self, newest: usize) -> Result<()> {
+        let oldest = self.pending.drain(..self.pending.len().saturating_sub(newest));
+        let saved = Vec::from_iter(
+            oldest.map(|thread| thread.join().unwrap_or_else(|_| Err(unwritable(&self.path, "the encoder panicked")))),
+        );
+        saved.into_iter().collect()
+    }
+
+    /// Completes the numbered pictures, or the video, and puts them in their places.
+    pub fn finish(&mut self) -> Result<()> {
+        self.wait_for_all_but(0)?;
         self.video
             .take()
             .map_or(Ok(()), |video| video.finish(&self.path))
             .map_err(|cause| unwritable(&self.path, cause))
+    }
+}
+
+impl Drop for Files {
+    fn drop(&mut self) {
+        if let Err(error) = self.wait_for_all_but(0) {
+            log::error!("{error}");
+        }
     }
 }

@@ -81,7 +81,7 @@ impl Viewer {
                 Ok(())
             }
             Output::Files(_) | Output::Nowhere if self.drawn == 0 => Ok(()),
-            Output::Files(mut files) if files::is_sequence(&files.path) => files.finish_video(),
+            Output::Files(mut files) if files::is_sequence(&files.path) => files.finish(),
             Output::Files(files) => self.save(&files.path),
             Output::Nowhere => Ok(()),
         }
@@ -149,7 +149,7 @@ impl Viewer {
         match &mut self.output {
             Output::Window(presenter, _) => presenter.present(&mut self.gpu, &self.screen),
             Output::Files(files) if files::is_sequence(&files.path) => {
-                files.add(self.drawn - 1, &self.gpu.read_image(&self.screen)?)
+                files.add(self.drawn - 1, self.gpu.read_image(&self.screen)?)
             }
             _ => Ok(()),
         }

@@ -12,7 +12,7 @@ use crate::{Format, ImageDesc};
 #[derive(Clone)]
 pub struct Picture {
     size: (u32, u32),
-    texels: Vec<[u8; 4]>,
+    pub(super) texels: Vec<[u8; 4]>,
 }
 
 impl Picture {

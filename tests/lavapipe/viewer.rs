@@ -161,6 +161,14 @@ fn numbered_pictures_hold_each_frame() {
 }
 
 #[test]
+fn a_last_numbered_picture_that_cannot_be_written_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("4.png")).unwrap();
+    refused(count_up(&folder.path().join("%d.png"), (8, 8)), ErrorKind::Output, "4.png");
+    assert!(folder.path().join("3.png").is_file());
+}
+
+#[test]
 #[ignore = "needs ffmpeg, which scripts/test installs"]
 fn a_video_of_odd_size_and_name_holds_each_frame() {
     let folder = tempfile::tempdir().unwrap();

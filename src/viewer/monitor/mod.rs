@@ -207,7 +207,7 @@ impl Monitor {
     fn write_frame(&mut self, out: &Path) -> Result<()> {
         let picture = self.snapshot(self.files.as_ref().map(|files| files.size).or(self.options.size))?;
         let files = self.files.take().map_or_else(|| Files::new(out, picture.size()), Ok)?;
-        self.files.insert(files).add(self.frames - 1, picture.texels())
+        self.files.insert(files).add(self.frames - 1, picture.texels)
     }
 
     /// Makes an array of zeros that the monitor draws with no copy, on the monitor's CUDA device or this one.
@@ -253,7 +253,7 @@ impl Monitor {
             return Ok(());
         }
         let written = match (self.options.out.take(), &mut self.files) {
-            (_, Some(files)) => files.finish_video(),
+            (_, Some(files)) => files.finish(),
             (Some(out), None) if self.frames > 0 && !files::is_sequence(&out) => {
                 self.snapshot(self.options.size).and_then(|picture| picture.save(out))
             }
