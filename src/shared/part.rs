@@ -1,8 +1,10 @@
 //! Parts of resources, and their copies through the host.
 
-use std::sync::Arc;
+use std::mem::MaybeUninit;
+use std::sync::{Arc, LazyLock};
 
 use bytemuck::Pod;
+use parking_lot::Mutex;
 
 use super::{Graphics, Image, Keeper};
 use crate::cuda::{Direction, Flat};
@@ -12,6 +14,20 @@ use crate::{Packing, Region};
 
 /// The largest piece. A large copy goes in several, so that it needs little host memory.
 pub(crate) const PIECE_BYTES: usize = 8 << 20;
+
+/// Copies a piece on the host. One thread moves less than the bus does, so a large piece is shared among several.
+fn copy_piece(to: &mut [MaybeUninit<u8>], from: &[u8]) {
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+    let threads = (from.len() >> 21).clamp(1, *CORES);
+    let share = from.len().div_ceil(threads).max(1);
+    let shares = Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));
+    let next = || shares.lock().next();
+    let copy = || std::iter::from_fn(next).for_each(|(to, from)| _ = to.write_copy_of_slice(from));
+    std::thread::scope(|scope| {
+        (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, copy));
+        copy();
+    });
+}
 
 /// A checked part of a resource.
 pub enum Part<'a, B: Graphics> {
@@ -62,7 +78,9 @@ impl<'a, B: Graphics> Part<'a, B> {
                 "give exactly {size}, with no padding between rows");
         }
         bridge.upload(self, &mut |_, offset, piece| {
-            piece.copy_from_slice(&source[offset..][..piece.len()]);
+            let from = &source[offset..][..piece.len()];
+            // SAFETY: only initialised bytes are written.
+            copy_piece(unsafe { &mut *(std::ptr::from_mut(piece) as *mut [MaybeUninit<u8>]) }, from);
             Ok(())
         })
     }
@@ -81,7 +99,8 @@ impl<'a, B: Graphics> Part<'a, B> {
         bridge.download(self, &mut |_, offset, piece| {
             assert!(offset == filled && offset + piece.len() <= size, "pieces come in order");
             // SAFETY: the piece fits in the room that was reserved.
-            unsafe { all.as_mut_ptr().cast::<u8>().add(offset).copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
+            let room = unsafe { std::slice::from_raw_parts_mut(all.as_mut_ptr().byte_add(offset).cast(), piece.len()) };
+            copy_piece(room, piece);
             filled += piece.len();
             Ok(())
         })?;

@@ -14,7 +14,7 @@ pub(crate) type Record<'a> = &'a mut dyn FnMut(vk::CommandBuffer) -> Result<()>;
 /// Submits the bridge's commands, in place of the raw queue.
 pub(crate) trait Delegate: Send + Sync {
     /// All that the commands write is visible to later submissions, with no barrier.
-    fn submit(&self, waits: &[Point], record: Record<'_>, signals: &[Point]) -> Result<()>;
+    fn submit(&self, waits: &[Point], record: Option<Record<'_>>, signals: &[Point]) -> Result<()>;
 
     /// Fails once a submission has found its device closed for good.
     fn check(&self) -> Result<()>;

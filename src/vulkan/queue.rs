@@ -164,12 +164,17 @@ impl Queue {
         batch: Batch<'_>,
         record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
     ) -> Result<()> {
-        self.enqueue(batch, false, record).map(drop)
+        self.enqueue(batch, false, Some(record)).map(drop)
     }
 
     /// Like `submit`, and returns a number to `wait` for.
     pub(crate) fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
-        self.enqueue(Batch::default(), true, record)
+        self.enqueue(Batch::default(), true, Some(record))
+    }
+
+    /// Returns a number to `wait` for, behind all that has been submitted.
+    pub(crate) fn mark(&self) -> Result<u64> {
+        self.enqueue(Batch::default(), true, None::<fn(_) -> _>)
     }
 
     /// The general form: the number is one to `wait` for only if `tracked`.
@@ -177,7 +182,7 @@ impl Queue {
         &self,
         batch: Batch<'_>,
         tracked: bool,
-        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
+        mut record: Option<impl FnOnce(vk::CommandBuffer) -> Result<()>>,
     ) -> Result<u64> {
         self.check().and_then(|()| self.check_takes(&batch.then))?;
         let state = &mut *self.state.lock();
@@ -202,16 +207,17 @@ impl Queue {
                 self.noted(state, submitted)?;
             }
             Some(delegate) => {
-                let (signals, mut record) = (signals(state, false), Some(record));
+                let (signals, has_commands) = (signals(state, false), record.is_some());
                 let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
                 // A delegate may fail after it has submitted, and may give up a device that is still running.
                 state.submitted = number;
                 delegate
-                    .submit(&state.owed, &mut record, &signals)
+                    .submit(&state.owed, has_commands.then_some(&mut record), &signals)
                     .inspect_err(|_| _ = self.noted(state, semaphore::value(&self.gpu, self.progress.raw)))?;
             }
             None => {
-                let commands = self.record(state, number, record)?;
+                let commands =
+                    self.record(state, number, |commands| record.map_or(Ok(()), |record| record(commands)))?;
                 let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
                 let submitted = self.submit_raw(&state.owed, Some(commands), &signals, batch.then);
                 self.noted(state, submitted)?;
@@ -296,13 +302,13 @@ impl Queue {
 
     /// Waits for everything on the queue, and frees all that was dropped.
     pub(crate) fn finish(&self) -> Result<()> {
-        self.wait(self.submit_tracked(|_| Ok(()))?, "the work on its queue")
+        self.wait(self.mark()?, "the work on its queue")
     }
 
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
     pub(crate) fn collect(&self) -> Result<()> {
         if !self.bin.dropped.lock().is_empty() {
-            self.submit(|_| Ok(()))?;
+            self.mark()?;
         }
         self.wait(0, "")
     }

@@ -12,7 +12,7 @@ use super::barrier::{self, Step};
 use super::buffer_core::BufferCore;
 use super::gpu::{Call, Gpu};
 use super::memory::{self, Origin};
-use super::queue::{Queue, Retiring};
+use super::queue::{Batch, Queue, Retiring};
 use crate::cuda::{self, Direction};
 use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
@@ -80,8 +80,8 @@ pub(super) struct Staging {
     queue: Arc<Queue>,
     /// The context in which to pin the blocks, on the staged route.
     pin: Option<Arc<cuda::Context>>,
-    /// Each with the last submission that uses it. They are made when first reached.
-    blocks: Vec<(Retiring<Mapped>, u64)>,
+    /// Each with the last submission that uses it, unless that was not tracked. They are made when first reached.
+    blocks: Vec<(Retiring<Mapped>, Option<u64>)>,
     current: usize,
     used: usize,
 }
@@ -95,13 +95,16 @@ impl Staging {
     fn reserve(&mut self, size: usize) -> Result<Slot> {
         let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
         if offset + size > PIECE_BYTES {
+            if let (_, last @ None) = &mut self.blocks[block] {
+                *last = Some(self.queue.mark()?);
+            }
             (block, offset) = ((block + 1) % BLOCKS, 0);
         }
         if block == self.blocks.len() {
-            self.blocks
-                .push((Retiring::new(&self.queue, Mapped::new(&self.queue.gpu, PIECE_BYTES, self.pin.as_ref())?), 0));
-        } else if offset == 0 {
-            self.queue.wait(self.blocks[block].1, "an earlier copy")?;
+            let mapped = Mapped::new(&self.queue.gpu, PIECE_BYTES, self.pin.as_ref())?;
+            self.blocks.push((Retiring::new(&self.queue, mapped), None));
+        } else if let (0, Some(last)) = (offset, self.blocks[block].1) {
+            self.queue.wait(last, "an earlier copy")?;
         }
         (self.current, self.used) = (block, offset + size);
         Ok(Slot { block, offset, size })
@@ -123,7 +126,7 @@ impl Staging {
         };
         let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
         // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
-        let number = self.queue.submit_tracked(|commands| unsafe {
+        let record = |commands| unsafe {
             barrier::record(gpu, commands, Step::BeforeCopy, &uses);
             match (piece, direction) {
                 (Part::Image(image, region), Direction::In) => {
@@ -156,8 +159,12 @@ impl Staging {
             }
             barrier::record(gpu, commands, Step::AfterCopy, &uses);
             Ok(())
-        })?;
-        self.blocks[slot.block].1 = number;
+        };
+        // Small uploads share the one signal that is given when their block is full. A failure may still have submitted.
+        let tracked = direction == Direction::Out || slot.size > PIECE_BYTES / 2;
+        self.blocks[slot.block].1 = None;
+        let number = self.queue.enqueue(Batch::default(), tracked, Some(record))?;
+        self.blocks[slot.block].1 = tracked.then_some(number);
         Ok(number)
     }
 

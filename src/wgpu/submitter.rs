@@ -95,13 +95,15 @@ impl Submitter {
 impl Delegate for Submitter {
     /// An added semaphore goes with whichever submission is next, on any thread. So a wait is added before the
     /// commands are submitted, and a signal after.
-    fn submit(&self, waits: &[Point], record: Record<'_>, signals: &[Point]) -> Result<()> {
+    fn submit(&self, waits: &[Point], record: Option<Record<'_>>, signals: &[Point]) -> Result<()> {
         for &(semaphore, value) in waits {
             self.with_raw_queue(|queue| {
                 queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS)
             })?;
         }
-        self.catching(|| self.encode(record).map(|commands| _ = self.queue.submit(commands)))?;
+        if let Some(record) = record {
+            self.catching(|| self.encode(record).map(|commands| _ = self.queue.submit(commands)))?;
+        }
         if !signals.is_empty() {
             self.catching(|| self.signal(signals))?;
         }

@@ -47,6 +47,15 @@ fn copies_larger_than_the_staging_ring_are_whole() {
 }
 
 #[test]
+fn small_uploads_may_go_round_the_staging_ring_without_a_wait() {
+    const LEN: usize = 150_000;
+    let (_validation, mut gpu) = bridge();
+    let mut words = gpu.buffer::<u32>(LEN * 150).unwrap();
+    (0..150).for_each(|part| gpu.write_buffer(&mut words, part * LEN, &vec![part as u32; LEN]).unwrap());
+    assert!(gpu.read_buffer(&words).unwrap().iter().enumerate().all(|(at, &word)| word as usize == at / LEN));
+}
+
+#[test]
 fn random_writes_to_a_buffer_agree_with_a_vec() {
     let (_validation, mut gpu) = bridge();
     let mut model = vec![[0u8; 3]; 1001];

@@ -49,10 +49,12 @@ fn modules(setup: &Setup, args: &Args, gpu: &Bridge) {
     // No cache has seen this text.
     let fresh = |ptx: &str| format!("{ptx}\n.global .u64 unique = {};", fastrand::u64(..));
     for ptx in [PTX, LARGE] {
-        let (ours, bare) = (
-            |ptx: String| microseconds(|| gpu.module(ptx).unwrap()),
-            |ptx: String| microseconds(|| setup.stream.context().load_module(ptx.into()).unwrap()),
-        );
+        let names = Vec::from_iter(gpu.module(ptx).unwrap().kernel_names().map(String::from));
+        let load = |ptx: String| {
+            let module = setup.stream.context().load_module(ptx.into()).unwrap();
+            Vec::from_iter(names.iter().map(|name| module.load_function(name).unwrap()))
+        };
+        let (ours, bare) = (|ptx: String| microseconds(|| gpu.module(ptx).unwrap()), |ptx| microseconds(|| load(ptx)));
         let size = (ptx.len() as u32, 1);
         compare(args, "ops/module-cold", size, || ours(fresh(ptx)), || bare(fresh(ptx)));
         compare(args, "ops/module-cached", size, || ours(ptx.into()), || bare(ptx.into()));
