@@ -4,7 +4,7 @@ use super::{Display, Frame, Ring, uses};
 use crate::cuda::Marker;
 use crate::error::{Result, persist};
 use crate::gl::Bridge;
-use crate::gl::memory::{Gate, names};
+use crate::gl::gate::{Gate, names};
 use crate::gl::queue::Queue;
 use crate::kernel::args::{Use, Uses};
 use crate::shared::{Graphics, part};

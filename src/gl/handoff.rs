@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::registered::{self, Registration};
 use super::resource::Side;
-use super::{Bridge, Pass, memory};
+use super::{Bridge, Pass, gate};
 use crate::Shape;
 use crate::cuda::{Array, Context, Direction, Linear};
 use crate::error::{Error, Result, ensure, persist};
@@ -96,7 +96,7 @@ impl Bridge {
 
     /// Makes the stream wait until checked resources are its own. Both contexts must be current.
     pub(crate) fn give(&mut self, uses: &[Use<Self>]) -> Result<()> {
-        let (context, names) = (&self.link()?.context, memory::names(uses));
+        let (context, names) = (&self.link()?.context, gate::names(uses));
         self.order_shader_stores();
         let given = registered::set_mapped(context, &registrations(uses), true).and_then(|()| {
             distinct(uses).into_iter().try_for_each(|(resource, _)| self.refresh(resource))?;
@@ -113,7 +113,7 @@ impl Bridge {
     /// Makes OpenGL wait for the stream before it uses the resources again. The CUDA context must be current.
     pub(crate) fn take_back(&mut self, uses: &[Use<Self>]) -> Result<()> {
         // After a loss, what is mapped must still be unmapped.
-        let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, memory::names(uses));
+        let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, gate::names(uses));
         let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
             let copied = persist(|| copy_cubes(uses, Direction::Out, Access::Read));
             let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));

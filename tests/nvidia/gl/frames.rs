@@ -12,7 +12,12 @@ use crate::support::display::eventually;
 use crate::support::gl::{Checker, Context, SIDE};
 use crate::support::refused;
 
-on_gl!(ten_thousand_frames, a_ring_draws_every_frame_whole, the_display_sees_whole_frames_in_order_and_the_last);
+on_gl!(
+    ten_thousand_frames,
+    a_ring_draws_every_frame_whole,
+    the_display_sees_whole_frames_in_order_and_the_last,
+    exchanges_and_loans_may_take_turns
+);
 
 /// Neither side is slow, then CUDA is, then OpenGL is: GPU cycles for the one, and turns for the other.
 fn delays(gpu: &Bridge, frame: u32) -> (u32, u32) {
@@ -96,4 +101,25 @@ fn the_display_sees_whole_frames_in_order_and_the_last(context: &Context, gpu: &
     seen.dedup();
     assert!(seen.is_sorted() && seen.len() > 3 && seen.last() == Some(&2000), "{seen:?}");
     assert_eq!(checker.wrong(), 0);
+}
+
+/// Each hand-off here begins while the last one's wait may still be queued.
+fn exchanges_and_loans_may_take_turns(context: &Context, gpu: &mut Bridge) {
+    let (checker, exchange, desc) = (Checker::new(context), exchange(gpu), ImageDesc::rgba8(64, 64));
+    let (stream, mut own) = (gpu.stream().unwrap().fork().unwrap(), gpu.image(desc).unwrap());
+    let mut pairs = [(); 2].map(|()| latest(gpu, stream.clone(), |gpu| gpu.image(desc)).unwrap());
+    for count in 1..=100 {
+        for (producer, _) in &mut pairs {
+            producer.publish(|stream, image| number(&exchange, stream, &image, count, 0)).unwrap();
+        }
+        stream.synchronize().unwrap();
+        for (_, consumer) in &mut pairs {
+            let texture = consumer.latest(gpu).unwrap().unwrap().raw();
+            checker.draw(texture, consumer.number() as u32, 0);
+        }
+        gpu.lend(&mut own, |stream, image| number(&exchange, stream, &image, count, 0)).unwrap();
+        checker.draw(own.raw(), count, 0);
+        gpu.wait().unwrap();
+    }
+    assert_eq!((checker.wrong(), pairs.map(|(_, consumer)| consumer.number())), (0, [100; 2]));
 }
