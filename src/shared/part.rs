@@ -18,7 +18,7 @@ pub(crate) const PIECE_BYTES: usize = 8 << 20;
 /// Copies a piece on the host. One thread moves less than the bus does, so a large piece is shared among several.
 fn copy_piece(to: &mut [MaybeUninit<u8>], from: &[u8]) {
     static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    let threads = (from.len() >> 21).clamp(1, *CORES);
+    let threads = (from.len() >> 20).clamp(1, *CORES);
     let share = from.len().div_ceil(threads).max(1);
     let shares = Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));
     let next = || shares.lock().next();

@@ -20,9 +20,11 @@ use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Step {
     BeforeKernels,
+    /// The same, where the queue's owner has ordered all earlier writes, and only layouts are left to change.
+    BeforeFirstKernels,
     BetweenKernels,
     AfterKernels,
-    /// The same, at the end of a submission that the queue's owner orders before the next.
+    /// The same, where it will order all later uses.
     AfterLastKernels,
     BeforeCopy,
     AfterCopy,
@@ -53,6 +55,22 @@ fn changes_layout((resource, _): &Use<Bridge>) -> bool {
     matches!(resource, Resource::Image(image) if image.layout != Layout::GENERAL)
 }
 
+/// The barriers around kernels that share a command buffer with other work.
+pub(super) const AMID_WORK: [Step; 2] = [Step::BeforeKernels, Step::AfterKernels];
+
+/// The barriers around kernels that are a submission of their own.
+pub(super) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [Step; 2] {
+    let may_be_written = |(resource, _): &Use<Bridge>| match resource {
+        Resource::Image(image) => image.companion.iter().any(|companion| companion.takes_writes()),
+        Resource::Buffer(buffer) => buffer.companion.iter().any(|companion| companion.takes_writes()),
+    };
+    match queue.delegate {
+        None => AMID_WORK,
+        Some(_) if uses.iter().any(may_be_written) => [Step::BeforeKernels, Step::AfterLastKernels],
+        Some(_) => [Step::BeforeFirstKernels, Step::AfterLastKernels],
+    }
+}
+
 fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
     let any_write = (Stage::ALL_COMMANDS, Flags::MEMORY_WRITE);
     let any_use = (Stage::ALL_COMMANDS, Flags::MEMORY_READ | Flags::MEMORY_WRITE);
@@ -69,6 +87,7 @@ fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
     let later_use = if uses.iter().all(needs_only_image_caches) { (Stage::ALL_COMMANDS, image_use) } else { any_use };
     match step {
         Step::BeforeKernels => (any_write, kernel_use),
+        Step::BeforeFirstKernels => ((Stage::ALL_COMMANDS, Flags::empty()), kernel_use),
         Step::BetweenKernels => (kernel_write, kernel_use),
         Step::AfterKernels => (kernel_write, later_use),
         Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
@@ -109,8 +128,12 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
             Resource::Image(image) if transfers || image.layout != Layout::GENERAL => {
                 let layouts = match step {
                     // This is what lets a kernel take a swapchain image that has never been presented.
-                    Step::BeforeKernels if access == Access::Overwrite => [Layout::UNDEFINED, Layout::GENERAL],
-                    Step::BeforeKernels | Step::BeforeCopy | Step::Release => [image.layout, Layout::GENERAL],
+                    Step::BeforeKernels | Step::BeforeFirstKernels if access == Access::Overwrite => {
+                        [Layout::UNDEFINED, Layout::GENERAL]
+                    }
+                    Step::BeforeKernels | Step::BeforeFirstKernels | Step::BeforeCopy | Step::Release => {
+                        [image.layout, Layout::GENERAL]
+                    }
                     _ => [Layout::GENERAL, image.layout],
                 };
                 if layouts[1] == Layout::GENERAL {
@@ -132,11 +155,12 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
             _ => {}
         }
     }
-    if step == Step::AfterLastKernels && images.is_empty() {
+    let only_layouts = matches!(step, Step::BeforeFirstKernels | Step::AfterLastKernels);
+    if only_layouts && images.is_empty() {
         return;
     }
-    let is_global = !transfers && step != Step::AfterLastKernels;
-    let global = is_global.then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
+    let global = (!transfers && !only_layouts)
+        .then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
     // SAFETY: promised by the caller.
     unsafe {
         gpu.device().cmd_pipeline_barrier(

@@ -13,7 +13,7 @@ pub(crate) type Record<'a> = &'a mut dyn FnMut(vk::CommandBuffer) -> Result<()>;
 
 /// Submits the bridge's commands, in place of the raw queue.
 pub(crate) trait Delegate: Send + Sync {
-    /// All that the commands write is visible to later submissions, with no barrier.
+    /// Each submission sees all that earlier ones wrote, with no barrier.
     fn submit(&self, waits: &[Point], record: Option<Record<'_>>, signals: &[Point]) -> Result<()>;
 
     /// Fails once a submission has found its device closed for good.
@@ -24,6 +24,11 @@ pub(crate) trait Delegate: Send + Sync {
 pub(crate) trait Companion: Send + Sync {
     /// Called while commands are recorded that must find an image in its resting layout.
     fn before_use(&self) {}
+
+    /// Whether that library can write to it, which it may do ahead of the bridge's commands in one submission.
+    fn takes_writes(&self) -> bool {
+        true
+    }
 }
 
 /// A resource and its memory, which are freed when both libraries have dropped their shares.

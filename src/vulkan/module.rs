@@ -3,7 +3,7 @@
 use ash::vk;
 use cudarc::driver::LaunchConfig;
 
-use super::barrier::Step;
+use super::barrier::AMID_WORK;
 use super::cache::{self, CacheUse};
 use super::recorder::RecordedModule;
 use super::{Bridge, pass};
@@ -51,7 +51,7 @@ impl Kernel {
         let mut plan = Plan::new();
         self.add_to(&mut plan, config, args)?;
         // SAFETY: promised by the caller.
-        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.steps(), Step::AfterKernels) };
+        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.steps(), AMID_WORK) };
         Ok(())
     }
 }

@@ -2,7 +2,6 @@
 
 use ash::vk;
 
-use super::barrier::Step::{AfterKernels, AfterLastKernels};
 use super::gpu::Gpu;
 use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
@@ -14,7 +13,7 @@ pub type Pass<'a> = shared::Pass<'a, Bridge>;
 
 type Plan = module::Plan<Bridge>;
 
-/// Records steps of a plan, with the barriers around and between them. `end` is the last of those.
+/// Records steps of a plan, with barriers between them and these two around them.
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and each step's kernel is sound.
@@ -23,12 +22,12 @@ pub(super) unsafe fn record(
     commands: vk::CommandBuffer,
     plan: &Plan,
     steps: &[Step<Kernel>],
-    end: barrier::Step,
+    [before, after]: [barrier::Step; 2],
 ) {
     let uses = plan.uses(steps);
     // SAFETY: promised by the caller. The plan has checked each step.
     unsafe {
-        barrier::record(gpu, commands, barrier::Step::BeforeKernels, uses);
+        barrier::record(gpu, commands, before, uses);
         for (position, step) in steps.iter().enumerate() {
             if position > 0 {
                 barrier::record(gpu, commands, barrier::Step::BetweenKernels, &[]);
@@ -37,7 +36,7 @@ pub(super) unsafe fn record(
                 module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
             }
         }
-        barrier::record(gpu, commands, end, uses);
+        barrier::record(gpu, commands, after, uses);
     }
 }
 
@@ -71,7 +70,7 @@ impl Bridge {
         self.with_plan(true, build, |bridge, plan| {
             bridge.note_route(Route::Recorded);
             // SAFETY: promised by the caller, here and to `Pass::run`.
-            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps(), AfterKernels) };
+            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps(), barrier::AMID_WORK) };
             Ok(())
         })
     }
@@ -93,10 +92,10 @@ impl Bridge {
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {
         if route == Route::Recorded {
-            let end = if self.queue.delegate.is_some() { AfterLastKernels } else { AfterKernels };
+            let around = barrier::around_submission(&self.queue, plan.uses(steps));
             return self.queue.submit(|commands| {
                 // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
-                unsafe { record(&self.queue.gpu, commands, plan, steps, end) };
+                unsafe { record(&self.queue.gpu, commands, plan, steps, around) };
                 Ok(())
             });
         }

@@ -91,6 +91,16 @@ impl Staging {
         Self { queue: queue.clone(), pin, blocks: Vec::new(), current: 0, used: 0 }
     }
 
+    /// Starts a copy. If the GPU has finished with the current block, it is used again, so that no other need be made.
+    fn rewind(&mut self) -> Result<()> {
+        if let Some(&(_, Some(last))) = self.blocks.get(self.current)
+            && self.queue.has_passed(last)?
+        {
+            self.used = 0;
+        }
+        Ok(())
+    }
+
     /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
     fn reserve(&mut self, size: usize) -> Result<Slot> {
         let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
@@ -174,6 +184,7 @@ impl Staging {
         part: Part<'_>,
         mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
+        self.rewind()?;
         let mut offset = 0;
         for piece in pieces(part, Direction::In)? {
             let slot = self.reserve(piece.bytes())?;
@@ -191,6 +202,7 @@ impl Staging {
         part: Part<'_>,
         mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
+        self.rewind()?;
         let (mut offset, mut pending) = (0, None);
         for piece in pieces(part, Direction::Out)?.into_iter().map(Some).chain([None]) {
             let next = piece.map(|piece| {

@@ -49,6 +49,10 @@ impl Companion for Tracked {
     fn before_use(&self) {
         self.texture.iter().for_each(|(texture, touched)| touched.lock().push(texture.clone()));
     }
+
+    fn takes_writes(&self) -> bool {
+        self.texture.is_some()
+    }
 }
 
 /// Describes an image to wgpu, which does not check what it is given from outside.

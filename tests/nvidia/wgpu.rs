@@ -72,6 +72,29 @@ gpu_tests! {
         race(Driver::Lavapipe, Route::Staged, 1000);
     }
 
+    /// Here no barrier of the bridge's stands between a kernel and the next, or between a kernel and a draw.
+    fn submissions_alone_order_what_wgpu_cannot_write() {
+        let (_validation, mut gpu) = bridge(Driver::Nvidia, Route::Recorded);
+        let (fill, scale_add) = (kernel(&gpu, FRAME, "fill"), kernel(&gpu, BASIC, "scale_add"));
+        let (mut image, texture) = gpu.image(ImageDesc::rgba8(1024, 1024), TextureUsages::empty()).unwrap();
+        let [mut sums, ones] = [0u32, 1].map(|value| gpu.buffer_from(&vec![value; 1 << 20]).unwrap());
+        let checker = Checker::new(gpu.device(), &texture);
+        for number in 0..2000u32 {
+            for _ in 0..2 {
+                launch!(gpu, scale_add, sums.grid(), (&mut sums, &ones, 1u32)).unwrap();
+            }
+            launch!(gpu, fill, image.grid(), (image.overwrite(), 1024, 1024, number)).unwrap();
+            let mut encoder = gpu.device().create_command_encoder(&Default::default());
+            checker.draw(&mut encoder, number, number % 2 * 200);
+            gpu.queue().submit([encoder.finish()]);
+            if number % 25 == 0 {
+                gpu.wait().unwrap();
+            }
+        }
+        assert!(gpu.read_buffer(&sums).unwrap().iter().all(|&sum| sum == 4000));
+        assert_eq!(read(gpu.device(), gpu.queue(), &checker.wrong), [0]);
+    }
+
     fn launch_and_lend_follow_the_queues_writes() {
         let mut gpu = Bridge::headless().unwrap();
         let (scale_add, ones) = (kernel(&gpu, BASIC, "scale_add"), gpu.buffer_from(&[1u32]).unwrap());
