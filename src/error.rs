@@ -20,7 +20,8 @@ pub enum ErrorKind {
     MissingRequirement,
     /// No OpenGL context is current, or not the bridge's.
     NoContext,
-    /// An OpenGL name is 0 or deleted, or its storage is missing, mapped or not what was adopted.
+    /// An OpenGL name is 0 or deleted, or its storage is missing, mapped or not what was adopted. Or a wgpu
+    /// texture has been destroyed.
     InvalidName,
     /// A size is zero, past a limit, or unlike the size it must match.
     InvalidSize,

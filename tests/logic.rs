@@ -84,8 +84,13 @@ fn impossible_images_are_refused() {
 #[test]
 #[ignore = "needs NVRTC, which scripts/test fetches"]
 fn a_compile_error_has_the_file_and_line() {
-    let source = Source::new("blur.cu", "#include <cuglass.cuh>\n__global__ void blur() {\n  missing();\n}");
-    refused(source.to_ptx(75), ErrorKind::Compile, "blur.cu(3): error: identifier \"missing\" is undefined");
+    for line_end in ["\n", "\r\n", "\r"] {
+        let source = Source::new(
+            "blur.cu",
+            ["#include <cuglass.cuh>", "__global__ void blur() { // x", "  missing();", "}"].join(line_end),
+        );
+        refused(source.to_ptx(75), ErrorKind::Compile, "blur.cu(3): error: identifier \"missing\" is undefined");
+    }
 }
 
 #[test]

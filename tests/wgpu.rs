@@ -117,9 +117,25 @@ fn a_destroyed_texture_is_an_error_and_the_bridge_goes_on() {
     let (_validation, mut gpu) = bridge();
     let (image, texture) = gpu.image(ImageDesc::rgba8(4, 4), TextureUsages::COPY_SRC).unwrap();
     texture.destroy();
-    refused(gpu.read_image::<u32>(&image), ErrorKind::Other, "destroyed");
+    refused(gpu.read_image::<u32>(&image), ErrorKind::InvalidName, "destroyed");
     let words = gpu.buffer_from(&[3u32]).unwrap();
     assert_eq!(gpu.read_buffer(&words).unwrap(), [3]);
+}
+
+#[test]
+fn a_mistake_in_a_callback_goes_to_the_users_handler() {
+    let (_validation, mut gpu) = bridge();
+    let (device, (send, errors)) = (gpu.device().clone(), std::sync::mpsc::channel());
+    device.on_uncaptured_error(std::sync::Arc::new(move |error| send.send(error.to_string()).unwrap()));
+    let mistake = wgpu::BufferDescriptor {
+        label: Some("mine"),
+        size: 4,
+        usage: BufferUsages::empty(),
+        mapped_at_creation: false,
+    };
+    gpu.queue().on_submitted_work_done(move || drop(device.create_buffer(&mistake)));
+    (0..3).for_each(|_| gpu.wait().unwrap());
+    assert!(errors.try_recv().unwrap().contains("mine"));
 }
 
 #[test]

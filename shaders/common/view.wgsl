@@ -28,6 +28,9 @@ struct Found {
     first: atomic<u32>,
     probe: vec4f,
     anchor: vec2u,
+    // As `low` and `high`, for the upper words of doubles.
+    upper_low: atomic<u32>,
+    upper_high: atomic<u32>,
 }
 
 var<immediate> view: Constants;
@@ -39,7 +42,8 @@ var<immediate> view: Constants;
 const BACKGROUND = vec3f(0.02, 0.02, 0.035);
 
 fn is_nan(v: f32) -> bool { return (bitcast<u32>(v) & 0x7fffffffu) > 0x7f800000u; }
-fn to_key(v: f32) -> u32 { return bitcast<u32>(v) ^ (bitcast<u32>(bitcast<i32>(v) >> 31u) | 0x80000000u); }
+fn key_of(bits: u32) -> u32 { return bits ^ (bitcast<u32>(bitcast<i32>(bits) >> 31u) | 0x80000000u); }
+fn to_key(v: f32) -> u32 { return key_of(bitcast<u32>(v)); }
 fn from_key(key: u32) -> f32 { return bitcast<f32>(select(~key, key ^ 0x80000000u, key >= 0x80000000u)); }
 
 fn widen_range(v: f32) {

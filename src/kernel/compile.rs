@@ -51,8 +51,9 @@ impl Source {
             CString::new(text)
                 .map_err(|_| error!(Compile, "{name} or its options hold a NUL byte"; "pass CUDA C++ as text"))
         };
-        let (text, file, header) =
-            (c_string(self.text.trim_start_matches('\u{feff}'))?, c_string(name)?, c_string(HEADER)?);
+        // NVRTC does not end a line at a carriage return alone, so the first comment would swallow the file.
+        let text = self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let (text, file, header) = (c_string(&text)?, c_string(name)?, c_string(HEADER)?);
         let nvrtc = nvrtc()?;
         let known = nvrtc.architectures.iter().copied().filter(|&known| known as u32 <= architecture).max();
         let target = known.ok_or_else(|| {

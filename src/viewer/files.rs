@@ -88,7 +88,10 @@ impl Files {
             // If ffmpeg has stopped, its own message says why.
             Some(added) => added.or_else(|cause| self.finish().and(Err(unwritable(&self.path, cause)))),
             None => {
-                let (path, size) = (numbered(&self.path, index).unwrap_or(self.path.clone()), self.size);
+                let path = numbered(&self.path, index).filter(|path| extension(path) == "png");
+                let path = path.ok_or_else(|| unwritable(&self.path, "ffmpeg has stopped"))?;
+                // The thread may start after the program has changed its folder.
+                let (path, size) = (std::path::absolute(&path).map_err(|cause| unwritable(&path, cause))?, self.size);
                 let started = std::thread::Builder::new().spawn(move || save_png(&path, size, &texels));
                 self.pending.push_back(started.map_err(|cause| unwritable(&self.path, cause))?);
                 let cores = std::thread::available_parallelism().map_or(1, usize::from);

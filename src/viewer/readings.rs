@@ -34,7 +34,7 @@ pub(super) struct Found {
     first: u32,
     probe: [f32; 4],
     anchor: f64,
-    _padding: u64,
+    upper_keys: [u32; 2],
 }
 
 #[derive(Clone, Copy, Default)]
@@ -62,17 +62,17 @@ impl Found {
         if !of_doubles {
             return Readings { range: range.map(|ends| ends.map(f64::from)), probe: probed.zip(Some(probe)) };
         }
-        let end = |distance: f32| {
-            let (distance, anchor) = (f64::from(distance), self.anchor / self.unit());
-            // What is left of the anchor by a distance that all but cancels it is only rounding.
-            let is_zero = (anchor + distance).abs() < distance.abs() * f64::from(f32::EPSILON);
-            if is_zero { 0.0 } else { (anchor + distance) * self.unit() }
+        // An end is known to 24 bits of its distance, and to 20 bits of itself.
+        let end = |distance: f32, upper: f32| {
+            let (distance, rough) = (f64::from(distance), f64::from_bits(u64::from(upper.to_bits()) << 32));
+            let exact = (self.anchor / self.unit() + distance) * self.unit();
+            if distance.abs() / 16.0 < rough.abs() / self.unit() && exact.is_finite() { exact } else { rough }
         };
+        let range = range
+            .zip(decode_range(&self.upper_keys))
+            .map(|(distances, uppers)| [0, 1].map(|at| end(distances[at], uppers[at])));
         let bits = probe.iter().rev().fold(0, |bits, word| bits << 16 | (word * 65535.0).round() as u64);
-        Readings {
-            range: range.map(|ends| ends.map(end)),
-            probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])),
-        }
+        Readings { range, probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])) }
     }
 }
 
@@ -82,13 +82,15 @@ mod tests {
 
     #[test]
     fn distances_become_the_doubles_that_they_stand_for() {
-        for [low, high] in [[1e9, 1e9 + 0.5], [-1.5e308, 1.5e308], [-3e-310, 0.0], [-0.1, 0.0]] {
+        let key = |bits: u32| bits ^ ((bits.cast_signed() >> 31).cast_unsigned() | 1 << 31);
+        for [low, high] in [[1e9, 1e9 + 0.5], [-f64::MAX, f64::MAX], [-3e-310, 0.0], [-1000.0, -0.001], [-1e9, -1.0]] {
             let (mut found, [_, distance]) = Found::anchored([low, high]);
-            found.keys = [(-0f32).to_bits() ^ u32::MAX, distance.to_bits() | 1 << 31];
+            found.keys = [!key(0), key(distance.to_bits())];
+            found.upper_keys = [!key((low.to_bits() >> 32) as u32), key((high.to_bits() >> 32) as u32)];
             found.probe = bytemuck::cast::<f64, [u16; 4]>(high).map(|word| f32::from(word) / 65535.0);
             let Readings { range, probe } = found.read(Some([1, 2]), true);
             let ends = range.unwrap();
-            assert!(ends[0] == low && (ends[1] - high).abs() <= high.abs() * 1e-6, "{ends:?}");
+            assert!(ends[0] == low && (ends[1] - high).abs() <= high.abs().min(high - low) * 1e-6, "{ends:?}");
             assert_eq!(probe, Some(([1, 2], [high, 0.0, 0.0, 1.0])));
         }
     }

@@ -211,9 +211,12 @@ impl Queue {
                 let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
                 // A delegate may fail after it has submitted, and may give up a device that is still running.
                 state.submitted = number;
-                delegate
-                    .submit(&state.owed, has_commands.then_some(&mut record), &signals)
-                    .inspect_err(|_| _ = self.noted(state, semaphore::value(&self.gpu, self.progress.raw)))?;
+                if let Err(error) = delegate.submit(&state.owed, has_commands.then_some(&mut record), &signals) {
+                    let retired = state.retired.pop_back_if(|(last, _)| *last == number);
+                    self.bin.dropped.lock().extend(retired.into_iter().flat_map(|(_, dropped)| dropped));
+                    let _ = self.noted(state, semaphore::value(&self.gpu, self.progress.raw));
+                    return Err(error);
+                }
             }
             None => {
                 let commands =

@@ -116,7 +116,7 @@ impl Staging {
         } else if let (0, Some(last)) = (offset, self.blocks[block].1) {
             self.queue.wait(last, "an earlier copy")?;
         }
-        (self.current, self.used) = (block, offset + size);
+        (self.current, self.used, self.blocks[block].1) = (block, offset + size, None);
         Ok(Slot { block, offset, size })
     }
 
@@ -170,9 +170,8 @@ impl Staging {
             barrier::record(gpu, commands, Step::AfterCopy, &uses);
             Ok(())
         };
-        // Small uploads share the one signal that is given when their block is full. A failure may still have submitted.
+        // Small uploads share the one signal that is given when their block is full.
         let tracked = direction == Direction::Out || slot.size > PIECE_BYTES / 2;
-        self.blocks[slot.block].1 = None;
         let number = self.queue.enqueue(Batch::default(), tracked, Some(record))?;
         self.blocks[slot.block].1 = tracked.then_some(number);
         Ok(number)

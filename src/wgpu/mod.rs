@@ -85,7 +85,7 @@ impl Bridge {
     pub unsafe fn record(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Vec<CommandBuffer>> {
         self.check_inner()?;
         // SAFETY: the command buffer is recording, and the caller vouches for the rest.
-        self.submitter.catching(|| self.submitter.encode(|commands| unsafe { self.inner.record(commands, build) }))
+        self.submitter.encode(|commands| unsafe { self.inner.record(commands, build) })
     }
 }
 

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use wgpu::hal::api::Vulkan;
 use wgpu::{CommandBuffer, Device, ErrorFilter, Queue, Texture, TextureTransition, TextureUses};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::vulkan::delegate::{Delegate, Record};
 use crate::vulkan::queue::Point;
 
@@ -39,29 +39,42 @@ impl Submitter {
         lost()
     }
 
+    /// Also gives the first error of a kind in these calls, at which wgpu would otherwise panic.
+    fn catching<T>(&self, kind: ErrorFilter, calls: impl FnOnce() -> T) -> (T, Option<wgpu::Error>) {
+        let scope = self.device.push_error_scope(kind);
+        (calls(), pollster::block_on(scope.pop()))
+    }
+
     /// wgpu says nothing of work that a lost device has dropped, but it then gives out no encoder.
     fn check_alive(&self) -> Result<()> {
-        let mut encoder = self.device.create_command_encoder(&Default::default());
-        // SAFETY: nothing is done with the command buffer.
-        let is_alive = unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|raw| raw.is_some()) };
+        let (is_alive, _) = self.catching(ErrorFilter::OutOfMemory, || {
+            let mut encoder = self.device.create_command_encoder(&Default::default());
+            // SAFETY: nothing is done with the command buffer.
+            unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|raw| raw.is_some()) }
+        });
         if is_alive { Ok(()) } else { Err(self.lose()) }
     }
 
-    /// Runs calls on wgpu, and returns its errors, at which it would otherwise panic.
-    pub fn catching<T>(&self, calls: impl FnOnce() -> Result<T>) -> Result<T> {
-        let outer = self.device.push_error_scope(ErrorFilter::Validation);
-        let inner = self.device.push_error_scope(ErrorFilter::OutOfMemory);
-        let done = calls();
-        match [inner, outer].map(|scope| pollster::block_on(scope.pop())) {
-            [None, None] => done,
-            [None, Some(error)] => done.and(Err(Error::other(error.to_string()))),
-            // wgpu gives a device up when one of these calls runs out of memory.
-            [Some(_), _] => Err(self.lose()),
+    /// Makes the command buffers for what `record` records.
+    pub fn encode(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
+        let encode = || self.catching(ErrorFilter::Validation, || self.encode_unchecked(record));
+        let ((encoded, invalid), exhausted) = self.catching(ErrorFilter::OutOfMemory, encode);
+        match exhausted.or(invalid) {
+            Some(error) => self.check_alive().and(encoded).and(Err(Error::other(error.to_string()))),
+            None => encoded,
+        }
+    }
+
+    /// wgpu gives its device up when a submission runs out of memory. With the device alive, it was a user's callback that did.
+    fn send(&self, commands: Vec<CommandBuffer>) -> Result<()> {
+        match self.catching(ErrorFilter::OutOfMemory, || self.queue.submit(commands)) {
+            (_, Some(error)) => self.check_alive().map(|()| log::error!("in a wgpu callback: {error}")),
+            _ => Ok(()),
         }
     }
 
     /// An encoder takes raw commands or wgpu's own and never both, so transitions need one to themselves.
-    pub fn encode(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
+    fn encode_unchecked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
         let mut raw = self.device.create_command_encoder(&Default::default());
         // SAFETY: the command buffer is neither ended nor destroyed.
         let recorded = unsafe {
@@ -69,6 +82,9 @@ impl Submitter {
         };
         let touched = std::mem::take(&mut *self.touched.lock());
         recorded?;
+        // SAFETY: nothing is done with the textures.
+        ensure!(touched.iter().all(|texture| unsafe { texture.as_hal::<Vulkan>() }.is_some()), InvalidName,
+            "the image's wgpu texture has been destroyed"; "drop the texture in place of destroying it, or make a new pair");
         let transitions = (!touched.is_empty()).then(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             let all = touched.iter().map(|texture| TextureTransition { texture, selector: None, state: AT_REST });
@@ -87,8 +103,7 @@ impl Submitter {
         self.with_raw_queue(|queue| {
             signals.iter().for_each(|&(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)))
         })?;
-        self.queue.submit([]);
-        Ok(())
+        self.send(Vec::new())
     }
 }
 
@@ -102,13 +117,13 @@ impl Delegate for Submitter {
             })?;
         }
         if let Some(record) = record {
-            self.catching(|| self.encode(record).map(|commands| _ = self.queue.submit(commands)))?;
+            self.send(self.encode(record)?)?;
         }
         if !signals.is_empty() {
-            self.catching(|| self.signal(signals))?;
+            self.signal(signals)?;
         }
         // A dropped wait would let memory go that CUDA is using, and a dropped signal would strand the stream.
-        if waits.is_empty() && signals.is_empty() { Ok(()) } else { self.catching(|| self.check_alive()) }
+        if waits.is_empty() && signals.is_empty() { Ok(()) } else { self.check_alive() }
     }
 
     fn check(&self) -> Result<()> {
