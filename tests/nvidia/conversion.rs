@@ -1,5 +1,6 @@
 //! `convert` against the CPU.
 
+use cuglass::viewer::{Style, Viewer, ViewerOptions};
 use cuglass::vulkan::{Bridge, Converter};
 use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
 use half::{bf16, f16};
@@ -140,7 +141,24 @@ fn ranges_survive_extremes(gpu: &mut Bridge) {
     }
 }
 
+/// The picture that the viewer saves of an array in a buffer.
+fn shown<T: cuglass::bytemuck::Pod>(values: &[T], array: &ArrayDesc) -> Vec<u8> {
+    let ((_validation, mut gpu), folder) = (rig::recorded(), tempfile::tempdir().unwrap());
+    let (buffer, out) = (gpu.buffer_from(values).unwrap(), folder.path().join("a.png"));
+    let options = ViewerOptions { size: (array.width, array.height), out: Some(out.clone()), ..Default::default() };
+    let style = Style { colormap: Colormap::Grey, color_bar: false, ..Default::default() };
+    Viewer::with_bridge(gpu, options).unwrap().show_array(&buffer, array, &style).unwrap();
+    image::open(out).unwrap().into_rgb8().pixels().map(|pixel| pixel[0]).collect()
+}
+
 gpu_tests! {
+    fn the_viewer_finds_the_range_of_bytes_and_of_doubles_far_from_zero() {
+        let levels = Vec::from_iter(0..=255u8);
+        assert_eq!(shown(&levels, &ArrayDesc::hw(Element::U8, 8, 32)), levels);
+        let backward = Vec::from_iter(levels.iter().rev().map(|&level| 1e15 + f64::from(level)));
+        assert_eq!(shown(&backward, &ArrayDesc::hw(Element::F64, 8, 32).with_strides(255, [-32, -1, 0])), levels);
+    }
+
     fn arrays_that_do_not_fit_are_refused() {
         let (_validation, mut gpu) = rig::lent();
         let (mut image, slice) = (gpu.image(ImageDesc::rgba8(4, 2)).unwrap(), gpu.stream().unwrap().alloc_zeros::<u8>(40).unwrap());

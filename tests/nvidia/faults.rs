@@ -1,4 +1,4 @@
-//! Each driver call fails in turn, and each side is lost at many points. All of it is simulated.
+//! Each driver call fails in turn. All of it is simulated.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,13 +6,12 @@ use std::time::Duration;
 use cuglass::cudarc::driver::CudaStream;
 use cuglass::frames::{Ring, latest};
 use cuglass::vulkan::{Bridge, Host, Options};
-use cuglass::{ErrorKind, ImageDesc, Result, Route, Sampling, gl};
+use cuglass::{ImageDesc, Result, Route, Sampling, gl};
 
-use crate::boundary::{self, Fault, Watch, fail_each_call};
+use crate::boundary::{Watch, fail_each_call};
 use crate::rig::{self, BASIC, FRAME, launch};
 use crate::support::device::{self, Validation};
 use crate::support::gl::Context;
-use crate::support::refused;
 
 /// Makes, launches, lends and drops one of everything, on either bridge, and checks what it can read.
 macro_rules! use_everything {
@@ -42,7 +41,7 @@ macro_rules! use_everything {
     }};
 }
 
-fn use_everything_on_gl(gpu: &mut gl::Bridge, module: &gl::Module, side: &Arc<CudaStream>) -> Result<()> {
+pub fn use_everything_on_gl(gpu: &mut gl::Bridge, module: &gl::Module, side: &Arc<CudaStream>) -> Result<()> {
     use_everything!(gpu, module, side, |_, _| Ok(()))
 }
 
@@ -63,7 +62,7 @@ pub struct Bench {
     side: Arc<CudaStream>,
     route: Route,
     pub watch: Watch,
-    validation: Validation,
+    pub validation: Validation,
 }
 
 impl Bench {
@@ -79,7 +78,7 @@ impl Bench {
         unsafe { Bridge::attach_with(self.host.clone(), stream.clone(), options) }
     }
 
-    fn idle(&self) -> impl FnOnce() + Send + 'static {
+    pub fn idle(&self) -> impl FnOnce() + Send + 'static {
         let (device, context) = (self.host.device.clone(), self.stream.context().clone());
         move || {
             context.synchronize().unwrap();
@@ -88,7 +87,7 @@ impl Bench {
         }
     }
 
-    fn use_everything(&self, gpu: &mut Bridge, module: &cuglass::vulkan::Module) -> Result<()> {
+    pub fn use_everything(&self, gpu: &mut Bridge, module: &cuglass::vulkan::Module) -> Result<()> {
         if self.route != Route::Staged {
             let words = gpu.buffer::<u32>(1)?;
             let (_exported, ticket) = gpu.export(words)?;
@@ -119,86 +118,15 @@ fn each_call_from_attach_to_drop(route: Route) {
     );
 }
 
-/// Checks that every kind of call reports a loss, on either bridge.
-macro_rules! all_is_lost {
-    ($gpu:ident, $kept:ident) => {
-        let lost = |outcome: Result<()>| refused(outcome, ErrorKind::DeviceLost, "");
-        lost($gpu.lend(&mut $kept, |_, _| Ok(())).and($gpu.wait()));
-        lost($gpu.wait());
-        lost($gpu.image(ImageDesc::rgba8(1, 1)).map(drop));
-        lost($gpu.module(BASIC).map(drop));
-        lost($gpu.read_buffer(&$kept).map(drop));
-        lost($gpu.launch(|_| Ok(())).map(drop));
-    };
-}
-
-/// Loses a side after so many calls. Says whether there were that many.
-fn lose(bench: &Bench, fault: Fault, after: usize) -> bool {
-    let mut gpu = bench.attach(&bench.stream).unwrap();
-    let (module, mut kept) = (gpu.module(BASIC).unwrap(), gpu.buffer::<u32>(1).unwrap());
-    let work = move || {
-        let outcome = bench.use_everything(&mut gpu, &module);
-        if !bench.watch.has_struck() {
-            outcome.unwrap();
-            return false;
-        }
-        if fault == Fault::CudaLostBeforeSignal {
-            refused(outcome.and(gpu.wait()), ErrorKind::DeviceLost, "");
-        }
-        all_is_lost!(gpu, kept);
-        assert!(!bench.watch.is_stranded());
-        true
-    };
-    // The drops go after the check, and a loss may strike them too.
-    bench.watch.run(fault, after, bench.idle(), work).0
-}
-
-/// Has `lose` strike at every so many calls, and checks that nothing is left.
-fn lose_at_intervals(watch: &Watch, faults: [Fault; 2], interval: usize, lose: impl Fn(Fault, usize) -> bool) {
-    lose(Fault::Once, usize::MAX);
-    let before = watch.census();
-    for fault in faults {
-        let points = (0..).step_by(interval).take_while(|&after| lose(fault, after));
-        let count = points.inspect(|after| assert_eq!(watch.census(), before, "{fault:?} at {after}")).count();
-        println!("{fault:?} at {count} points");
-        assert!(count > 5);
-    }
-}
-
-fn either_side_is_lost(route: Route) {
-    let bench = Bench::new(route);
-    lose_at_intervals(&bench.watch, [Fault::VulkanLost, Fault::CudaLost], 19, |fault, after| {
-        lose(&bench, fault, after)
-    });
-}
-
-fn either_side_is_lost_on_gl(sharing: gl::Sharing) {
-    let (context, stream, side) = (Context::nvidia(true), device::stream(), device::stream());
-    let (options, watch) =
-        (gl::Options { sharing: Some(sharing), timeout: Duration::from_secs(10), allow_staged: false }, Watch::start());
-    lose_at_intervals(&watch, [Fault::GlLost, Fault::CudaLost], 37, |fault, after| {
-        let loader = boundary::around(context.loader());
-        // SAFETY: the loader is the current context's.
-        let mut gpu = unsafe { gl::Bridge::attach_with(loader, stream.clone(), options.clone()) }.unwrap();
-        let (module, mut kept) = (gpu.module(BASIC).unwrap(), gpu.buffer::<u32>(1).unwrap());
-        let (in_gl, in_cuda, watch, side) = (context.idle(), stream.context().clone(), &watch, &side);
-        let work = move || {
-            let outcome = use_everything_on_gl(&mut gpu, &module, side);
-            if !watch.has_struck() {
-                outcome.unwrap();
-                return false;
-            }
-            all_is_lost!(gpu, kept);
-            true
-        };
-        watch.run(fault, after, move || in_cuda.synchronize().map(|()| in_gl()).unwrap(), work).0
-    });
-}
-
 /// wgpu gives its device up when one of its own calls fails, and a new one is then made.
 #[cfg(feature = "wgpu")]
 fn each_call_under_wgpu(route: Route) {
+    use cuglass::ErrorKind;
+
+    use crate::boundary::Fault;
+    use crate::support::refused;
     use crate::support::wgpu::{Validation, open};
+
     let (validation, stream, watch) = (Validation, device::stream(), Watch::for_wgpu());
     let attach = || {
         let (device, queue) = open(device::Driver::Nvidia, Some(&validation));
@@ -261,31 +189,9 @@ macro_rules! on_routes {
 
 pub(crate) use on_routes;
 
-on_routes!(each_call_in_use, each_call_from_attach_to_drop, either_side_is_lost);
+on_routes!(each_call_in_use, each_call_from_attach_to_drop);
 
 gpu_tests! {
-    fn a_fault_in_lent_work_frees_the_queue_that_waits_for_it() {
-        let bench = Bench::new(Route::Lent);
-        lose(&bench, Fault::Once, usize::MAX);
-        let before = bench.watch.census();
-        assert!(lose(&bench, Fault::CudaLostBeforeSignal, 0));
-        // Debian 12's layer takes the queue's wait for a signal.
-        bench.validation.forgive("any pending signal operation (0)");
-        assert_eq!(bench.watch.census(), before);
-    }
-
-    fn either_side_is_lost_on_gl_memory() {
-        either_side_is_lost_on_gl(gl::Sharing::Memory);
-    }
-
-    fn either_side_is_lost_on_gl_registered() {
-        either_side_is_lost_on_gl(gl::Sharing::Registered);
-    }
-
-    fn either_side_is_lost_on_gl_staged() {
-        either_side_is_lost_on_gl(gl::Sharing::Staged);
-    }
-
     #[cfg(feature = "wgpu")]
     fn each_call_under_wgpu_recorded() {
         each_call_under_wgpu(Route::Recorded);

@@ -58,6 +58,8 @@ mod intercept;
 mod lending;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod long;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod losses;
 mod model;
 mod nv_table;
 #[cfg(unix)]
