@@ -87,7 +87,8 @@ fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
     let later_use = if uses.iter().all(needs_only_image_caches) { (Stage::ALL_COMMANDS, image_use) } else { any_use };
     match step {
         Step::BeforeKernels => (any_write, kernel_use),
-        Step::BeforeFirstKernels => ((Stage::ALL_COMMANDS, Flags::empty()), kernel_use),
+        // wgpu's semaphore is waited for at this stage. Naming a later one would idle the GPU again.
+        Step::BeforeFirstKernels => ((Stage::TOP_OF_PIPE, Flags::empty()), kernel_use),
         Step::BetweenKernels => (kernel_write, kernel_use),
         Step::AfterKernels => (kernel_write, later_use),
         Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),

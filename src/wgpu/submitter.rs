@@ -39,15 +39,15 @@ impl Submitter {
         lost()
     }
 
-    /// Also gives the first error of a kind in these calls, at which wgpu would otherwise panic.
-    fn catching<T>(&self, kind: ErrorFilter, calls: impl FnOnce() -> T) -> (T, Option<wgpu::Error>) {
-        let scope = self.device.push_error_scope(kind);
+    /// Also says whether these calls ran out of memory, at which wgpu would otherwise panic.
+    fn catching<T>(&self, calls: impl FnOnce() -> T) -> (T, Option<wgpu::Error>) {
+        let scope = self.device.push_error_scope(ErrorFilter::OutOfMemory);
         (calls(), pollster::block_on(scope.pop()))
     }
 
     /// wgpu says nothing of work that a lost device has dropped, but it then gives out no encoder.
     fn check_alive(&self) -> Result<()> {
-        let (is_alive, _) = self.catching(ErrorFilter::OutOfMemory, || {
+        let (is_alive, _) = self.catching(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             // SAFETY: nothing is done with the command buffer.
             unsafe { encoder.as_hal_mut::<Vulkan, _, _>(|raw| raw.is_some()) }
@@ -57,17 +57,15 @@ impl Submitter {
 
     /// Makes the command buffers for what `record` records.
     pub fn encode(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<Vec<CommandBuffer>> {
-        let encode = || self.catching(ErrorFilter::Validation, || self.encode_unchecked(record));
-        let ((encoded, invalid), exhausted) = self.catching(ErrorFilter::OutOfMemory, encode);
-        match exhausted.or(invalid) {
-            Some(error) => self.check_alive().and(encoded).and(Err(Error::other(error.to_string()))),
-            None => encoded,
+        match self.catching(|| self.encode_unchecked(record)) {
+            (encoded, Some(error)) => self.check_alive().and(encoded).and(Err(Error::other(error.to_string()))),
+            (encoded, None) => encoded,
         }
     }
 
     /// wgpu gives its device up when a submission runs out of memory. With the device alive, it was a user's callback that did.
     fn send(&self, commands: Vec<CommandBuffer>) -> Result<()> {
-        match self.catching(ErrorFilter::OutOfMemory, || self.queue.submit(commands)) {
+        match self.catching(|| self.queue.submit(commands)) {
             (_, Some(error)) => self.check_alive().map(|()| log::error!("in a wgpu callback: {error}")),
             _ => Ok(()),
         }
