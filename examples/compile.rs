@@ -11,7 +11,7 @@ const OLDEST_GPU: u32 = 60;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let path = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: compile KERNEL.cu")?);
-    let source = Source::new(path.to_string_lossy(), std::fs::read_to_string(&path)?);
+    let source = Source::from_bytes(path.to_string_lossy(), &std::fs::read(&path)?);
     print!("{}", source.to_ptx(OLDEST_GPU)?);
     Ok(())
 }

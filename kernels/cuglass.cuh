@@ -13,6 +13,7 @@ namespace cuglass {
 enum Numeric { Unorm, Snorm, Uint, Sint, Float, Srgb };
 enum Packing { Rgba, Bgra, Packed, Depth, Block };
 enum Shape { D1, D2, D3, Layered1D, Layered2D, Cube, LayeredCube };
+enum Address { Clamp, Wrap, Mirror, Border };
 
 // This thread's element, texel or voxel in a launch over `buffer.grid()` or `image.grid()`.
 CUGLASS_INLINE unsigned long long index() { return (unsigned long long)blockIdx.x * blockDim.x + threadIdx.x; }
@@ -132,6 +133,28 @@ struct At {
     CUGLASS_INLINE Shape shape(Layout layout) const { return form < 0 ? layout.shape() : Shape(form); }
 };
 
+// The texel that position i stands for along an axis. Under Border, one outside stays outside.
+CUGLASS_INLINE int address(int i, int size, unsigned mode) {
+    if (mode == Clamp) return max(0, min(i, size - 1));
+    if (mode == Border) return i;
+    int period = mode == Wrap ? size : 2 * size;
+    int within = i % period + (i % period < 0 ? period : 0);
+    return within < size ? within : period - 1 - within;
+}
+
+// A texel of level 0 by its integer position, which involves neither rounding nor the filter.
+template <class V> CUGLASS_INLINE V fetch(unsigned long long texture, int2 p) {
+    unsigned x, y, z, w;
+    asm("tex.2d.v4.u32.s32 {%0, %1, %2, %3}, [%4, {%5, %6}];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(texture), "r"(p.x), "r"(p.y));
+    using Channel = decltype(V::x);
+    return V{Channel(x), Channel(y), Channel(z), Channel(w)};
+}
+template <> CUGLASS_INLINE float4 fetch<float4>(unsigned long long texture, int2 p) {
+    float4 c;
+    asm("tex.2d.v4.f32.s32 {%0, %1, %2, %3}, [%4, {%5, %6}];" : "=f"(c.x), "=f"(c.y), "=f"(c.z), "=f"(c.w) : "l"(texture), "r"(p.x), "r"(p.y));
+    return c;
+}
+
 }  // namespace detail
 
 // What surfaces and textures have in common.
@@ -216,7 +239,8 @@ struct Surface : Image {
 // An image to sample. V is float4, or uint4 or int4 for a Uint or Sint format.
 struct Texture : Image {
     int levels;
-    int normalized;
+    // Whether coordinates run from 0 to 1 and, if they do, the address modes.
+    unsigned normalized : 1, address_x : 2, address_y : 2;
 
     // A 2D image, at a level of detail or with the gradients that anisotropic filtering needs.
     template <class V = float4> CUGLASS_INLINE V sample(float2 p, float lod = 0) const { return finish(tex2DLod<V>(handle, p.x, p.y, lod)); }
@@ -235,9 +259,15 @@ struct Texture : Image {
         }
     }
 
-    // The centre of a texel in level 0 of a 2D image. Outside it, the address mode applies.
+    // A texel in level 0 of a 2D image, exactly. Outside the image, the address mode applies.
     template <class V = float4> CUGLASS_INLINE V load(int2 p) const {
-        return sample<V>(normalized ? uv(p) : make_float2(p.x + 0.5f, p.y + 0.5f));
+        if (!contains(p)) {
+            if (!normalized) return sample<V>(make_float2(p.x + 0.5f, p.y + 0.5f));
+            p = make_int2(detail::address(p.x, width, address_x), detail::address(p.y, height, address_y));
+            // What is still outside reads the border. No filter reaches the image from a whole image away.
+            if (!contains(p)) return sample<V>(make_float2(-1, -1));
+        }
+        return finish(detail::fetch<V>(handle, p));
     }
 
     // A texel of a buffer's linear texture.

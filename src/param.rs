@@ -33,7 +33,10 @@ impl Param {
 
     pub(crate) fn texture(handle: u64, desc: &ImageDesc, sampling: &Sampling) -> Self {
         let mut param = Self::surface(handle, desc, 0);
-        param.details[4..].copy_from_slice(&[desc.levels, sampling.normalized.into()]);
+        // Coordinates in texels are exact, so only normalised ones need the header to apply the address modes.
+        let [x, y, _] = sampling.address.map(|address| address as u32);
+        let addressing = if sampling.normalized { 1 | x << 1 | y << 3 } else { 0 };
+        param.details[4..].copy_from_slice(&[desc.levels, addressing]);
         param
     }
 

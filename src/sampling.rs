@@ -12,17 +12,17 @@ pub enum Filter {
     Linear,
 }
 
-/// What a coordinate outside the image reads.
+/// What a coordinate outside the image reads. The kernel header knows these by value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Address {
     /// The texel at the edge.
-    Clamp,
+    Clamp = 0,
     /// The image, repeated.
-    Wrap,
+    Wrap = 1,
     /// The image, repeated with every other copy reversed.
-    Mirror,
+    Mirror = 2,
     /// [`Sampling::border`].
-    Border,
+    Border = 3,
 }
 
 /// The settings of a texture object. Start from [`Sampling::LINEAR`] or [`Sampling::NEAREST`].

@@ -65,7 +65,7 @@ fn describe(desc: &ImageDesc, color_target: bool) -> MaybeUninit<sys::CUDA_ARRAY
 impl Array {
     /// Allocates an array of CUDA's own, with undefined contents.
     pub(crate) fn allocate(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         // SAFETY: the driver checks the description.
         unsafe {
             let array = cu_get!(cuMipmappedArrayCreate(describe(desc, false).as_ptr(), desc.levels))?;
@@ -84,7 +84,7 @@ impl Array {
         color_target: bool,
     ) -> Result<Self> {
         let context = &memory.memory.context;
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         let mut mapping = MaybeUninit::<sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC>::zeroed();
         let fields = mapping.as_mut_ptr();
         // SAFETY: the fields are written through raw pointers. The caller vouches for their values.
@@ -113,8 +113,10 @@ impl Array {
         memory: Option<ExternalMemory>,
         desc: &ImageDesc,
     ) -> Self {
-        // SAFETY: promised by the caller, and by the rule for dropping an `Array`.
-        let array = unsafe { Owned::new(context, raw, sys::cuMipmappedArrayDestroy) };
+        // Imported memory is counted when the import is dropped.
+        let bytes = if memory.is_some() { 0 } else { desc.bytes() };
+        // SAFETY: the caller vouches for the array, and an `Array` is dropped only once the GPU is done with it.
+        let array = unsafe { Owned::deferred(context, raw, sys::cuMipmappedArrayDestroy, bytes) };
         Self { objects: Params::new(), array, _memory: memory, desc: *desc }
     }
 
@@ -130,7 +132,7 @@ impl Array {
         self.objects.get(view, || {
             view.check(&self.desc)?;
             let context = &self.array.context;
-            let _current = context.enter()?;
+            let _current = context.enter_relaxed()?;
             // SAFETY: the context is current, and the objects are dropped just before the array.
             let object = unsafe {
                 match view {

@@ -10,23 +10,52 @@ use std::time::{Duration, Instant};
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUstreamCaptureMode as CaptureMode};
 
-use super::Owned;
+use super::deletion::DeletionQueue;
 use super::driver::{self, DeviceInfo, check_ready, cu, cu_get};
+use super::{Marker, Owned};
 use crate::error::{ErrorKind, Result, ensure, persist};
 
-const CAPTURE: &str =
+/// The longest that the host waits for the GPU, where no options say otherwise.
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(super) const CAPTURE: &str =
     "end the capture first; in Rust, begin and end it inside one `lend` closure, and launch the graph inside one";
 
 /// A stream, and through it a context. No method leaves the thread's current context changed.
 pub struct Context {
     stream: ManuallyDrop<Arc<CudaStream>>,
     pub device: DeviceInfo,
+    /// The longest that the host waits for the stream.
+    pub timeout: Duration,
+    pub(super) deletions: Arc<DeletionQueue>,
 }
 
 impl Context {
-    pub fn new(stream: Arc<CudaStream>) -> Result<Arc<Self>> {
+    pub fn new(stream: Arc<CudaStream>, timeout: Duration) -> Result<Arc<Self>> {
         let device = DeviceInfo::of(stream.context().ordinal())?;
-        Ok(Arc::new(Self { stream: ManuallyDrop::new(stream), device }))
+        let deletions = DeletionQueue::of(stream.context(), timeout);
+        Ok(Arc::new(Self { stream: ManuallyDrop::new(stream), device, timeout, deletions }))
+    }
+
+    /// [`Context::new`] for a bridge, whose drops must not wait. The first in a context waits for that context's work.
+    pub fn for_bridge(stream: Arc<CudaStream>, timeout: Duration) -> Result<Arc<Self>> {
+        let context = Self::new(stream, timeout)?;
+        let current = context.enter_relaxed()?;
+        context.deletions.prepare();
+        drop(current);
+        Ok(context)
+    }
+
+    /// The same context with another of its streams.
+    pub fn with_stream(&self, stream: Arc<CudaStream>) -> Result<Arc<Self>> {
+        ensure!(stream.context().cu_ctx() == self.stream.context().cu_ctx(), ForeignResource,
+            "the stream belongs to another CUDA context"; "make it in the context of the bridge's stream");
+        Ok(Arc::new(Self {
+            stream: ManuallyDrop::new(stream),
+            device: self.device.clone(),
+            timeout: self.timeout,
+            deletions: self.deletions.clone(),
+        }))
     }
 
     pub fn stream(&self) -> &Arc<CudaStream> {
@@ -44,8 +73,24 @@ impl Context {
         Ok(restore)
     }
 
+    /// [`Context::enter`] for calls that allocate, free or query, which would invalidate a capture on any stream.
+    pub fn enter_relaxed(&self) -> Result<(Relaxed, Restore)> {
+        let restore = self.enter()?;
+        Ok((Relaxed::begin(), restore))
+    }
+
+    /// Frees all that waits in the deletion queue. This waits for the work on every stream of the context.
+    pub fn free_dropped(&self) -> Result<()> {
+        self.deletions.flush(self.timeout)
+    }
+
+    /// Unloads the modules that have been dropped, ahead of loading another. The context must be current.
+    pub fn unload_dropped_modules(&self) {
+        self.deletions.unload_modules();
+    }
+
     /// Checks that cudarc memory on this stream is in the same context.
-    pub fn check_owns(&self, stream: &CudaStream) -> Result<()> {
+    fn check_owns(&self, stream: &CudaStream) -> Result<()> {
         ensure!(stream.context().cu_ctx() == self.stream.context().cu_ctx(), ForeignResource,
             "the CUDA memory belongs to another context"; "allocate it on the bridge's stream, or in that stream's context");
         Ok(())
@@ -62,18 +107,19 @@ impl Context {
 
     /// Waits for the stream before something that it may be using is freed. Says whether it is idle.
     pub fn settle(&self) -> bool {
-        let waited = persist(|| self.enter()).and_then(|_current| self.wait(Duration::from_secs(60)));
+        let waited = persist(|| self.enter()).and_then(|_current| self.wait());
         waited.err().is_none_or(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
     /// The error of a kernel that has faulted, after which the stream runs nothing. This disturbs no capture.
     pub fn fault(&self) -> Option<crate::Error> {
         let _current = self.enter().ok();
-        let asked = sparing_captures(|| self.check_not_capturing().and_then(|()| self.is_idle()));
+        let asked = self.check_not_capturing().and_then(|()| self.is_idle());
         asked.err().filter(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
     fn is_idle(&self) -> Result<bool> {
+        let _relaxed = Relaxed::begin();
         // SAFETY: the stream is alive.
         check_ready("cuStreamQuery", unsafe { sys::cuStreamQuery(self.stream.cu_stream()) })
     }
@@ -83,7 +129,7 @@ impl Context {
     /// # Safety
     /// The range is mapped until the result is dropped.
     pub(crate) unsafe fn pin(self: &Arc<Self>, pointer: *mut c_void, size: usize) -> Option<Owned<*mut c_void>> {
-        let _current = self.enter().ok()?;
+        let _current = self.enter_relaxed().ok()?;
         // SAFETY: promised by the caller.
         unsafe {
             cu!(cuMemHostRegister_v2(pointer, size, 0)).inspect_err(|error| log::info!("{}", error.problem())).ok()?;
@@ -120,6 +166,19 @@ impl Context {
         ended.map(|()| value)
     }
 
+    /// Runs a user's `work` on another stream, after this stream's work so far and before its later work.
+    pub fn fork_to<T>(self: &Arc<Self>, other: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let marker = Marker::new(self)?;
+        let own = self.stream.cu_stream();
+        let theirs = other.stream.cu_stream();
+        // SAFETY: both streams are alive, and `with_stream` has checked that they share a context.
+        let order = |first, then| unsafe { marker.order(first, then) };
+        let fork = |(): &mut ()| order(own, theirs);
+        // If the GPU cannot keep the order, the host waits in its place.
+        let join = |(): &mut (), _| persist(|| order(theirs, own)).inspect_err(|_| _ = other.wait());
+        other.bracket(&mut (), fork, work, join)
+    }
+
     /// A capture would take in semaphore calls without running them, and the queue would wait for ever.
     /// The context must be current.
     pub fn check_not_capturing(&self) -> Result<()> {
@@ -139,12 +198,16 @@ impl Context {
     }
 
     /// Waits for the stream's work. The context must be current.
-    pub fn wait(&self, limit: Duration) -> Result<()> {
-        // CUDA's own waits have no time limit, so this polls: busily at first, as they do.
+    pub fn wait(&self) -> Result<()> {
+        self.poll_until(|| self.is_idle())
+    }
+
+    /// CUDA's own waits have no time limit, so this polls: busily at first, as they do.
+    pub(super) fn poll_until(&self, is_done: impl Fn() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
-        while !persist(|| self.is_idle())? {
+        while !persist(&is_done)? {
             let waited = start.elapsed();
-            ensure!(waited < limit, Timeout, "the CUDA stream did not finish its work within {limit:?}";
+            ensure!(waited < self.timeout, Timeout, "the CUDA stream did not finish its work within {:?}", self.timeout;
                 "look for a kernel that never ends, or raise Options::timeout");
             if waited > Duration::from_millis(5) {
                 std::thread::sleep(Duration::from_micros(100));
@@ -154,20 +217,31 @@ impl Context {
     }
 }
 
-/// Sets which captures this thread's queries and allocations would break, and returns the old setting.
-/// The driver must be loaded.
-pub fn swap_capture_mode(mut mode: CaptureMode) -> CaptureMode {
-    // SAFETY: the call only swaps the value.
-    unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
-    mode
+/// While this lives, the thread's allocations and queries invalidate no graph capture. The driver must be loaded.
+pub struct Relaxed {
+    previous: CaptureMode,
+    _this_thread: PhantomData<*const ()>,
 }
 
-/// Runs a query that would otherwise break a capture on any stream.
-pub(super) fn sparing_captures<T>(query: impl FnOnce() -> T) -> T {
-    let mode = swap_capture_mode(CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
-    let answer = query();
-    swap_capture_mode(mode);
-    answer
+impl Relaxed {
+    pub fn begin() -> Self {
+        let mut mode = CaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the call only swaps the value.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+        Self { previous: mode, _this_thread: PhantomData }
+    }
+
+    /// Relaxes one of cuglass's own threads for the rest of its life.
+    pub fn for_good() {
+        std::mem::forget(Self::begin());
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: the call only swaps the value.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.previous) };
+    }
 }
 
 /// # Safety
@@ -175,13 +249,18 @@ pub(super) fn sparing_captures<T>(query: impl FnOnce() -> T) -> T {
 unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
     let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
     // SAFETY: promised by the caller. The call only writes the status.
-    unsafe { cu!(cuStreamIsCapturing(stream, &mut status)) }?;
+    let result = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
+    // The default stream gives this while a stream that synchronises with it is capturing.
+    if result == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
+        return Ok(true);
+    }
+    driver::check("cuStreamIsCapturing", result)?;
     Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
 /// # Safety
 /// The stream is alive.
-pub(super) unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
+pub(crate) unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
     // SAFETY: promised by the caller.
     ensure!(!unsafe { is_capturing(stream) }?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
     Ok(())

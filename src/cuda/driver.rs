@@ -10,7 +10,7 @@ use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use libloading::Library;
 
-use super::context::Restore;
+use super::context::{CAPTURE, Restore};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::platform::Platform;
 
@@ -48,7 +48,6 @@ pub(crate) fn failure(call: &str, result: CUresult) -> Error {
     let (kind, remedy) = match result {
         CUDA_ERROR_OUT_OF_MEMORY => (ErrorKind::OutOfMemory, "drop resources that are not in use, or ask for less"),
         CUDA_ERROR_ILLEGAL_ADDRESS
-        | CUDA_ERROR_LAUNCH_TIMEOUT
         | CUDA_ERROR_ASSERT
         | CUDA_ERROR_HARDWARE_STACK_ERROR
         | CUDA_ERROR_ILLEGAL_INSTRUCTION
@@ -57,6 +56,14 @@ pub(crate) fn failure(call: &str, result: CUresult) -> Error {
         | CUDA_ERROR_INVALID_PC
         | CUDA_ERROR_LAUNCH_FAILED => {
             (ErrorKind::DeviceLost, "a kernel faulted: restart the program under compute-sanitizer to find it")
+        }
+        CUDA_ERROR_LAUNCH_TIMEOUT => (
+            ErrorKind::DeviceLost,
+            "the display's watchdog stops a kernel after about two seconds: restart the program, and split the work \
+             into shorter launches or run it on a GPU that drives no display",
+        ),
+        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED | CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => {
+            (ErrorKind::RouteUnavailable, CAPTURE)
         }
         _ => (ErrorKind::Driver, "`cuglass doctor` shows what this machine supports"),
     };
@@ -97,12 +104,22 @@ pub(crate) fn load() -> Result<&'static Driver> {
     DRIVER.get_or_init(open).as_ref().map_err(Error::clone)
 }
 
+fn out_of_addresses(cause: &str) -> Error {
+    error!(OutOfMemory, "CUDA cannot reserve the address space that it starts with: {cause}";
+        "lift the limit on virtual memory (`ulimit -v unlimited`); CUDA reserves many GiB of addresses, and uses few")
+}
+
 fn open() -> Result<Driver> {
     let name = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // SAFETY: NVIDIA's driver library has no initialiser with preconditions.
-    let library = unsafe { Library::new(name) }.map_err(
-        |_| error!(NoDriver, "the CUDA driver ({name}) was not found"; "{}", Platform::detect().cuda_remedy()),
-    )?;
+    let library = unsafe { Library::new(name) }.map_err(|cause| {
+        // The loader's own words tell a missing file from one that could not be mapped.
+        let detail = std::error::Error::source(&cause).map(ToString::to_string).unwrap_or_default();
+        match detail.contains("failed to map") {
+            true => out_of_addresses(&detail),
+            false => error!(NoDriver, "the CUDA driver ({name}) was not found"; "{}", Platform::detect().cuda_remedy()),
+        }
+    })?;
     // SAFETY: every driver has this function, which only writes its result.
     let version = unsafe { cu_get!(cuDriverGetVersion()) }.map_err(|cause| {
         error!(NoDriver, "the CUDA driver does not answer: {}", cause.problem();
@@ -112,9 +129,10 @@ fn open() -> Result<Driver> {
         "the driver supports CUDA {}.{}, and cuglass needs 12.4", version / 1000, version % 1000 / 10;
         "install NVIDIA driver 550 or later");
     // SAFETY: the flags must be 0.
-    unsafe { cu!(cuInit(0)) }.map_err(|cause| {
-        error!(NoDevice, "CUDA finds no GPU that it can use: {}", cause.problem();
-            "check CUDA_VISIBLE_DEVICES, and {}", Platform::detect().cuda_remedy())
+    unsafe { cu!(cuInit(0)) }.map_err(|cause| match cause.kind() {
+        ErrorKind::OutOfMemory => out_of_addresses(cause.problem()),
+        _ => error!(NoDevice, "CUDA finds no GPU that it can use: {}", cause.problem();
+            "check CUDA_VISIBLE_DEVICES, and {}", Platform::detect().cuda_remedy()),
     })?;
     // SAFETY: the fields have the types in cuda.h, and the library is kept beside them.
     unsafe {
@@ -156,6 +174,18 @@ pub fn devices() -> Result<Vec<DeviceInfo>> {
     (0..count as usize).map(DeviceInfo::of).collect()
 }
 
+/// The number of the CUDA device whose memory is at this address.
+pub fn device_of(address: sys::CUdeviceptr) -> Result<usize> {
+    load()?;
+    let mut ordinal: c_int = -1;
+    let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    // SAFETY: the call takes any address, and writes one integer for this attribute.
+    let asked = unsafe { cu!(cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address)) };
+    ensure!(asked.is_ok() && ordinal >= 0, ForeignResource, "CUDA has no memory at address {address:#x}";
+        "pass memory that CUDA has allocated, and that has not been freed");
+    Ok(ordinal as usize)
+}
+
 /// Reads a property of a device that the loaded driver gave out.
 pub(crate) fn attribute(device: sys::CUdevice, which: sys::CUdevice_attribute) -> Result<u32> {
     // SAFETY: the call checks both arguments and only writes its result.
@@ -183,10 +213,17 @@ impl DeviceInfo {
     }
 
     /// Makes a stream in the device's primary context, which the CUDA runtime and PyTorch also use.
-    /// The thread's current context stays as it was.
+    /// The thread's current context stays as it was, and no other stream is waited for.
     pub fn new_stream(&self) -> Result<Arc<CudaStream>> {
         load()?;
         let _restore = Restore::current()?;
-        Ok(CudaContext::new(self.ordinal)?.new_stream()?)
+        let context = CudaContext::new(self.ordinal)?;
+        // While it tracks events, cudarc waits for the whole context before it makes its first stream.
+        // SAFETY: the wait is for slices that were made before the stream, and this `CudaContext` has made none.
+        unsafe { context.disable_event_tracking() };
+        let stream = context.new_stream()?;
+        // SAFETY: there are still no slices, so all of them will be tracked.
+        unsafe { context.enable_event_tracking() };
+        Ok(stream)
     }
 }

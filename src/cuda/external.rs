@@ -9,7 +9,7 @@ use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUexternalMemoryHandleType as MemoryType};
 
 use super::driver::cu_get;
-use super::{Array, Context, LentBuffer, LentBufferMut, LentImage, LentImageMut, Linear, Owned};
+use super::{Array, Context, DEFAULT_TIMEOUT, LentBuffer, LentBufferMut, LentImage, LentImageMut, Linear, Owned};
 use crate::error::{Result, ensure};
 use crate::shape::ImageDesc;
 
@@ -60,7 +60,7 @@ impl ExternalMemory {
     /// - Semaphores keep Vulkan's use of the memory apart from CUDA's.
     pub unsafe fn import(stream: &Arc<CudaStream>, handle: OsHandle, size: u64, dedicated: bool) -> Result<Self> {
         // SAFETY: promised by the caller.
-        unsafe { Self::import_in(&Context::new(stream.clone())?, handle, size, dedicated) }
+        unsafe { Self::import_in(&Context::new(stream.clone(), DEFAULT_TIMEOUT)?, handle, size, dedicated) }
     }
 
     /// Maps `len` elements at an offset in bytes.
@@ -108,10 +108,11 @@ impl ExternalMemory {
             reserved: [0; 16],
         };
         set_handle!(desc, handle);
-        let _current = context.enter()?;
-        // SAFETY: the caller vouches for the description. Mappings keep the import alive.
-        let memory =
-            unsafe { Owned::new(context, cu_get!(cuImportExternalMemory(&desc))?, sys::cuDestroyExternalMemory) };
+        let _current = context.enter_relaxed()?;
+        // SAFETY: the caller vouches for the description. Mappings keep the import alive, and are freed before it.
+        let memory = unsafe {
+            Owned::deferred(context, cu_get!(cuImportExternalMemory(&desc))?, sys::cuDestroyExternalMemory, size)
+        };
         imported(handle);
         Ok(Self { memory: Arc::new(memory), size })
     }

@@ -24,9 +24,10 @@ pub struct Linear {
 impl Linear {
     /// Allocates memory of CUDA's own, with undefined contents.
     pub(crate) fn allocate(context: &Arc<Context>, size: u64) -> Result<Self> {
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         // SAFETY: the allocation is new, and freed by the rule for dropping a `Linear`.
-        let mapping = unsafe { Owned::new(context, cu_get!(cuMemAlloc_v2(size as usize))?, sys::cuMemFree_v2) };
+        let mapping =
+            unsafe { Owned::deferred(context, cu_get!(cuMemAlloc_v2(size as usize))?, sys::cuMemFree_v2, size) };
         Ok(Self { textures: Params::new(), mapping, _memory: None, size })
     }
 
@@ -34,11 +35,12 @@ impl Linear {
     pub(crate) fn map(memory: &ExternalMemory, offset: u64, size: u64) -> Result<Self> {
         memory.check_range(offset, size)?;
         let context = &memory.memory.context;
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         let desc = sys::CUDA_EXTERNAL_MEMORY_BUFFER_DESC { offset, size, flags: 0, reserved: [0; 16] };
         // SAFETY: the range is within the allocation, and `cuMemFree` is the documented way to unmap it.
         let mapping = unsafe {
-            Owned::new(context, cu_get!(cuExternalMemoryGetMappedBuffer(memory.memory.raw, &desc))?, sys::cuMemFree_v2)
+            let address = cu_get!(cuExternalMemoryGetMappedBuffer(memory.memory.raw, &desc))?;
+            Owned::deferred(context, address, sys::cuMemFree_v2, 0)
         };
         Ok(Self { textures: Params::new(), mapping, _memory: Some(memory.clone()), size })
     }
@@ -92,7 +94,7 @@ impl Linear {
         let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?;
         ensure!(self.address().is_multiple_of(step.into()), InvalidSize, "this buffer is not aligned for a texture";
             "place it at a multiple of {step} bytes");
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         // SAFETY: the context is current, the texels lie in this memory, and the object is dropped just before it.
         let object = unsafe { texture::texture(context, backing, format, false, sampling) }?;
         Ok((Param::texture(object.raw, desc, sampling), object))

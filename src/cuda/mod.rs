@@ -2,7 +2,9 @@
 
 mod array;
 mod context;
+mod deletion;
 pub(crate) mod driver;
+pub(crate) mod exit;
 pub(crate) mod external;
 mod lent;
 mod linear;
@@ -11,8 +13,8 @@ mod semaphore;
 mod texture;
 
 pub(crate) use array::{Array, Direction, Flat};
-pub(crate) use context::{Borrowed, Context, swap_capture_mode};
-pub use driver::{DeviceInfo, devices, driver_version};
+pub(crate) use context::{Borrowed, Context, DEFAULT_TIMEOUT, Relaxed, check_not_capturing};
+pub use driver::{DeviceInfo, device_of, devices, driver_version};
 pub use external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
 pub use lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
 pub(crate) use linear::Linear;

@@ -4,16 +4,32 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUresult};
 
-use super::context::{Context, check_not_capturing, sparing_captures};
+use super::context::{Context, check_not_capturing};
 use super::driver::{check_ready, cu, cu_get};
 use crate::error::{Result, persist};
 
+/// When a dropped object is freed.
+enum Release<T> {
+    /// At once, by this call.
+    Now(unsafe fn(T) -> CUresult),
+    /// By this call, from the deletion queue, where it counts as so many bytes.
+    Deferred(unsafe fn(T) -> CUresult, u64),
+    /// As a module, which the deletion queue keeps apart.
+    Module(fn(T) -> sys::CUmodule),
+}
+
 /// A driver object that is destroyed, in its context, when dropped.
-pub(crate) struct Owned<T: Copy> {
+pub(crate) struct Owned<T: Copy + 'static> {
     pub raw: T,
     pub context: Arc<Context>,
-    destroy: unsafe fn(T) -> CUresult,
+    release: Release<T>,
 }
+
+/// A driver handle on its way to another thread.
+struct Handle<T>(T);
+
+// SAFETY: the driver's handles may be used from any thread.
+unsafe impl<T> Send for Handle<T> {}
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl<T: Copy> Send for Owned<T> {}
@@ -25,15 +41,46 @@ impl<T: Copy> Owned<T> {
     /// - `raw` was made in `context`, and `destroy` is the call that frees it.
     /// - Nothing else frees it, and the GPU is done with it when this is dropped.
     pub unsafe fn new(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult) -> Self {
-        Self { raw, context: context.clone(), destroy }
+        Self { raw, context: context.clone(), release: Release::Now(destroy) }
+    }
+
+    /// For an object that holds `bytes` of memory, and whose `destroy` waits for the whole context.
+    ///
+    /// # Safety
+    /// As for [`Owned::new`]. `destroy` may be called after the drop, on another thread.
+    pub unsafe fn deferred(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult, bytes: u64) -> Self {
+        Self { raw, context: context.clone(), release: Release::Deferred(destroy, bytes) }
+    }
+}
+
+impl Owned<sys::CUmodule> {
+    /// # Safety
+    /// The module was loaded in `context`, nothing else unloads it, and the GPU is done with it when this is dropped.
+    pub unsafe fn module(context: &Arc<Context>, raw: sys::CUmodule) -> Self {
+        Self { raw, context: context.clone(), release: Release::Module(|raw| raw) }
     }
 }
 
 impl<T: Copy> Drop for Owned<T> {
     fn drop(&mut self) {
-        if let Ok(_current) = persist(|| self.context.enter()) {
-            // SAFETY: promised to `new`.
-            unsafe { (self.destroy)(self.raw) };
+        match self.release {
+            Release::Now(destroy) => {
+                if let Ok(_current) = persist(|| self.context.enter_relaxed()) {
+                    // SAFETY: the context is current, and `Owned::new` was promised that the object is idle.
+                    unsafe { destroy(self.raw) };
+                }
+            }
+            Release::Deferred(destroy, bytes) => {
+                let handle = Handle(self.raw);
+                let free = move || {
+                    let handle = handle;
+                    // SAFETY: the queue makes the context current, and `Owned::deferred` was promised an idle object.
+                    unsafe { destroy(handle.0) };
+                };
+                self.context.deletions.push(Box::new(free), bytes);
+            }
+            // SAFETY: `Owned::module` was promised that the module is idle, and is unloaded by nothing else.
+            Release::Module(as_module) => unsafe { self.context.deletions.push_module(as_module(self.raw)) },
         }
     }
 }
@@ -86,8 +133,13 @@ impl Marker {
     }
 
     pub fn is_passed(&self) -> Result<bool> {
-        let _current = self.0.context.enter()?;
+        let _current = self.0.context.enter_relaxed()?;
         // SAFETY: the event is alive.
-        check_ready("cuEventQuery", sparing_captures(|| unsafe { sys::cuEventQuery(self.0.raw) }))
+        check_ready("cuEventQuery", unsafe { sys::cuEventQuery(self.0.raw) })
+    }
+
+    /// Waits until the stream has passed the marker.
+    pub fn wait(&self) -> Result<()> {
+        self.0.context.poll_until(|| self.is_passed())
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::driver::{cu, cu_get};
 use super::external::{Settling, imported, set_handle};
-use super::{Context, OsHandle, Owned};
+use super::{Context, DEFAULT_TIMEOUT, OsHandle, Owned};
 use crate::error::{Result, ensure};
 
 /// The two kinds of Vulkan semaphore.
@@ -38,7 +38,7 @@ impl ExternalSemaphore {
     ///   rises, and each binary signal is waited for once before the next.
     pub unsafe fn import(stream: &Arc<CudaStream>, handle: OsHandle, kind: SemaphoreKind) -> Result<Self> {
         // SAFETY: promised by the caller.
-        let mut imported = unsafe { Self::import_in(&Context::new(stream.clone())?, handle, kind) }?;
+        let mut imported = unsafe { Self::import_in(&Context::new(stream.clone(), DEFAULT_TIMEOUT)?, handle, kind) }?;
         imported.semaphore.waits = true;
         Ok(imported)
     }
@@ -63,10 +63,11 @@ impl ExternalSemaphore {
             reserved: [0; 16],
         };
         set_handle!(desc, handle);
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
         // SAFETY: the caller vouches for the description and the drop.
-        let semaphore =
-            unsafe { Owned::new(context, cu_get!(cuImportExternalSemaphore(&desc))?, sys::cuDestroyExternalSemaphore) };
+        let semaphore = unsafe {
+            Owned::deferred(context, cu_get!(cuImportExternalSemaphore(&desc))?, sys::cuDestroyExternalSemaphore, 0)
+        };
         imported(handle);
         let semaphore = Settling { object: ManuallyDrop::new(semaphore), context: context.clone(), waits: false };
         Ok(Self { semaphore, kind, last_signalled: Mutex::new(0) })

@@ -67,7 +67,7 @@ impl<F: Frame<Bridge>> Ring<F, Bridge> {
             let uses = uses([slot]);
             gpu.check(&uses)?;
             let Some(gates) = gates else { return draw(index, slot) };
-            gates[index].acquire(&names(&uses))?;
+            gates[index].acquire(&uses)?;
             let value = draw(index, slot)?;
             gpu.queue().enter()?;
             gpu.order_shader_stores();

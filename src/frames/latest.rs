@@ -12,9 +12,9 @@ use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 
 use super::{Display, Frame, check_bridge, uses};
-use crate::cuda::{Context, Marker};
+use crate::cuda::Marker;
 use crate::error::{Result, ensure};
-use crate::shared::Lender;
+use crate::shared::{Keeper, Lender};
 
 struct Slot<F> {
     frame: F,
@@ -67,10 +67,10 @@ pub fn latest<F: Frame<B>, B: Display>(
     make: impl FnMut(&mut B) -> Result<F>,
 ) -> Result<(Producer<F, B>, Consumer<F, B>)> {
     let own = gpu.lender()?;
-    own.context.check_owns(&stream)?;
     ensure!(&stream != own.context.stream(), RouteUnavailable,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
-    let (frames, lender) = (super::make(gpu, 4, make)?, Lender { context: Context::new(stream)?, ..own });
+    let lender = own.with_stream(stream)?;
+    let frames = super::make(gpu, 4, make)?;
     gpu.swap(&uses(&frames), &[])?;
     gpu.finish()?;
     let slot = |frame| Ok(Slot { frame, filled: Marker::new(&lender.context)?, number: 0 });
@@ -82,7 +82,7 @@ pub fn latest<F: Frame<B>, B: Display>(
     Ok((Producer { exchange: exchange.clone(), count: 0 }, Consumer { exchange, shown: None }))
 }
 
-/// The simulation's end of an exchange. Dropping it waits for its stream.
+/// The simulation's end of an exchange.
 pub struct Producer<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
     exchange: Arc<Exchange<F, B>>,
     count: u64,
@@ -144,10 +144,9 @@ impl<F, B: Display> Drop for Taken<'_, F, B> {
 
 impl<F: Frame<B>, B: Display> Drop for Producer<F, B> {
     fn drop(&mut self) {
-        if !self.exchange.lender.context.settle() {
-            std::mem::forget(self.exchange.clone());
-        }
         self.exchange.state.lock().closed = true;
+        let lender = &self.exchange.lender;
+        lender.queue.retire_behind(&lender.context, Box::new(self.exchange.clone()));
     }
 }
 

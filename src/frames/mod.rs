@@ -52,7 +52,7 @@ mod seam {
 /// What a frame on bridge `B` is made of: an [`Image`], a [`Buffer`], or a pair of frames.
 ///
 /// A producer writes all of a frame. What it finds there beforehand is unspecified.
-pub trait Frame<B: Graphics>: Send {
+pub trait Frame<B: Graphics>: Send + 'static {
     /// What the producer's closure receives.
     type Lent<'a>
     where

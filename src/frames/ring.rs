@@ -1,11 +1,13 @@
 //! A ring of frames, all of which are drawn.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use cudarc::driver::CudaStream;
 
 use super::{Display, Frame, check_bridge, uses};
 use crate::error::{Result, ensure};
+use crate::kernel::args::Resource;
 use crate::shared::{Keeper, Lender};
 
 const MOST_SLOTS: usize = 64;
@@ -14,7 +16,6 @@ const MOST_SLOTS: usize = 64;
 ///
 /// CUDA holds each slot from one draw to the next, so it can fill several while the renderer waits, and they
 /// share one switch between the two. That raises throughput and leaves latency as it is.
-/// Dropping a ring waits for the stream.
 pub struct Ring<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
     slots: Vec<F>,
     lender: Lender<B>,
@@ -29,10 +30,17 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
         ensure!((1..=MOST_SLOTS).contains(&slots), InvalidSize, "a ring cannot have {slots} slots"; "give it 1 to {MOST_SLOTS}");
         let (slots, lender) = (super::make(gpu, slots, make)?, gpu.lender()?);
         let gates = gpu.open(&Vec::from_iter(slots.iter().map(|slot| uses([slot]))))?;
+        for (resource, _) in uses(&slots) {
+            match resource {
+                Resource::Image(image) => image.is_in_ring.store(true, Ordering::Relaxed),
+                Resource::Buffer(buffer) => buffer.is_in_ring.store(true, Ordering::Relaxed),
+            }
+        }
         Ok(Self { slots, lender, gates, filled: 0, drawn: 0 })
     }
 
-    /// The frames, for making descriptors and framebuffers. Commands may use one only inside `draw`.
+    /// The frames, for making descriptors and framebuffers. Commands may use one only inside `draw`,
+    /// so the bridge's own reads, copies and launches refuse them.
     pub fn slots(&self) -> &[F] {
         &self.slots
     }
@@ -86,8 +94,7 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
 impl<F: Frame<B>, B: Display> Drop for Ring<F, B> {
     fn drop(&mut self) {
         // The queue never waits for a fill that is not drawn, so it cannot tell when the slots are free.
-        if !self.lender.context.settle() {
-            std::mem::forget((std::mem::take(&mut self.slots), self.gates.take()));
-        }
+        let slots = std::mem::take(&mut self.slots);
+        self.lender.queue.retire_behind(&self.lender.context, Box::new((slots, self.gates.take())));
     }
 }

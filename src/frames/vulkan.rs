@@ -35,7 +35,7 @@ impl Display for Bridge {
     }
 
     fn after_fill(gates: &mut Timelines, fill: u64, _: u64) -> Result<()> {
-        gates.pairs[1].cuda.signal(fill + 1)
+        gates.signal_from_cuda(fill + 1)
     }
 
     fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<u64> {

@@ -8,7 +8,7 @@ use super::resource::{BufferCore, ImageCore, Side};
 use super::{Bridge, Buffer, Image, storage};
 use crate::ImageDesc;
 use crate::cuda::Context;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::shared::buffer::byte_size;
 
 impl Bridge {
@@ -20,7 +20,7 @@ impl Bridge {
     /// - It is adopted only once at a time.
     /// - If it is deleted before the result's last use, no new object has taken its name by then.
     pub unsafe fn adopt_texture(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
+        self.queue.enter()?;
         let (target, desc) = storage::of_texture(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), target, desc)
     }
@@ -30,7 +30,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_renderbuffer(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
+        self.queue.enter()?;
         let desc = storage::of_renderbuffer(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), glow::RENDERBUFFER, desc)
     }
@@ -40,7 +40,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_buffer<T: Pod>(&mut self, name: u32) -> Result<Buffer<T>> {
-        self.queue.enter().and_then(|()| self.queue.free_dropped())?;
+        self.queue.enter()?;
         let storage = storage::of_buffer(&self.queue.api, name)?;
         let size = byte_size::<T>(storage as usize / size_of::<T>().max(1))?;
         self.wrap_buffer(Name::adopt(&self.queue.api, name), size, storage)
@@ -52,7 +52,10 @@ impl Bridge {
         register: impl FnOnce(&std::sync::Arc<Context>) -> Result<Registration>,
     ) -> Result<Side<View, Donated>> {
         Ok(match &self.link {
-            Ok(link) if link.shared => Side::Registered(Mapping::new(), register(&link.context)?),
+            Ok(link) if link.shared => {
+                self.queue.unregister_dropped()?;
+                Side::Registered(Mapping::new(), register(&link.context)?)
+            }
             _ => Side::Staged(Default::default()),
         })
     }
@@ -68,6 +71,11 @@ impl Bridge {
 
     /// Takes a buffer with this much storage, while the context is current.
     pub(super) fn wrap_buffer<T: Pod>(&self, name: Name, size: u64, storage: u64) -> Result<Buffer<T>> {
+        let is_registered = self.link.as_ref().is_ok_and(|link| link.shared);
+        // CUDA reports the size of a registered buffer modulo 4 GiB.
+        ensure!(!is_registered || storage < 1 << 32, InvalidSize,
+            "CUDA cannot register a buffer of {storage} bytes";
+            "split it into buffers of under 4 GiB, or have a bridge with Sharing::Memory make it");
         // SAFETY: the buffer has storage, and the link is shared.
         let side = self.side(|context| unsafe { Registration::buffer(context, name.raw) })?;
         Ok(Buffer::new(&self.queue, BufferCore { side, name, size, storage }))

@@ -15,7 +15,7 @@ use super::transfer::Scratch;
 use super::{Module, registered};
 use crate::cuda;
 use crate::error::{Error, Result, error};
-use crate::kernel::{self, ModuleOptions, Reason, Report};
+use crate::kernel::{self, ModuleOptions, Reason, Report, Route};
 use crate::platform::Platform;
 use crate::shared::module::{Loaded, check_pin};
 use crate::shared::{Graphics, Keeper, Link};
@@ -37,6 +37,7 @@ pub enum Sharing {
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Pins how the resources that the bridge makes are shared. If the machine cannot do that, it is an error.
+    /// With `None`, `CUGLASS_ROUTE` may pin the lent or the staged route.
     pub sharing: Option<Sharing>,
     /// Allows staging where the context is not on CUDA's GPU.
     pub allow_staged: bool,
@@ -46,11 +47,25 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { sharing: None, allow_staged: false, timeout: Duration::from_secs(60) }
+        Self { sharing: None, allow_staged: false, timeout: cuda::DEFAULT_TIMEOUT }
     }
 }
 
 impl Options {
+    /// The same options, with any route that `CUGLASS_ROUTE` pins.
+    pub(super) fn with_env(self) -> Result<Self> {
+        if self.sharing.is_some() {
+            return Ok(self);
+        }
+        match Route::pinned(None)? {
+            None => Ok(self),
+            Some(Route::Lent) => Ok(Self { allow_staged: false, ..self }),
+            Some(Route::Staged) => Ok(Self { sharing: Some(Sharing::Staged), ..self }),
+            Some(Route::Recorded) => Err(error!(RouteUnavailable,
+                "CUGLASS_ROUTE pins the recorded route, and OpenGL cannot record kernels"; "unset it, or set it to lent")),
+        }
+    }
+
     pub(super) fn may_stage(&self) -> bool {
         self.sharing.map_or(self.allow_staged, |sharing| sharing == Sharing::Staged)
     }
@@ -144,7 +159,8 @@ impl Bridge {
         stream: Option<Arc<CudaStream>>,
         options: Options,
     ) -> Result<Self> {
-        let context = stream.map(cuda::Context::new).transpose()?;
+        let options = if stream.is_some() { options.with_env()? } else { options };
+        let context = stream.map(|stream| cuda::Context::for_bridge(stream, options.timeout)).transpose()?;
         let mut link = Err(
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless"),
         );
@@ -216,9 +232,15 @@ impl Bridge {
         Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report: self.report()? }))
     }
 
-    /// Waits for the context's commands and the stream's work.
+    /// Waits for the context's commands and the stream's work. It also unregisters what has been dropped, for which
+    /// CUDA waits for its other streams too.
     pub fn wait(&mut self) -> Result<()> {
-        self.queue.enter().and_then(|()| self.queue.finish())
+        self.queue.enter()?;
+        self.queue.finish()?;
+        // A dropped ring lets go of its slots only once the stream has passed them.
+        self.queue.bin().release_passed();
+        self.queue.enter()?;
+        self.queue.unregister_dropped()
     }
 }
 

@@ -98,7 +98,7 @@ impl Bridge {
         let most = self.stream().map_or(Ok(isize::MAX as usize), |stream| total(stream.context().cu_device()))? as u64;
         ensure!(bytes <= most, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
         match allocate(self) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.wait().and_then(|()| allocate(self)),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
             result => self.queue.watched(result),
         }
     }

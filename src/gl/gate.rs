@@ -16,7 +16,7 @@ use super::queue::Queue;
 use super::resource::Side;
 use crate::cuda::external;
 use crate::error::Result;
-use crate::kernel::args::{MAX_ARGS, Resource, Use, distinct};
+use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
 use crate::shared::Retiring;
 use crate::vulkan::donor::{Donated, Donor};
 
@@ -44,6 +44,8 @@ pub struct Gate {
     /// To CUDA, and from it.
     semaphores: Retiring<[(Name, Donated); 2], Queue>,
     last: Cell<Step>,
+    /// One byte, through which `refresh` copies.
+    scratch: Retiring<Name, Queue>,
     functions: Arc<Functions>,
 }
 
@@ -76,7 +78,14 @@ impl Gate {
             crate::Result::<_>::Ok((name, donated))
         };
         let semaphores = Retiring::new(queue, [semaphore()?, semaphore()?]);
-        Ok(Self { semaphores, last: Cell::new(Step::Acquire), functions: gl.clone() })
+        let api = &queue.api;
+        // SAFETY: the context is current, and the buffer is new.
+        let scratch = unsafe {
+            let scratch = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
+            (api.NamedBufferStorage)(scratch.raw, 1, std::ptr::null(), 0);
+            Retiring::new(queue, scratch)
+        };
+        Ok(Self { semaphores, last: Cell::new(Step::Acquire), scratch, functions: gl.clone() })
     }
 
     fn in_gl(&self, direction: usize, [buffers, textures]: &[Names; 2]) -> Result<()> {
@@ -126,8 +135,28 @@ impl Gate {
     }
 
     /// OpenGL waits for the stream's last leave.
-    pub(crate) fn acquire(&self, names: &[Names; 2]) -> Result<()> {
-        self.go_to(Step::Acquire, names)
+    pub(crate) fn acquire(&self, uses: &[Use<Bridge>]) -> Result<()> {
+        self.go_to(Step::Acquire, &names(uses))?;
+        for (resource, access) in distinct(uses) {
+            if let Resource::Buffer(buffer) = resource
+                && matches!(buffer.side, Side::Memory(..))
+                && access != Access::Read
+            {
+                self.refresh(&buffer.name);
+            }
+        }
+        Ok(())
+    }
+
+    /// NVIDIA's driver keeps a copy of what `glGetBufferSubData` has read, and drops it only when OpenGL itself writes
+    /// to the buffer. So this writes one byte over itself.
+    fn refresh(&self, buffer: &Name) {
+        let copy = buffer.api.CopyNamedBufferSubData;
+        // SAFETY: the wait before this has checked that the context is current, and both buffers have a first byte.
+        unsafe {
+            copy(buffer.raw, self.scratch.raw, 0, 0, 1);
+            copy(self.scratch.raw, buffer.raw, 0, 0, 1);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Handing resources to the CUDA stream and back.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
@@ -13,6 +14,7 @@ use crate::cuda::{Array, Context, Direction, Linear};
 use crate::error::{Error, Result, ensure, persist};
 use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
+use crate::shared::graphics::check_at_rest;
 use crate::shared::module::{self, Plan};
 use crate::shared::{Graphics, Keeper, part};
 
@@ -44,7 +46,7 @@ impl Bridge {
     /// keeps this order; the CPU waits only when staging. The resources come back after an error or a panic too.
     /// See [`Lend`] for what can be lent. A registered resource's address may differ from one call to the next.
     ///
-    /// `work` must leave the context current, and join any other stream that it uses to this one.
+    /// `work` must leave the context current. For work on any other stream, use [`Bridge::lend_to`].
     pub fn lend<R: Lend<Self>, T>(
         &mut self,
         resources: R,
@@ -61,6 +63,7 @@ impl Bridge {
         let (mut plan, link) = (Plan::new(), self.link()?.clone());
         build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only: false })?;
         let uses = Uses::from_iter(plan.uses(plan.steps()).iter().cloned());
+        check_at_rest(&self.queue, &uses)?;
         self.hand_off(&uses, || {
             plan.resolve(|image, view| image.cuda(&link)?.param(view), |buffer, view| buffer.cuda(&link)?.param(view))?;
             // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
@@ -119,13 +122,13 @@ impl Bridge {
             let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));
             if names.iter().any(|names| !names.is_empty()) {
                 let gate = &self.objects()?.gate;
-                gate.leave().and_then(|()| gate.acquire(&names))?;
+                gate.leave().and_then(|()| gate.acquire(uses))?;
             }
             unmapped
         });
         // If the GPU cannot keep the order, the host waits in its place.
         taken.inspect_err(|_| {
-            let _ = context.wait(self.queue.timeout());
+            let _ = context.wait();
             self.unmap_later(context, uses);
         })
     }
@@ -151,7 +154,7 @@ impl Bridge {
     fn refresh(&self, resource: &Resource<Self>) -> Result<()> {
         // SAFETY: views are handed out only while a resource is with CUDA, to whoever has it alone, and it has
         // only now gone there. They describe what is mapped, and are made again if that changes.
-        let old: Option<Box<dyn Send>> = unsafe {
+        let old: Option<Box<dyn Any + Send>> = unsafe {
             match resource {
                 Resource::Image(image) => {
                     let Side::Registered(mapping, registration) = &image.side else { return Ok(()) };

@@ -30,7 +30,11 @@ impl Drop for Own {
 }
 
 fn egl_failed(cause: impl std::fmt::Display) -> Error {
-    error!(NoDriver, "EGL gives no OpenGL 4.5 context: {cause}"; "install libegl1 and the GPU's driver, or attach to a context of your own")
+    let remedy = match cfg!(windows) {
+        true => "NVIDIA's Windows driver has no EGL, so open a window and attach to its context",
+        false => "install libegl1 and the GPU's driver, or attach to a context of your own",
+    };
+    error!(NoDriver, "EGL gives no OpenGL 4.5 context: {cause}"; "{remedy}")
 }
 
 /// Makes a context on a device, and makes it current.
@@ -61,6 +65,7 @@ impl Bridge {
 
     /// [`Bridge::headless`] with options.
     pub fn headless_with(options: Options) -> Result<Self> {
+        let options = options.with_env()?;
         let in_cuda = cuda::devices()?;
         let devices = Vec::from_iter(Device::query_devices().map_err(egl_failed)?);
         let mut failure = egl_failed("it has no device");

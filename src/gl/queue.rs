@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::api::Api;
+use super::resource::is_registered;
 use crate::cuda::{self, Marker};
 use crate::error::{ErrorKind, Result, ensure, persist};
 use crate::shared::loss::{LOOK_EVERY, Loss};
@@ -53,6 +54,9 @@ impl Drop for Fence {
 pub struct Queue {
     bin: Bin,
     retired: Mutex<VecDeque<(Fence, Option<Marker>, Dropped)>>,
+    /// Registered resources that the GPU has passed. Unregistering one waits for every stream in the CUDA context,
+    /// and can be done only on this thread. So they stay until a call that waits for as much anyway.
+    to_unregister: Mutex<Dropped>,
     /// The ends of hand-offs that found no context current.
     deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     timeout: Duration,
@@ -62,8 +66,15 @@ pub struct Queue {
 
 impl Queue {
     pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
-        let (bin, retired, deferred) = Default::default();
-        Arc::new(Self { bin, retired, deferred, timeout, loss: Loss::new(cuda), api: Arc::new(api) })
+        Arc::new(Self {
+            bin: Bin::default(),
+            retired: Mutex::default(),
+            to_unregister: Mutex::default(),
+            deferred: Mutex::default(),
+            timeout,
+            loss: Loss::new(cuda),
+            api: Arc::new(api),
+        })
     }
 
     fn noted<T>(&self, result: Result<T>) -> Result<T> {
@@ -85,6 +96,7 @@ impl Queue {
 
     /// The context must be current.
     fn free_passed(&self) -> Result<()> {
+        self.bin.release_passed();
         if !self.bin.dropped.lock().is_empty() {
             let mut dropped = self.bin.dropped.lock();
             let marker = self.loss.cuda.as_ref().map(Marker::now).transpose()?;
@@ -96,7 +108,8 @@ impl Queue {
             && marker.as_ref().map_or(Ok(true), Marker::is_passed)?
             && fence.is_passed(Duration::ZERO)?
         {
-            retired.pop_front();
+            let passed = retired.pop_front().into_iter().flat_map(|(.., dropped)| dropped);
+            self.to_unregister.lock().extend(passed.filter(|object| is_registered(&**object)));
         }
         Ok(())
     }
@@ -111,10 +124,15 @@ impl Queue {
         deferred.into_iter().for_each(|work| work());
     }
 
-    /// Waits if anything that was dropped is still to be freed, since it may hold a registration of the same name.
-    pub(super) fn free_dropped(&self) -> Result<()> {
-        let is_clear = self.retired.lock().is_empty();
-        if is_clear { Ok(()) } else { self.finish() }
+    /// Unregisters every resource that was dropped, ahead of registering one that may have the same name.
+    /// It follows `enter`, which has given a fence to all that was dropped.
+    pub(super) fn unregister_dropped(&self) -> Result<()> {
+        let is_registered = |(.., dropped): &(_, _, Dropped)| dropped.iter().any(|object| is_registered(&**object));
+        if self.retired.lock().iter().any(is_registered) {
+            return self.finish();
+        }
+        self.to_unregister.lock().clear();
+        Ok(())
     }
 
     /// Waits for the context's commands, if it is current.
@@ -135,10 +153,10 @@ impl Queue {
 
     /// Waits for both APIs, and frees all that was dropped.
     pub(super) fn finish(&self) -> Result<()> {
-        let mut all = Vec::from_iter(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
+        let mut all = std::mem::take(&mut *self.to_unregister.lock());
+        all.extend(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
         all.append(&mut self.bin.dropped.lock());
-        let stream =
-            self.loss.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait(self.timeout)));
+        let stream = self.loss.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait()));
         // A lost device runs nothing, so its objects may go. One that is only late keeps them.
         self.noted(stream).and_then(|()| self.wait_for_gl()).inspect_err(|error| {
             if error.kind() != ErrorKind::DeviceLost {
@@ -149,10 +167,6 @@ impl Queue {
 }
 
 impl Keeper for Queue {
-    fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
     fn bin(&self) -> &Bin {
         &self.bin
     }
@@ -168,7 +182,7 @@ impl Keeper for Queue {
         self.run_deferred();
         self.bin.orphaned.store(true, Ordering::SeqCst);
         if !self.bin.leaked.load(Ordering::SeqCst)
-            && let Err(error) = persist(|| self.finish())
+            && let Err(error) = persist(|| self.bin.release_all().and_then(|()| self.finish()))
             && error.kind() != ErrorKind::DeviceLost
         {
             self.leak(&error);

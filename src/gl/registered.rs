@@ -52,7 +52,7 @@ impl Registration {
         call: &str,
         register: impl FnOnce(*mut CUgraphicsResource) -> CUresult,
     ) -> Result<Self> {
-        let (_current, mut raw) = (context.enter()?, std::ptr::null_mut());
+        let (_current, mut raw) = (context.enter_relaxed()?, std::ptr::null_mut());
         check(call, register(&raw mut raw))?;
         // SAFETY: promised by the caller. With no OpenGL context current, unregistering only fails.
         let resource = unsafe { Owned::new(context, raw, sys::cuGraphicsUnregisterResource) };

@@ -1,5 +1,6 @@
 //! The OpenGL and CUDA objects behind images and buffers.
 
+use std::any::Any;
 use std::num::NonZeroU32;
 use std::sync::OnceLock;
 
@@ -68,6 +69,12 @@ impl BufferCore {
             Side::Staged(copy) => get_or_make(copy, || cuda::Linear::allocate(&link.context, self.size)),
         }
     }
+}
+
+/// Whether a dropped object is an image or a buffer that CUDA has registered.
+pub(super) fn is_registered(object: &dyn Any) -> bool {
+    object.downcast_ref::<ImageCore>().is_some_and(|image| image.side.registration().is_some())
+        || object.downcast_ref::<BufferCore>().is_some_and(|buffer| buffer.side.registration().is_some())
 }
 
 fn nonzero(name: &Name) -> NonZeroU32 {

@@ -145,7 +145,7 @@ unsafe fn copy(api: &Arc<Api>, direction: Direction, piece: Part<'_, Bridge>, ho
                 copy_renderbuffer(api, direction, image, &region, host)?
             }
             (Part::Image(image, region), _) => copy_texture(api, direction, image.name.raw, &image.desc, &region, host),
-            // NVIDIA's driver keeps what it has read from a buffer, and does not see that CUDA has changed it since.
+            // NVIDIA's driver would keep a copy of all of a buffer that is read directly.
             (Part::Buffer(buffer, start, size), Direction::Out) => {
                 let copy = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
                 (api.NamedBufferStorage)(

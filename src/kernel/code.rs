@@ -38,8 +38,8 @@ fn elf_is_whole(elf: &[u8]) -> Option<()> {
 
 /// PTX as a C string, without a byte order mark or the padding that tools append.
 fn text(bytes: &[u8]) -> Option<CString> {
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim_start_matches('\u{feff}').trim_end_matches('\0');
+    let text = super::includes::decode(bytes);
+    let text = text.trim_end_matches('\0');
     CString::new(text).ok().filter(|_| text.contains(".version") && text.contains(".target"))
 }
 
@@ -112,6 +112,6 @@ mod tests {
     #[test]
     fn ptx_loses_its_byte_order_mark_and_terminator() {
         let code = Code::parse("\u{feff}.version 8.4\r\n.target sm_60\r\n\0".as_bytes(), "m", 90).unwrap();
-        assert_eq!(code.ptx.unwrap().as_c_str(), c".version 8.4\r\n.target sm_60\r\n");
+        assert_eq!(code.ptx.unwrap().as_c_str(), c".version 8.4\n.target sm_60\n");
     }
 }

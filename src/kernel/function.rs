@@ -6,6 +6,7 @@ use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 
 use super::args::{Backend, Value};
+use crate::cuda::Context;
 use crate::cuda::driver::{self, check, cu, cu_get};
 use crate::error::{Result, ensure};
 use crate::param::{BufferView, ImageView};
@@ -20,11 +21,21 @@ pub(super) struct Limits {
     pub block: [u32; 3],
 }
 
+/// Whether a kernel needs a cooperative launch, in which all its blocks run at once and can synchronise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cooperative {
+    No,
+    Yes,
+    /// Machine code does not say. Such a launch harms no kernel, so it gets one whenever its grid allows.
+    Unknown,
+}
+
 pub(crate) struct Function {
     pub name: CString,
     raw: sys::CUfunction,
     pub(super) param_sizes: Vec<usize>,
     pub(super) required_block: Option<[u32; 3]>,
+    pub(super) cooperative: Cooperative,
     limits: Limits,
     max_threads: u32,
     static_shared: u32,
@@ -74,6 +85,7 @@ impl Function {
                 raw,
                 param_sizes,
                 required_block: None,
+                cooperative: Cooperative::No,
                 limits,
                 max_threads: cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, raw))?.cast_unsigned(),
                 static_shared: static_shared.cast_unsigned(),
@@ -91,7 +103,7 @@ impl Function {
         self.limits.grid = std::array::from_fn(|axis| self.limits.grid[axis].min(most[axis]));
     }
 
-    pub(super) fn check_shape(&self, config: &LaunchConfig) -> Result<()> {
+    pub fn check_shape(&self, config: &LaunchConfig) -> Result<()> {
         let (grid, block) = (<[u32; 3]>::from(config.grid_dim), <[u32; 3]>::from(config.block_dim));
         for (what, size, most) in [("grid", grid, self.limits.grid), ("block", block, self.limits.block)] {
             ensure!((0..3).all(|axis| (1..=most[axis]).contains(&size[axis])), LaunchShape,
@@ -110,6 +122,28 @@ impl Function {
             "kernel `{}` would use {shared} bytes of shared memory ({} of them static), and its module allows {}",
             self.name(), self.static_shared, self.max_shared;
             "use less, or raise ModuleOptions::max_shared_memory; above 48 KiB a module is lent");
+        Ok(())
+    }
+
+    /// Checks that all the blocks of a cooperative kernel fit on the GPU at once. The shape has been checked.
+    pub fn check_cooperative_grid(&self, context: &Context, config: &LaunchConfig) -> Result<()> {
+        if self.cooperative != Cooperative::Yes {
+            return Ok(());
+        }
+        let (x, y, z) = config.block_dim;
+        let threads = x * y * z;
+        let shared = config.shared_mem_bytes as usize;
+        let _current = context.enter()?;
+        // SAFETY: the function is alive and in this context, and the call only writes its result.
+        let on_each =
+            unsafe { cu_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.raw, threads.cast_signed(), shared)) }?;
+        let multiprocessors = context.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+        let most = on_each.cast_unsigned() * multiprocessors;
+        let (x, y, z) = config.grid_dim;
+        let blocks = u64::from(x) * u64::from(y) * u64::from(z);
+        ensure!(blocks <= most.into(), LaunchShape,
+            "kernel `{}` uses the grid's cooperative group, so its {blocks} blocks would all have to run at once", self.name();
+            "launch at most {most} blocks of {threads} threads, and have each thread loop over its share");
         Ok(())
     }
 
@@ -145,6 +179,15 @@ impl Function {
     pub unsafe fn launch(&self, stream: sys::CUstream, config: &LaunchConfig, params: &[*const c_void]) -> Result<()> {
         let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), shared_mem_bytes } = *config;
         let params = params.as_ptr().cast_mut().cast();
+        if self.cooperative != Cooperative::No {
+            // SAFETY: the caller vouches for the stream and the arguments. The driver only reads the table.
+            let result = unsafe {
+                sys::cuLaunchCooperativeKernel(self.raw, gx, gy, gz, bx, by, bz, shared_mem_bytes, stream, params)
+            };
+            if self.cooperative == Cooperative::Yes || result == CUresult::CUDA_SUCCESS {
+                return check("cuLaunchCooperativeKernel", result);
+            }
+        }
         // SAFETY: promised by the caller. The driver only reads the table.
         unsafe {
             cu!(cuLaunchKernel(
@@ -182,6 +225,7 @@ mod tests {
             raw: std::ptr::null_mut(),
             param_sizes: vec![24, 4],
             required_block: None,
+            cooperative: Cooperative::No,
             limits: Limits { grid: [1 << 30, 65535, 65535], block: [1024, 1024, 64] },
             max_threads: 512,
             static_shared: 1024,

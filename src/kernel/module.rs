@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUjit_option, CUresult};
 
 use super::code::Code;
-use super::function::{DEFAULT_SHARED, Function, Limits};
+use super::compile::LINK_DEVICE_RUNTIME;
+use super::function::{Cooperative, DEFAULT_SHARED, Function, Limits};
 use super::{Reason, Route, ptx};
 use crate::cuda::driver::{self, check};
 use crate::cuda::{Context, Owned};
@@ -47,21 +48,23 @@ impl Module {
     /// the limits that are read are those of the code that Vulkan will compile.
     pub fn load(context: &Arc<Context>, bytes: &[u8], options: &ModuleOptions, to_record: bool) -> Result<Self> {
         let name = &options.name;
-        let Code { binary, mut ptx } = Code::parse(bytes, name, context.device.architecture)?;
+        let Code { binary, ptx } = Code::parse(bytes, name, context.device.architecture)?;
         let max_shared = options.max_shared_memory.max(DEFAULT_SHARED);
         let most = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         ensure!(max_shared <= most, SharedMemory, "{name} asks for {max_shared} bytes of shared memory";
             "this GPU gives a block at most {most}");
 
-        let _current = context.enter()?;
+        let _current = context.enter_relaxed()?;
+        context.unload_dropped_modules();
         let from_ptx = ptx.as_ref().filter(|_| to_record || binary.is_none());
+        let mut is_ptx_refused = false;
         // SAFETY: PTX ends in NUL, and `Code::parse` has checked a binary's sizes.
         let raw = unsafe {
             match (from_ptx.map(|ptx| load_image(context, ptx.as_ptr().cast(), name)), &binary) {
                 (Some(Ok(raw)), _) => raw,
                 (Some(Err(error)), None) => return Err(error),
                 (tried, binary) => {
-                    ptx = ptx.filter(|_| tried.is_none());
+                    is_ptx_refused = tried.is_some();
                     load_image(context, binary.as_deref().unwrap_or(&[0]).as_ptr().cast(), name)?
                 }
             }
@@ -73,13 +76,18 @@ impl Module {
         let survey = ptx.as_deref().and_then(|ptx| ptx.to_str().ok()).map(ptx::survey).unwrap_or_default();
         for function in &mut functions {
             function.required_block = survey.required_blocks.get(function.name()).copied();
+            function.cooperative = match &ptx {
+                None => Cooperative::Unknown,
+                Some(_) if survey.cooperative.contains(function.name()) => Cooperative::Yes,
+                Some(_) => Cooperative::No,
+            };
         }
         let large = functions.iter().any(|f| f.param_sizes.iter().sum::<usize>() > MAX_RECORDED_PARAM_BYTES);
         let recordable = match survey.needs_cuda {
             Some(what) => Err(Reason::NeedsCuda(what.into())),
             None if large => Err(Reason::NeedsCuda("more than 4 KiB of kernel parameters".into())),
             None if max_shared > DEFAULT_SHARED => Err(Reason::SharedMemory),
-            None => ptx.ok_or(Reason::NoPtx),
+            None => ptx.filter(|_| !is_ptx_refused).ok_or(Reason::NoPtx),
         };
         Ok(Self { name: name.clone(), functions, recordable, _raw: raw })
     }
@@ -116,8 +124,9 @@ unsafe fn load_image(context: &Arc<Context>, image: *const c_void, name: &str) -
             Err(error!(PtxTooNew, "the PTX of {name} is newer than the driver:\n{log}";
                 "compile it with CUDA {major}.{minor} or older, or update the driver"))
         }
-        CUresult::CUDA_ERROR_INVALID_PTX => Err(error!(Compile, "the PTX of {name} does not compile:\n{log}";
-            "mend the line that the log names, and target sm_{architecture} or older")),
+        CUresult::CUDA_ERROR_INVALID_PTX => {
+            Err(error!(Compile, "the PTX of {name} does not compile:\n{log}"; "{}", remedy_for(log, architecture)))
+        }
         CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU
         | CUresult::CUDA_ERROR_INVALID_IMAGE
         | CUresult::CUDA_ERROR_INVALID_SOURCE => {
@@ -125,7 +134,18 @@ unsafe fn load_image(context: &Arc<Context>, image: *const c_void, name: &str) -
                 "build it as PTX, or for sm_{architecture}"))
         }
         // SAFETY: the module is new, and freed by the rule for dropping a `Module`.
-        _ => check("cuModuleLoadDataEx", result).map(|()| unsafe { Owned::new(context, module, sys::cuModuleUnload) }),
+        _ => check("cuModuleLoadDataEx", result).map(|()| unsafe { Owned::module(context, module) }),
+    }
+}
+
+/// What to do about the log of PTX that did not compile.
+fn remedy_for(log: &str, architecture: u32) -> String {
+    match log.split_once("Unresolved extern").map(|(_, symbol)| symbol) {
+        Some(symbol) if symbol.contains("'cuda") || symbol.contains("'__cudaCDP") => LINK_DEVICE_RUNTIME.into(),
+        Some(_) => "define it in the same file, or link the files into one with `nvcc -arch=native -rdc=true -dlink \
+                    -cubin A.cu B.cu -o ALL.cubin`, and load that"
+            .into(),
+        None => format!("mend the line that the log names, and target sm_{architecture} or older"),
     }
 }
 

@@ -56,7 +56,8 @@ impl<K, B: Backend> Plan<K, B> {
         self.views.clear();
     }
 
-    /// Checks a launch and appends it. After an error the plan runs as it would have before.
+    /// Checks the arguments of a launch whose shape is good, and appends it.
+    /// After an error the plan runs as it would have before.
     /// `image_param` is also told whether the kernel takes the bare handle.
     pub fn push(
         &mut self,
@@ -68,7 +69,6 @@ impl<K, B: Backend> Plan<K, B> {
         buffer_param: impl Fn(&B::Buffer, &BufferView) -> Result<Param>,
     ) -> Result<()> {
         function.check_args(values)?;
-        function.check_shape(&config)?;
         let (first_arg, first_use) = (self.starts.len(), self.uses.len());
         for (value, &size) in values.iter().zip(&function.param_sizes) {
             let (param, used, view) = match *value {

@@ -1,4 +1,4 @@
-//! Reads from PTX what the driver does not report: whether it can be recorded, and required block sizes.
+//! Reads from PTX what the driver does not report: whether it can be recorded, and how its kernels are launched.
 
 use std::collections::{HashMap, HashSet};
 
@@ -8,6 +8,8 @@ pub(super) struct Survey<'a> {
     pub needs_cuda: Option<String>,
     /// The `.reqntid` of each kernel that has one.
     pub required_blocks: HashMap<&'a str, [u32; 3]>,
+    /// The functions that use the grid's workspace, themselves or through a call. Only a cooperative launch has one.
+    pub cooperative: HashSet<&'a str>,
 }
 
 /// Splits PTX into words and single punctuation marks, leaving out comments and strings.
@@ -69,7 +71,13 @@ pub(super) fn survey(ptx: &str) -> Survey<'_> {
             ".explicitcluster" | ".reqnctapercluster" => found = Some("thread block clusters"),
             ".callprototype" | ".calltargets" => found = Some("a call stack (for function pointers)"),
             _ if token.starts_with("alloca.") => found = Some("a call stack (for alloca)"),
-            _ if token.starts_with("%envreg") => found = Some("grid-wide cooperative groups"),
+            _ if token.starts_with("%envreg") => {
+                found = Some("grid-wide cooperative groups");
+                // These two hold the address of the workspace.
+                if matches!(token, "%envreg1" | "%envreg2") {
+                    survey.cooperative.insert(function);
+                }
+            }
             _ if token.starts_with("%reserved_smem") => found = Some("reserved shared memory"),
             _ => {}
         }
@@ -77,7 +85,23 @@ pub(super) fn survey(ptx: &str) -> Survey<'_> {
         previous = token;
     }
     survey.needs_cuda = survey.needs_cuda.or_else(|| has_cycle(&calls).then(|| "a call stack (for recursion)".into()));
+    add_callers(&mut survey.cooperative, &calls);
     survey
+}
+
+/// Adds every function that calls one of the set, directly or through others.
+fn add_callers<'a>(functions: &mut HashSet<&'a str>, calls: &HashMap<&'a str, HashSet<&'a str>>) {
+    let mut callers: HashMap<&str, Vec<&str>> = HashMap::new();
+    for (&caller, callees) in calls {
+        for &callee in callees {
+            callers.entry(callee).or_default().push(caller);
+        }
+    }
+    let mut unvisited = Vec::from_iter(functions.iter().copied());
+    while let Some(function) = unvisited.pop() {
+        let found = callers.remove(function).unwrap_or_default();
+        unvisited.extend(found.into_iter().filter(|&caller| functions.insert(caller)));
+    }
 }
 
 /// The tokens that follow `token`, which is a slice of `ptx`.
@@ -168,6 +192,13 @@ mod tests {
                 "{ptx}"
             );
         }
+    }
+
+    #[test]
+    fn only_kernels_that_reach_the_grid_workspace_are_cooperative() {
+        let ptx = ".func grid() { mov.u32 %r1, %envreg1; } .func step() { call grid; } \
+                   .entry far() { call step; } .entry near() { mov.u32 %r1, %envreg2; } .entry plain() { }";
+        assert_eq!(survey(ptx).cooperative, HashSet::from(["grid", "step", "far", "near"]));
     }
 
     #[test]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::error::{Result, error};
+
 /// How a kernel reaches graphics memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -13,6 +15,38 @@ pub enum Route {
     Lent,
     /// On the CUDA stream, in a copy that travels through host memory.
     Staged,
+}
+
+impl Route {
+    /// The route that the program pins or, if it pins none, the one that `CUGLASS_ROUTE` names.
+    pub(crate) fn pinned(by_program: Option<Self>) -> Result<Option<Self>> {
+        match by_program {
+            Some(route) => Ok(Some(route)),
+            None => choice_from_env(
+                "CUGLASS_ROUTE",
+                &[Self::Recorded, Self::Lent, Self::Staged].map(|route| (route.to_string(), route)),
+            ),
+        }
+    }
+
+    /// Whether a bridge with this pin may record, and so needs the extensions for that.
+    pub(crate) fn may_record(pinned: Option<Self>) -> bool {
+        matches!(pinned, None | Some(Self::Recorded))
+    }
+}
+
+/// The choice that an environment variable names, in any case. An empty variable counts as unset.
+pub(crate) fn choice_from_env<T: Copy>(variable: &str, choices: &[(String, T)]) -> Result<Option<T>> {
+    let value = std::env::var_os(variable).unwrap_or_default();
+    let value = value.to_string_lossy();
+    if value.trim().is_empty() {
+        return Ok(None);
+    }
+    let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value.trim()));
+    chosen.map(|&(_, choice)| Some(choice)).ok_or_else(|| {
+        let names: Vec<_> = choices.iter().map(|(name, _)| name.as_str()).collect();
+        error!(RouteUnavailable, "{variable} cannot be {value:?}"; "unset it, or choose from {}", names.join(", "))
+    })
 }
 
 impl fmt::Display for Route {

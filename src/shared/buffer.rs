@@ -75,7 +75,7 @@ impl<T: Pod, B: Graphics> Buffer<T, B> {
 
     /// Checks a range of elements.
     pub(crate) fn part(&self, bridge: &B, range: Range<usize>) -> Result<Part<'_, B>> {
-        self.core.on(bridge.queue(), "buffer")?;
+        self.core.at_rest_on(bridge.queue(), "buffer")?;
         ensure!(range.start <= range.end && range.end <= self.len(), OutOfBounds,
             "elements {range:?} are not all in the buffer"; "keep within 0..{}", self.len());
         Ok(Part::Buffer(&self.core, (range.start * size_of::<T>()) as u64, range.len() * size_of::<T>()))

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use cudarc::driver::CudaStream;
+
 use super::module::Loaded;
 use super::part::Part;
 use super::{Keeper, Retiring};
@@ -33,6 +35,11 @@ pub struct Lender<B: Graphics> {
 }
 
 impl<B: Graphics> Lender<B> {
+    /// The same resources, as another stream in the context sees them.
+    pub(crate) fn with_stream(&self, stream: Arc<CudaStream>) -> Result<Self> {
+        Ok(Self { queue: self.queue.clone(), link: self.link.clone(), context: self.context.with_stream(stream)? })
+    }
+
     /// Checks that the resources are this bridge's.
     pub(crate) fn check(&self, uses: &[Use<B>]) -> Result<()> {
         uses.iter().try_for_each(|(resource, _)| match resource {
@@ -40,6 +47,14 @@ impl<B: Graphics> Lender<B> {
             Resource::Buffer(buffer) => buffer.on(&self.queue, "buffer").map(drop),
         })
     }
+}
+
+/// Checks that no resource is a slot of a ring.
+pub(crate) fn check_at_rest<B: Graphics>(queue: &Arc<B::Queue>, uses: &[Use<B>]) -> Result<()> {
+    uses.iter().try_for_each(|(resource, _)| match resource {
+        Resource::Image(image) => image.at_rest_on(queue, "image").map(drop),
+        Resource::Buffer(buffer) => buffer.at_rest_on(queue, "buffer").map(drop),
+    })
 }
 
 /// Gets a piece of a part, its offset within the part, and its bytes on the host.

@@ -85,6 +85,8 @@ impl<B: Graphics> Kernel<B> {
     /// Checks a launch of this kernel, and adds it to a plan with the handles of its route.
     pub(crate) fn add_to(&self, plan: &mut Plan<B>, config: LaunchConfig, args: impl Args<B>) -> Result<()> {
         let loaded = &self.module.0;
+        self.function().check_shape(&config)?;
+        self.function().check_cooperative_grid(&loaded.link.context, &config)?;
         args.with_values(|values| {
             plan.push(
                 self.clone(),

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use bytemuck::Pod;
 use parking_lot::Mutex;
 
-use super::{Graphics, Image, Keeper};
+use super::{Graphics, Image};
 use crate::cuda::{Direction, Flat};
 use crate::error::{Result, ensure, error};
 use crate::kernel::args::{Access, Resource, Use, distinct};
@@ -47,7 +47,7 @@ impl<B: Graphics> Copy for Part<'_, B> {}
 impl<'a, B: Graphics> Part<'a, B> {
     /// Checks a region of an image.
     pub(crate) fn of(bridge: &B, image: &'a Image<B>, region: Region) -> Result<Self> {
-        B::desc(image.core.on(bridge.queue(), "image")?).check_region(&region)?;
+        B::desc(image.core.at_rest_on(bridge.queue(), "image")?).check_region(&region)?;
         Ok(Self::Image(&image.core, region))
     }
 
@@ -139,10 +139,10 @@ fn stage<B: Graphics>(
     direction: Direction,
     wanted: impl Fn(Access) -> bool,
 ) -> Result<()> {
-    let (link, timeout) = (bridge.link()?.clone(), bridge.queue().timeout());
+    let link = bridge.link()?.clone();
     let _current = link.context.enter()?;
     // A copy queued behind a kernel that overruns would later land in memory that has been reused.
-    link.context.wait(timeout)?;
+    link.context.wait()?;
     let mut copy = |piece: Part<'_, B>, _, host: &mut [u8]| {
         // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
         unsafe {
@@ -157,7 +157,7 @@ fn stage<B: Graphics>(
                 }
             }
         }
-        link.context.wait(timeout)
+        link.context.wait()
     };
     for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| wanted(*access)) {
         let parts = match resource {

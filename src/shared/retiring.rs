@@ -1,32 +1,54 @@
 //! Keeping a dropped object until the GPU has passed it.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result, error};
+use crate::cuda::{self, Marker};
+use crate::error::{Error, ErrorKind, Result, ensure, error, persist};
 
-pub(crate) type Dropped = Vec<Box<dyn Send>>;
+pub(crate) type Dropped = Vec<Box<dyn Any + Send>>;
 
 /// What has been dropped since a queue last looked.
 #[derive(Default)]
 pub struct Bin {
     pub(crate) dropped: Mutex<Dropped>,
+    /// What a stream may be using with no wait for it on the queue, each with the end of that use.
+    on_streams: Mutex<Vec<(Marker, Box<dyn Send>)>>,
     /// Set when the bridge is gone, so that no later call will free what is dropped.
     pub(crate) orphaned: AtomicBool,
     /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
     pub(crate) leaked: AtomicBool,
 }
 
+impl Bin {
+    /// Drops what the streams have passed. No lock of the queue's may be held.
+    pub(crate) fn release_passed(&self) {
+        let is_passed = |(marker, _): &mut (Marker, _)| marker.is_passed().unwrap_or(false);
+        let passed: Vec<_> = self.on_streams.lock().extract_if(.., is_passed).collect();
+        drop(passed);
+    }
+
+    /// Waits for the streams, and drops all that they held. A stream that has faulted runs nothing more.
+    pub(crate) fn release_all(&self) -> Result<()> {
+        loop {
+            let Some((marker, object)) = self.on_streams.lock().pop() else { return Ok(()) };
+            if let Err(error) = marker.wait()
+                && error.kind() != ErrorKind::DeviceLost
+            {
+                self.on_streams.lock().push((marker, object));
+                return Err(error);
+            }
+        }
+    }
+}
+
 /// A bridge's stream of graphics work.
 pub trait Keeper: Send + Sync + 'static {
-    /// The longest that the host waits for it.
-    fn timeout(&self) -> Duration;
-
     fn bin(&self) -> &Bin;
 
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
@@ -41,8 +63,23 @@ pub trait Keeper: Send + Sync + 'static {
     }
 
     /// Drops the object once neither API can be using it.
-    fn retire(self: &Arc<Self>, object: Box<dyn Send>) {
+    fn retire(self: &Arc<Self>, object: Box<dyn Any + Send>) {
         self.bin().dropped.lock().push(object);
+        if self.bin().orphaned.load(Ordering::SeqCst) {
+            self.orphan();
+        }
+    }
+
+    /// Drops the object once a stream has passed its work so far. The host does not wait while the bridge lives.
+    fn retire_behind(self: &Arc<Self>, stream: &Arc<cuda::Context>, object: Box<dyn Send>) {
+        match persist(|| Marker::now(stream)) {
+            Ok(marker) => self.bin().on_streams.lock().push((marker, object)),
+            Err(error) if error.kind() == ErrorKind::DeviceLost => drop(object),
+            Err(error) => {
+                log::error!("leaking GPU objects that a stream may be using: {error}");
+                std::mem::forget(object);
+            }
+        }
         if self.bin().orphaned.load(Ordering::SeqCst) {
             self.orphan();
         }
@@ -60,12 +97,14 @@ pub trait Keeper: Send + Sync + 'static {
 pub struct Retiring<T: Send + 'static, Q: Keeper> {
     object: ManuallyDrop<T>,
     pub(crate) queue: Arc<Q>,
+    /// Set for a slot of a ring, which CUDA holds from one draw to the next.
+    pub(crate) is_in_ring: AtomicBool,
 }
 
 impl<T: Send + 'static, Q: Keeper> Retiring<T, Q> {
     /// The object must hold no `Retiring` itself.
     pub(crate) fn new(queue: &Arc<Q>, object: T) -> Self {
-        Self { object: ManuallyDrop::new(object), queue: queue.clone() }
+        Self { object: ManuallyDrop::new(object), queue: queue.clone(), is_in_ring: false.into() }
     }
 
     /// Checks that the object belongs to this queue's bridge. `what` names it in the error.
@@ -75,6 +114,20 @@ impl<T: Send + 'static, Q: Keeper> Retiring<T, Q> {
             false => Err(error!(ForeignResource, "the {what} belongs to another bridge";
                 "make kernels, images and buffers on the bridge that uses them")),
         }
+    }
+
+    /// [`Retiring::on`] for a call that submits work of its own, and so needs graphics to own the object.
+    pub(crate) fn at_rest_on(&self, queue: &Arc<Q>, what: &str) -> Result<&T> {
+        ensure!(!self.is_in_ring.load(Ordering::Relaxed), RouteUnavailable,
+            "the {what} is a slot of a ring, which CUDA holds between draws";
+            "use it in the commands of `Ring::draw`, and copy it there if you need it elsewhere");
+        self.on(queue, what)
+    }
+}
+
+impl<T: Send + 'static, Q: Keeper> DerefMut for Retiring<T, Q> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.object
     }
 }
 

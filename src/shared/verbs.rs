@@ -5,8 +5,8 @@ macro_rules! verbs {
     () => {
         const _: () = {
             use bytemuck::Pod;
-            use $crate::shared::Graphics;
             use $crate::shared::part::Part;
+            use $crate::shared::{Graphics, Keeper};
             use $crate::{ModuleOptions, Region, Result, Source, cuda};
 
             impl Bridge {
@@ -20,6 +20,34 @@ macro_rules! verbs {
                     Ok(self.link()?.context.stream())
                 }
 
+                /// [`Bridge::lend`] for work on any stream of the bridge's context, the default stream too.
+                ///
+                /// That stream starts the work after the graphics work so far, and later graphics work starts
+                /// after it. The GPU keeps both orders.
+                pub fn lend_to<R: $crate::Lend<Self>, T>(
+                    &mut self,
+                    stream: &std::sync::Arc<cudarc::driver::CudaStream>,
+                    resources: R,
+                    work: impl for<'a> FnOnce(&'a std::sync::Arc<cudarc::driver::CudaStream>, R::Lent<'a>) -> Result<T>,
+                ) -> Result<T> {
+                    let own = self.lender()?;
+                    let theirs = own.with_stream(stream.clone())?;
+                    let mut uses = $crate::kernel::args::Uses::new();
+                    let held = resources.hold(&mut uses);
+                    own.check(&uses)?;
+                    let work = || work(theirs.context.stream(), R::view(&held, &theirs)?);
+                    self.hand_off(&uses, || own.context.fork_to(&theirs.context, work))
+                }
+
+                /// Waits for the graphics work and for every stream in the CUDA context, and frees all that has been
+                /// dropped. Otherwise up to 256 MiB of what was lent stays allocated, since CUDA frees only
+                /// between kernels.
+                pub fn trim(&mut self) -> Result<()> {
+                    self.queue().bin().release_all()?;
+                    self.wait()?;
+                    self.link().map_or(Ok(()), |link| link.context.free_dropped())
+                }
+
                 /// Loads a module from the contents of a PTX, cubin or fatbin file.
                 pub fn module(&self, code: impl AsRef<[u8]>) -> Result<Module> {
                     self.module_with(code, &ModuleOptions::default())
@@ -27,8 +55,8 @@ macro_rules! verbs {
 
                 /// Compiles CUDA C++ for this GPU with NVRTC, and loads it.
                 pub fn compile(&self, source: &Source) -> Result<Module> {
-                    let ptx = source.to_ptx(self.cuda_device()?.architecture)?;
-                    self.module_with(ptx, &ModuleOptions { name: source.name().into(), ..Default::default() })
+                    let options = ModuleOptions { name: source.name().into(), ..Default::default() };
+                    source.load(self.cuda_device()?.architecture, |ptx| self.module_with(ptx, &options))
                 }
 
                 /// Fills level 0 of an image from tightly packed texels, in order with the graphics work.

@@ -128,6 +128,8 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
         match resource {
             Resource::Image(image) if transfers || image.layout != Layout::GENERAL => {
                 let layouts = match step {
+                    // Safe wgpu code can use a texture while it is lent, so it stays in the layout that wgpu expects.
+                    Step::Release | Step::Acquire if image.companion.is_some() => [image.layout; 2],
                     // This is what lets a kernel take a swapchain image that has never been presented.
                     Step::BeforeKernels | Step::BeforeFirstKernels if access == Access::Overwrite => {
                         [Layout::UNDEFINED, Layout::GENERAL]
@@ -137,7 +139,7 @@ pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, 
                     }
                     _ => [Layout::GENERAL, image.layout],
                 };
-                if layouts[1] == Layout::GENERAL {
+                if transfers || layouts[1] == Layout::GENERAL {
                     image.companion.iter().for_each(|companion| companion.before_use());
                 }
                 let (source, destination) = families(image.family);

@@ -25,7 +25,8 @@ use crate::shared::{Graphics, Keeper, Link};
 /// Settings for a bridge.
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// Pins `launch` to a route. If the machine or a module cannot take it, that is an error.
+    /// Pins `launch` to a route. If the machine or a module cannot take it, that is an error. With `None`, the variable
+    /// `CUGLASS_ROUTE` may pin one.
     pub route: Option<Route>,
     /// Allows the staged route where CUDA and Vulkan cannot share memory.
     pub allow_staged: bool,
@@ -40,11 +41,26 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         let cache_dir = dirs::cache_dir().map(|folder| folder.join("cuglass"));
-        Self { route: None, allow_staged: false, device: None, cache_dir, timeout: Duration::from_secs(60) }
+        Self { route: None, allow_staged: false, device: None, cache_dir, timeout: cuda::DEFAULT_TIMEOUT }
     }
 }
 
 impl Options {
+    /// The same options, with any route that `CUGLASS_ROUTE` pins.
+    pub(crate) fn with_env(self) -> Result<Self> {
+        Ok(Self { route: Route::pinned(self.route)?, ..self })
+    }
+
+    /// The CUDA devices among which a headless bridge may choose.
+    pub(crate) fn cuda_devices(&self) -> Result<Vec<cuda::DeviceInfo>> {
+        let mut devices = cuda::devices()?;
+        if let Some(wanted) = self.device {
+            ensure!(wanted < devices.len(), NoDevice, "CUDA has no device {wanted}"; "it has {}, counted from 0", devices.len());
+            devices.retain(|device| device.ordinal == wanted);
+        }
+        Ok(devices)
+    }
+
     pub(crate) fn may_stage(&self) -> bool {
         self.route.map_or(self.allow_staged, |route| route == Route::Staged)
     }
@@ -118,7 +134,8 @@ impl Bridge {
         stream: Arc<CudaStream>,
         options: Options,
     ) -> Result<Self> {
-        let context = cuda::Context::new(stream)?;
+        let options = options.with_env()?;
+        let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: promised by the caller.
         let gpu = unsafe { Gpu::new(host) }?;
         let obstacle = match (options.route, check_sharing(&gpu, &context.device)) {
@@ -224,8 +241,8 @@ impl Bridge {
         self.queue.finish()
     }
 
-    /// Frees dropped resources that the GPU has passed, without waiting. Every call that submits does this
-    /// too, so only a frame loop of nothing but `record` has a use for it.
+    /// Frees dropped resources that the GPU has passed, without waiting. The bridge's other calls do this
+    /// too, so only a frame loop of nothing but [`Kernel::record`](super::Kernel::record) has a use for it.
     pub fn collect(&mut self) -> Result<()> {
         self.queue.collect()
     }
@@ -248,7 +265,7 @@ impl Bridge {
     /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
     pub(super) fn allocating<T>(&mut self, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
         match self.queue.check().and_then(|()| allocate(self)) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.wait().and_then(|()| allocate(self)),
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
             result => result,
         }
     }

@@ -178,7 +178,7 @@ impl Bridge {
         image: &Image,
         region: Region,
     ) -> Result<()> {
-        let core = image.core.on(&self.queue, "image")?;
+        let core = image.core.at_rest_on(&self.queue, "image")?;
         let access = if direction == Direction::In { Access::ReadWrite } else { Access::Read };
         let used = (Resource::Image(image.core.clone()), access);
         let buffer = match memory {
@@ -192,7 +192,8 @@ impl Bridge {
             }
         };
         let format = core.desc.format;
-        let pitch = rows.check(&core.desc.check_region(&region)?, buffer.on(&self.queue, "buffer")?.size as usize)?;
+        let pitch =
+            rows.check(&core.desc.check_region(&region)?, buffer.at_rest_on(&self.queue, "buffer")?.size as usize)?;
         let (texel, start) =
             (format.block_bytes() as usize, if format.packing() == crate::Packing::Depth { 4 } else { 1 });
         ensure!(pitch.is_multiple_of(texel) && rows.offset.is_multiple_of(texel.max(start)), InvalidSize,

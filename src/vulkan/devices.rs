@@ -43,7 +43,7 @@ impl DeviceInfo {
                 let mut query =
                     vk::PhysicalDeviceProperties2::default().push_next(&mut driver).push_next(&mut identity);
                 instance.get_physical_device_properties2(device, &mut query);
-                extensions = Requirements::of(instance, device)?.extensions;
+                extensions = Requirements::offered(instance, device)?.extensions;
             }
             properties
         };

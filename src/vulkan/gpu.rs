@@ -24,7 +24,8 @@ impl<T> Call<T> for VkResult<T> {
                 }
                 vk::Result::ERROR_DEVICE_LOST => (
                     ErrorKind::DeviceLost,
-                    "a kernel or shader may have faulted: pin the lent route and run the program under compute-sanitizer",
+                    "a kernel or shader faulted, or ran past the display's watchdog of about two seconds: split long work \
+                     into shorter launches, or set CUGLASS_ROUTE=lent and run the program under compute-sanitizer",
                 ),
                 _ => (ErrorKind::Driver, "`cuglass doctor` shows what this machine supports"),
             };

@@ -27,9 +27,18 @@ fn acquire(queue: &Queue, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> 
 
 impl Timelines {
     pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
+        queue.recovery.watch(&link.context)?;
         // SAFETY: hand-offs and rings wait only after a signal, and count upward.
         let pair = |name| unsafe { Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name) };
         Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), counts: [0; 2] })
+    }
+
+    /// Has the stream raise the timeline from CUDA, after its work so far. The context must be current.
+    pub(crate) fn signal_from_cuda(&self, value: u64) -> Result<()> {
+        let [_, from_cuda] = &*self.pairs;
+        from_cuda.cuda.signal(value)?;
+        self.pairs.queue.recovery.note_cuda_signal();
+        Ok(())
     }
 
     fn give(&mut self, uses: &[Use<Bridge>]) -> Result<()> {
@@ -50,10 +59,10 @@ impl Timelines {
         self.counts[1] += 1;
         let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
         // A capture that another stream began cannot be ended from here, and would swallow the signal.
-        let signalled = link.context.check_not_capturing().and_then(|()| from_cuda.cuda.signal(self.counts[1]));
+        let signalled = link.context.check_not_capturing().and_then(|()| self.signal_from_cuda(self.counts[1]));
         if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
-            let _ = link.context.wait(queue.timeout);
+            let _ = link.context.wait();
             return acquire(queue, uses, Batch::default()).and(Err(error));
         }
         acquire(queue, uses, Batch { wait: Some((from_cuda.vulkan.raw, self.counts[1])), signal: None, then })
@@ -67,7 +76,7 @@ impl Bridge {
     /// starts after it. The GPU keeps this order; the CPU waits only on the staged route. The resources
     /// come back after an error or a panic too. See [`Lend`] for what can be lent.
     ///
-    /// Work on another stream must be joined to this one before `work` returns.
+    /// For work on any other stream, use [`Bridge::lend_to`].
     ///
     /// ```
     /// # use cuglass::{Result, cuda::*, vulkan::*};

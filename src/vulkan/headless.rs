@@ -8,9 +8,9 @@ use super::devices::{self, DeviceInfo};
 use super::gpu::Call;
 use super::requirements::lists;
 use super::{Bridge, Host, Options, Requirements};
-use crate::error::{Error, Result, ensure, error};
+use crate::Route;
+use crate::error::{Error, Result, error};
 use crate::platform::Platform;
-use crate::{Route, cuda};
 
 pub(crate) struct Instance {
     pub raw: ash::Instance,
@@ -60,7 +60,7 @@ impl Instance {
             let queue_family = families.iter().position(|family| family.queue_flags.contains(wanted)).ok_or_else(
                 || error!(MissingRequirement, "the Vulkan device has no graphics queue"; "use a GPU that can draw"),
             )? as u32;
-            let mut enabled = Requirements::of(&self.raw, physical_device)?;
+            let mut enabled = Requirements::offered(&self.raw, physical_device)?;
             let offered = self
                 .raw
                 .enumerate_device_extension_properties(physical_device)
@@ -83,18 +83,19 @@ impl Instance {
                 queue_family,
                 enabled,
                 debug_names: self.debug_names,
-                owner: Some(Arc::new(Device(device))),
+                owner: Some(Arc::new(DeviceOwner(device))),
             })
         }
     }
 }
 
-struct Device(ash::Device);
+/// Destroys a device when dropped. Whatever is made on the device must hold this, and be idle when it lets go.
+pub(crate) struct DeviceOwner(pub ash::Device);
 
-impl Drop for Device {
+impl Drop for DeviceOwner {
     fn drop(&mut self) {
         let _alone = super::recorder::DRIVER.write();
-        // SAFETY: every object of the bridge's holds the host, and is destroyed only when idle.
+        // SAFETY: all that was made on the device held this owner, so it is gone and the device is idle.
         unsafe { self.0.destroy_device(None) }
     }
 }
@@ -117,11 +118,18 @@ impl Bridge {
 
     /// [`Bridge::headless`] with options. If they pin another route, recording is not even enabled.
     pub fn headless_with(options: Options) -> Result<Self> {
-        let mut in_cuda = cuda::devices()?;
-        if let Some(wanted) = options.device {
-            ensure!(wanted < in_cuda.len(), NoDevice, "CUDA has no device {wanted}"; "it has {}, counted from 0", in_cuda.len());
-            in_cuda.retain(|device| device.ordinal == wanted);
-        }
+        let options = options.with_env()?;
+        Self::open_headless(Route::may_record(options.route), options)
+    }
+
+    /// [`Bridge::headless_with`] for a caller that hardly records: the extensions stay off unless that route is pinned.
+    pub(crate) fn headless_for_lending(options: Options) -> Result<Self> {
+        let options = options.with_env()?;
+        Self::open_headless(options.route == Some(Route::Recorded), options)
+    }
+
+    fn open_headless(recording: bool, options: Options) -> Result<Self> {
+        let in_cuda = options.cuda_devices()?;
         let instance = Instance::get()?;
         let (handles, in_vulkan) = devices::list(instance)?;
         let (cuda, vulkan) = devices::pair(&in_cuda, &in_vulkan).or_else(|unpaired| {
@@ -130,7 +138,7 @@ impl Bridge {
                 .map(|index| (0, index))
                 .ok_or(unpaired)
         })?;
-        let host = instance.open(handles[vulkan], matches!(options.route, None | Some(Route::Recorded)))?;
+        let host = instance.open(handles[vulkan], recording)?;
         // SAFETY: the host describes objects that it owns, and nothing else has the queue.
         unsafe { Self::attach_with(host, in_cuda[cuda].new_stream()?, options) }
     }

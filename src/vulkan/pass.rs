@@ -6,6 +6,7 @@ use super::gpu::Gpu;
 use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
 use crate::kernel::{Report, Route, Step};
+use crate::shared::graphics::check_at_rest;
 use crate::shared::{self, Graphics, Keeper, module};
 
 /// A sequence of kernels, for a Vulkan bridge.
@@ -47,6 +48,7 @@ impl Bridge {
     /// and nothing at all if it fails. The report gives the slowest route taken.
     pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
         self.with_plan(false, build, |bridge, plan| {
+            check_at_rest(&bridge.queue, plan.uses(plan.steps()))?;
             let route = |step: &Step<Kernel>| step.kernel.module.report().route;
             for steps in plan.steps().chunk_by(|a, b| route(a) == route(b)) {
                 bridge.run_steps(plan, steps, route(&steps[0]))?;
@@ -63,6 +65,20 @@ impl Bridge {
     /// # Safety
     /// As for [`Kernel::record`].
     pub unsafe fn record(
+        &mut self,
+        commands: vk::CommandBuffer,
+        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.collect()?;
+        // SAFETY: the caller's promises are the same.
+        unsafe { self.record_only(commands, build) }
+    }
+
+    /// [`Bridge::record`] for a caller that cannot have the bridge submit at this moment.
+    ///
+    /// # Safety
+    /// As for [`Kernel::record`].
+    pub(crate) unsafe fn record_only(
         &mut self,
         commands: vk::CommandBuffer,
         build: impl FnOnce(&mut Pass<'_>) -> Result<()>,

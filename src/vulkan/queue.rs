@@ -17,11 +17,11 @@ use smallvec::SmallVec;
 
 use super::delegate::Delegate;
 use super::gpu::{Call, Gpu, Owned};
-use super::loss::{Promises, Side};
+use super::loss::{Recovery, Side};
 use super::semaphore;
 use crate::cuda::{self, SemaphoreKind};
 use crate::error::{Result, ensure};
-use crate::shared::loss::{LOOK_EVERY, Loss};
+use crate::shared::loss::LOOK_EVERY;
 use crate::shared::{Bin, Dropped};
 
 /// Submissions in flight before the next one waits.
@@ -67,7 +67,7 @@ pub struct Queue {
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
     bin: Bin,
-    loss: Loss,
+    pub(super) recovery: Arc<Recovery>,
 }
 
 struct State {
@@ -76,7 +76,8 @@ struct State {
     abandoned: bool,
     /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
     owed: SmallVec<[Point; 2]>,
-    promises: Promises,
+    /// Under a delegate: submissions that raise the timeline for back-pressure, and have not been waited for.
+    milestones: VecDeque<u64>,
     submitted: u64,
     completed: u64,
     retired: VecDeque<(u64, Dropped)>,
@@ -105,26 +106,30 @@ impl Queue {
             commands,
             abandoned: false,
             owed: SmallVec::new(),
-            promises: Promises::default(),
+            milestones: VecDeque::new(),
             submitted: 0,
             completed: 0,
             retired: VecDeque::new(),
             _pool: pool,
         };
         Ok(Arc::new(Self {
+            recovery: Recovery::new(gpu.device(), cuda),
             gpu,
             timeout,
             delegate,
             state: Mutex::new(state),
             progress,
             bin: Bin::default(),
-            loss: Loss::new(cuda),
         }))
     }
 
     /// Fails once either side has been lost. Only the clearing up after the bridge goes on from there.
     pub(crate) fn check(&self) -> Result<()> {
-        if self.bin.orphaned.load(Ordering::Relaxed) { Ok(()) } else { self.loss.check().and(self.check_delegate()) }
+        if self.bin.orphaned.load(Ordering::Relaxed) {
+            Ok(())
+        } else {
+            self.recovery.loss.check().and(self.check_delegate())
+        }
     }
 
     fn check_delegate(&self) -> Result<()> {
@@ -132,9 +137,9 @@ impl Queue {
     }
 
     /// If a kernel has faulted, the queue stops waiting for the stream.
-    fn look_at_cuda(&self, state: &mut State) {
-        if self.loss.has_faulted() {
-            state.promises.keep_for(&self.gpu, Side::Cuda);
+    fn look_at_cuda(&self) {
+        if self.recovery.loss.has_faulted() {
+            self.recovery.signal_for(Side::Cuda);
         }
     }
 
@@ -146,9 +151,9 @@ impl Queue {
         Ok(())
     }
 
-    fn noted<T>(&self, state: &mut State, result: Result<T>) -> Result<T> {
-        if result.as_ref().is_err_and(|error| self.loss.note(error)) {
-            state.promises.keep_for(&self.gpu, Side::Vulkan);
+    fn noted<T>(&self, result: Result<T>) -> Result<T> {
+        if result.as_ref().is_err_and(|error| self.recovery.loss.note(error)) {
+            self.recovery.signal_for(Side::Vulkan);
         }
         result
     }
@@ -185,10 +190,11 @@ impl Queue {
         mut record: Option<impl FnOnce(vk::CommandBuffer) -> Result<()>>,
     ) -> Result<u64> {
         self.check().and_then(|()| self.check_takes(&batch.then))?;
+        self.bin.release_passed();
         let state = &mut *self.state.lock();
         let number = state.submitted + 1;
         state.owed.extend(batch.wait.filter(|wait| !state.owed.contains(wait)));
-        state.promises.add(number, &Batch { signal: None, ..batch });
+        self.recovery.expect(number, &Batch { signal: None, ..batch });
         // Called once the commands are recorded: what has been dropped by then goes with this submission.
         let signals = |state: &mut State, periodic: bool| {
             let dropped = std::mem::take(&mut *self.bin.dropped.lock());
@@ -204,18 +210,23 @@ impl Queue {
             Some(delegate) if self.bin.orphaned.load(Ordering::Relaxed) && delegate.check().is_err() => {
                 let (signals, _alone) = (signals(state, false), super::recorder::DRIVER.write());
                 let submitted = self.submit_raw(&state.owed, None, &signals, batch.then);
-                self.noted(state, submitted)?;
+                self.noted(submitted)?;
             }
             Some(delegate) => {
-                let (signals, has_commands) = (signals(state, false), record.is_some());
+                let is_milestone = self.pace_delegate(state, number)?;
+                let signals = signals(state, is_milestone);
+                let has_commands = record.is_some();
                 let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
                 // A delegate may fail after it has submitted, and may give up a device that is still running.
                 state.submitted = number;
                 if let Err(error) = delegate.submit(&state.owed, has_commands.then_some(&mut record), &signals) {
                     let retired = state.retired.pop_back_if(|(last, _)| *last == number);
                     self.bin.dropped.lock().extend(retired.into_iter().flat_map(|(_, dropped)| dropped));
-                    let _ = self.noted(state, semaphore::value(&self.gpu, self.progress.raw));
+                    let _ = self.noted(semaphore::value(&self.gpu, self.progress.raw));
                     return Err(error);
+                }
+                if is_milestone {
+                    state.milestones.push_back(number);
                 }
             }
             None => {
@@ -223,14 +234,26 @@ impl Queue {
                     self.record(state, number, |commands| record.map_or(Ok(()), |record| record(commands)))?;
                 let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
                 let submitted = self.submit_raw(&state.owed, Some(commands), &signals, batch.then);
-                self.noted(state, submitted)?;
+                self.noted(submitted)?;
             }
         }
-        state.promises.add(number, &batch);
+        self.recovery.expect(number, &batch);
         (state.submitted, state.abandoned) = (number, false);
         state.owed.clear();
         self.free_passed(state);
         Ok(number)
+    }
+
+    /// Waits while a delegate has too many submissions in flight, since each holds host memory. Says whether
+    /// submission `number` must raise the timeline. A delegate's submissions can fail, so no fixed number does.
+    fn pace_delegate(&self, state: &mut State, number: u64) -> Result<bool> {
+        if let Some(&oldest) = state.milestones.front()
+            && number - oldest >= DEPTH as u64
+        {
+            self.reach(state, oldest, "an earlier submission")?;
+            state.milestones.pop_front();
+        }
+        Ok(number - state.milestones.back().unwrap_or(&0) >= SIGNAL_EVERY)
     }
 
     /// Fills the command buffer of submission `number`.
@@ -248,12 +271,9 @@ impl Queue {
         // SAFETY: this command buffer's last submission has completed, and the lock guards its pool.
         unsafe {
             if std::mem::replace(&mut state.abandoned, true) {
-                self.noted(
-                    state,
-                    device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer"),
-                )?;
+                self.noted(device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer"))?;
             }
-            self.noted(state, device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer"))?;
+            self.noted(device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer"))?;
             record(commands)?;
             device.end_command_buffer(commands).call("vkEndCommandBuffer")?;
         }
@@ -310,10 +330,18 @@ impl Queue {
 
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
     pub(crate) fn collect(&self) -> Result<()> {
+        self.bin.release_passed();
         if !self.bin.dropped.lock().is_empty() {
             self.mark()?;
         }
-        self.wait(0, "")
+        self.free_passed(&mut self.state.lock());
+        self.check()
+    }
+
+    /// Makes calls on the raw queue, apart from the bridge's own on other threads.
+    pub(crate) fn with_raw<T>(&self, calls: impl FnOnce(vk::Queue) -> T) -> T {
+        let _state = self.state.lock();
+        calls(self.gpu.host.queue)
     }
 
     fn reach(&self, state: &mut State, number: u64, what: &str) -> Result<()> {
@@ -321,10 +349,10 @@ impl Queue {
         while state.completed < number {
             let left = self.timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
             let waited = semaphore::wait(&self.gpu, (self.progress.raw, number), left.min(LOOK_EVERY));
-            match self.noted(state, waited)? {
+            match self.noted(waited)? {
                 Some(reached) => state.completed = reached,
                 None => {
-                    self.look_at_cuda(state);
+                    self.look_at_cuda();
                     self.check()?;
                     ensure!(left > LOOK_EVERY, Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
                         "look for a kernel or shader that never ends, or raise Options::timeout");
@@ -337,7 +365,7 @@ impl Queue {
     fn free_passed(&self, state: &mut State) {
         if !state.retired.is_empty() {
             state.completed = semaphore::value(&self.gpu, self.progress.raw).unwrap_or(state.completed);
-            state.promises.forget_up_to(state.completed);
+            self.recovery.forget_up_to(state.completed);
             let passed = state.retired.partition_point(|(number, _)| *number <= state.completed);
             state.retired.drain(..passed);
         }

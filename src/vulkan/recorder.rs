@@ -22,9 +22,10 @@ pub(crate) static DRIVER: RwLock<()> = RwLock::new(());
 /// The extension through which kernels are recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LaunchExtension {
-    /// `VK_NV_cuda_kernel_launch`, which is preferred.
+    /// `VK_NV_cuda_kernel_launch`, which is provisional. It is used where the other is absent or fails its trial, or
+    /// when `CUGLASS_EXTENSION` is `nv`.
     Nv,
-    /// `VK_NVX_binary_import`, its predecessor.
+    /// `VK_NVX_binary_import`, which is tried first.
     Nvx,
 }
 

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use ash::{ext, khr, nv, nvx, vk};
 
 use super::gpu::Call;
+use crate::Route;
 use crate::error::Result;
 
 /// Extensions and features for a device, as data. Add your renderer's own, then make the device from it.
@@ -60,11 +61,22 @@ impl Requirements {
             .collect()
     }
 
-    /// All that the bridge can use and this device offers.
+    /// All that the bridge can use and this device offers. If `CUGLASS_ROUTE` pins a route other than the recorded
+    /// one, the extensions of recording are left out.
     ///
     /// # Safety
     /// The device belongs to the instance, whose `api_version` is at least [`Self::API_VERSION`].
     pub unsafe fn of(instance: &ash::Instance, device: vk::PhysicalDevice) -> Result<Self> {
+        // SAFETY: the caller's promises are the same.
+        let offered = unsafe { Self::offered(instance, device) }?;
+        Ok(if Route::may_record(Route::pinned(None)?) { offered } else { offered.without_recording() })
+    }
+
+    /// [`Requirements::of`], whatever the environment says.
+    ///
+    /// # Safety
+    /// The device belongs to the instance, whose `api_version` is at least [`Self::API_VERSION`].
+    pub(crate) unsafe fn offered(instance: &ash::Instance, device: vk::PhysicalDevice) -> Result<Self> {
         // SAFETY: promised by the caller.
         let offered = unsafe { instance.enumerate_device_extension_properties(device) }
             .call("vkEnumerateDeviceExtensionProperties")?;

@@ -10,6 +10,7 @@ use super::gpu::{Call, Gpu, Owned};
 use super::queue::{Point, Retiring};
 use crate::cuda::{self, OsHandle, SemaphoreKind};
 use crate::error::Result;
+use crate::shared::Keeper;
 
 const HANDLE_TYPE: vk::ExternalSemaphoreHandleTypeFlags = match cfg!(windows) {
     true => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_WIN32,
@@ -126,15 +127,12 @@ impl Pair {
 
 /// One semaphore in both APIs, for engines that do their own scheduling.
 ///
-/// It may be dropped at any time after the last submission to the bridge's queue that uses it.
-/// Dropping it waits for the stream.
+/// It may be dropped at any time after the last submission to the bridge's queue or stream that uses it.
 pub struct Semaphore(Arc<Retiring<Pair>>, Arc<cuda::Context>);
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
-        if !self.1.settle() {
-            std::mem::forget(self.0.clone());
-        }
+        self.0.queue.retire_behind(&self.1, Box::new(self.0.clone()));
     }
 }
 

@@ -7,16 +7,24 @@ use cudarc::driver::LaunchConfig;
 use super::Bridge;
 use super::recorder::{LaunchExtension, Recorder};
 use crate::error::{ErrorKind, Result, ensure};
-use crate::{Format, ImageDesc, ModuleOptions, Reason, Route};
+use crate::kernel::choice_from_env;
+use crate::{Format, ImageDesc, ModuleOptions, Reason, Route, Sampling};
 
 const PTX: &str = include_str!("../../kernels/trial.ptx");
 
+/// The extensions in the order in which they are tried.
+fn candidates() -> Result<[LaunchExtension; 2]> {
+    use LaunchExtension::{Nv, Nvx};
+    let requested = choice_from_env("CUGLASS_EXTENSION", &[("nvx".into(), Nvx), ("nv".into(), Nv)])?;
+    Ok(if requested == Some(Nv) { [Nv, Nvx] } else { [Nvx, Nv] })
+}
+
 impl Bridge {
-    /// Keeps the first extension that runs the trial kernel rightly, or the reason why none does.
+    /// Keeps the first extension that runs the trial kernels rightly, or the reason why none does.
     pub(super) fn choose_recorder(&mut self) -> Result<()> {
         let gpu = self.queue.gpu.clone();
         let mut failures = Vec::new();
-        for recorder in [LaunchExtension::Nv, LaunchExtension::Nvx].into_iter().filter_map(|e| Recorder::new(&gpu, e)) {
+        for recorder in candidates()?.into_iter().filter_map(|e| Recorder::new(&gpu, e)) {
             let name = recorder.extension().name().to_string_lossy();
             self.recorder = Ok(Arc::new(recorder));
             match self.trial() {
@@ -37,14 +45,20 @@ impl Bridge {
         let options =
             ModuleOptions { name: "the trial module".into(), route: Some(Route::Recorded), ..Default::default() };
         ensure!(shared >= options.max_shared_memory, RouteUnavailable, "the device has only {shared} bytes of shared memory"; "");
-        let kernel = self.module_with(PTX, &options)?.kernel("trial")?;
-        let (mut buffer, mut image) = (self.buffer::<u32>(8)?, self.image(ImageDesc::new(Format::R32Uint, 8, 1))?);
+        let module = self.module_with(PTX, &options)?;
+        let store = module.kernel("store")?;
+        let sample = module.kernel("sample")?;
+        let mut buffer = self.buffer::<u32>(8)?;
+        let mut image = self.image(ImageDesc::new(Format::R32Uint, 8, 1))?;
         let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (8, 1, 1), shared_mem_bytes: 0 };
         // SAFETY: these are the arguments and the eight threads that kernels/trial.cu is written for.
-        self.launch(|pass| unsafe { pass.run(&kernel, config, (&mut buffer, &mut image, SEED)) })?;
-        let expected: Vec<u32> = (0..8).rev().map(|i| i * i + SEED).collect();
-        ensure!(self.read_buffer(&buffer)? == expected && self.read_image::<u32>(&image)? == expected, RouteUnavailable,
-            "a recorded kernel gave wrong results"; "");
+        self.launch(|pass| unsafe {
+            pass.run(&store, config, (&mut buffer, &mut image, SEED))?;
+            pass.run(&sample, config, (&mut buffer, image.texture(Sampling::NEAREST)))
+        })?;
+        let written = |i: u32| (7 - i) * (7 - i) + SEED;
+        let expected: Vec<u32> = (0..8).map(|i| written(i) + 2 * written(7 - i)).collect();
+        ensure!(self.read_buffer(&buffer)? == expected, RouteUnavailable, "recorded kernels gave wrong results"; "");
         Ok(())
     }
 }

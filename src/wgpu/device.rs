@@ -1,15 +1,20 @@
 //! Making a wgpu device that the bridge can use, and describing one as a Vulkan host.
 
+use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::{ext, khr, nv, vk};
+use wgpu::hal::OpenDevice;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::vulkan::{self as hal, CreateDeviceCallbackArgs};
 use wgpu::{Adapter, Backend, Device, DeviceDescriptor, Queue};
 
-use crate::cuda;
 use crate::error::{Error, Result, ensure, error};
-use crate::vulkan::{self, DeviceInfo, Host, Requirements};
+use crate::vulkan::gpu::Call;
+use crate::vulkan::headless::DeviceOwner;
+use crate::vulkan::recorder::DRIVER;
+use crate::vulkan::{self, DeviceInfo, Host, Options, Requirements};
+use crate::{Route, cuda};
 
 fn not_vulkan(backend: Backend) -> Error {
     error!(MissingRequirement, "wgpu is on its {backend:?} back end, and CUDA shares memory only with Vulkan";
@@ -24,7 +29,7 @@ unsafe fn offered(instance: &hal::InstanceShared, device: vk::PhysicalDevice) ->
     ensure!(instance.instance_api_version() >= Requirements::API_VERSION, MissingRequirement,
         "wgpu's Vulkan instance is older than 1.2"; "update the Vulkan loader");
     // SAFETY: promised by the caller.
-    let mut offered = unsafe { Requirements::of(instance.raw_instance(), device) }?;
+    let mut offered = unsafe { Requirements::offered(instance.raw_instance(), device) }?;
     offered.extensions.retain(|&name| name != ext::custom_border_color::NAME);
     offered.border_color = Default::default();
     // wgpu shows which extensions a device has, and not which of Vulkan's features.
@@ -32,47 +37,119 @@ unsafe fn offered(instance: &hal::InstanceShared, device: vk::PhysicalDevice) ->
     Ok(offered)
 }
 
-/// Adds what the bridge needs to a device that is being made, for an engine that lets you into wgpu's
-/// `open_with_callback`. Others call [`request_device`].
-pub fn configure(args: &mut CreateDeviceCallbackArgs<'_, '_, '_>, adapter: &hal::Adapter) -> Result<()> {
+/// Adds what a bridge with these options needs to the extensions and the chain of a device that is being made.
+fn add_requirements(
+    extensions: &mut Vec<&'static CStr>,
+    info: &mut vk::DeviceCreateInfo<'_>,
+    adapter: &hal::Adapter,
+    options: &Options,
+) -> Result<()> {
     // SAFETY: the device is the instance's.
-    let wanted = unsafe { offered(adapter.shared_instance(), adapter.raw_physical_device()) }?;
+    let mut wanted = unsafe { offered(adapter.shared_instance(), adapter.raw_physical_device()) }?;
+    if !Route::may_record(Route::pinned(options.route)?) {
+        wanted = wanted.without_recording();
+    }
     for &name in &wanted.extensions {
         ensure!(adapter.physical_device_capabilities().supports_extension(name), MissingRequirement,
             "the adapter lacks {}", name.to_string_lossy(); "update its driver");
-        if args.extensions.contains(&name) {
+        if extensions.contains(&name) {
             continue;
         }
-        args.extensions.push(name);
+        extensions.push(name);
         // wgpu has chosen its features by now, and has this one only for ray tracing. The structs must outlive
         // this call, which cannot learn when they may go.
         if name == khr::buffer_device_address::NAME {
             let feature = vk::PhysicalDeviceBufferDeviceAddressFeatures::default().buffer_device_address(true);
-            *args.create_info = args.create_info.push_next(Box::leak(Box::new(feature)));
+            *info = info.push_next(Box::leak(Box::new(feature)));
         } else if name == nv::cuda_kernel_launch::NAME {
-            *args.create_info = args.create_info.push_next(Box::leak(Box::new(wanted.kernel_launch)));
+            *info = info.push_next(Box::leak(Box::new(wanted.kernel_launch)));
         }
     }
     Ok(())
 }
 
+/// Adds what the bridge needs to a device that is being made, for an engine that lets you into wgpu's
+/// `open_with_callback`. Others call [`request_device`].
+pub fn configure(args: &mut CreateDeviceCallbackArgs<'_, '_, '_>, adapter: &hal::Adapter) -> Result<()> {
+    configure_with(args, adapter, &Options::default())
+}
+
+/// [`configure`] for a bridge with these options. If they pin another route, recording is not enabled.
+pub fn configure_with(
+    args: &mut CreateDeviceCallbackArgs<'_, '_, '_>,
+    adapter: &hal::Adapter,
+    options: &Options,
+) -> Result<()> {
+    add_requirements(args.extensions, args.create_info, adapter, options)
+}
+
 /// Like `Adapter::request_device`, with what the bridge needs enabled too.
 pub fn request_device(adapter: &Adapter, desc: &DeviceDescriptor<'_>) -> Result<(Device, Queue)> {
-    let (info, lacking) = (adapter.get_info(), desc.required_features - adapter.features());
+    request_device_with(adapter, desc, &Options::default())
+}
+
+/// [`request_device`] for a bridge with these options. If they pin another route, recording is not enabled.
+pub fn request_device_with(
+    adapter: &Adapter,
+    desc: &DeviceDescriptor<'_>,
+    options: &Options,
+) -> Result<(Device, Queue)> {
+    let info = adapter.get_info();
     // SAFETY: the adapter is not destroyed.
     let raw = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| not_vulkan(info.backend))?;
+    let lacking = desc.required_features - adapter.features();
     ensure!(lacking.is_empty(), MissingRequirement, "{} lacks the features {lacking}", info.name; "ask only for Adapter::features");
     ensure!(desc.required_limits.check_limits(&adapter.limits()), MissingRequirement,
         "the limits are beyond those of {}", info.name; "stay within Adapter::limits");
-    let (mut configured, _alone) = (Ok(()), vulkan::recorder::DRIVER.write());
-    let callback = Box::new(|mut args: CreateDeviceCallbackArgs<'_, '_, '_>| configured = configure(&mut args, &raw));
-    // SAFETY: the features and limits have been checked, and only what the adapter offers is added.
-    unsafe {
-        let open =
-            raw.open_with_callback(desc.required_features, &desc.required_limits, &desc.memory_hints, Some(callback));
-        let made = adapter.create_device_from_hal(open.map_err(Error::other)?, desc).map_err(Error::other);
-        configured.and(made)
-    }
+    // SAFETY: the features and limits have been checked, and the device is this adapter's.
+    unsafe { adapter.create_device_from_hal(open(adapter, &raw, desc, options)?, desc).map_err(Error::other) }
+}
+
+/// Makes the Vulkan device in wgpu's place, so that it is both made and destroyed under [`DRIVER`], whichever of
+/// wgpu's handles is the last to be dropped.
+///
+/// # Safety
+/// `handle` and `adapter` are one adapter, which has the features and limits that are asked for.
+unsafe fn open(
+    handle: &Adapter,
+    adapter: &hal::Adapter,
+    desc: &DeviceDescriptor<'_>,
+    options: &Options,
+) -> Result<OpenDevice<Vulkan>> {
+    // wgpu works on the first queue of the first family.
+    const FAMILY: u32 = 0;
+    let mut extensions = adapter.required_device_extensions(desc.required_features);
+    let mut features = adapter.physical_device_features(&extensions, desc.required_features);
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(FAMILY).queue_priorities(&[1.0])];
+    let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+    add_requirements(&mut extensions, &mut info, adapter, options)?;
+    let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+    let info = features.add_to_device_create(info.enabled_extension_names(&names));
+
+    let alone = DRIVER.write();
+    // SAFETY: only what the adapter offers is enabled.
+    let device =
+        unsafe { adapter.shared_instance().raw_instance().create_device(adapter.raw_physical_device(), &info, None) };
+    drop(alone);
+    let device = device.call("vkCreateDevice")?;
+    // The adapter keeps the instance alive for as long as the device.
+    let owner = (DeviceOwner(device.clone()), handle.clone());
+    let DeviceDescriptor { required_features, required_limits, memory_hints, .. } = desc;
+    // SAFETY: the device was made as wgpu asks, and lives until wgpu has finished with it and calls back.
+    let opened = unsafe {
+        let destroy = Box::new(move || drop(owner));
+        adapter.device_from_raw(
+            device,
+            Some(destroy),
+            &extensions,
+            *required_features,
+            required_limits,
+            memory_hints,
+            FAMILY,
+            0,
+        )
+    };
+    opened.map_err(Error::other)
 }
 
 pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
@@ -103,8 +180,8 @@ pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
 }
 
 /// The first adapter that shares memory with a CUDA device, and that device.
-pub(super) fn paired_adapter() -> Result<(Adapter, cuda::DeviceInfo)> {
-    let mut in_cuda = cuda::devices()?;
+pub(super) fn paired_adapter(options: &Options) -> Result<(Adapter, cuda::DeviceInfo)> {
+    let mut in_cuda = options.cuda_devices()?;
     // This also leaves an instance that keeps NVIDIA's driver loaded, which can be done only some thirty times.
     vulkan::pair(&in_cuda, &vulkan::devices()?)?;
     let backends = wgpu::Backends::VULKAN;

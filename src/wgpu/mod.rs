@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use ::wgpu;
 use ::wgpu::{CommandBuffer, Device, Queue};
 use cudarc::driver::CudaStream;
-pub use device::{configure, cuda_device, request_device};
+pub use device::{configure, configure_with, cuda_device, request_device, request_device_with};
 
 use self::submitter::Submitter;
 use crate::error::{Result, ensure};
@@ -52,10 +52,15 @@ impl Bridge {
 
     /// Opens the first GPU that both CUDA and wgpu can use, with a device and a stream of its own.
     pub fn headless() -> Result<Self> {
-        let (adapter, cuda) = device::paired_adapter()?;
+        Self::headless_with(Options::default())
+    }
+
+    /// [`Bridge::headless`] with options. If they pin another route, recording is not even enabled.
+    pub fn headless_with(options: Options) -> Result<Self> {
+        let (adapter, cuda) = device::paired_adapter(&options)?;
         let wanted = ::wgpu::DeviceDescriptor { required_limits: adapter.limits(), ..Default::default() };
-        let (device, queue) = request_device(&adapter, &wanted)?;
-        Self::attach(&device, &queue, cuda.new_stream()?)
+        let (device, queue) = request_device_with(&adapter, &wanted, &options)?;
+        Self::attach_with(&device, &queue, cuda.new_stream()?, options)
     }
 
     /// `DerefMut` lets safe code put another bridge in the inner one's place.
@@ -84,8 +89,9 @@ impl Bridge {
     /// resources are alive.
     pub unsafe fn record(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Vec<CommandBuffer>> {
         self.check_inner()?;
+        self.inner.collect()?;
         // SAFETY: the command buffer is recording, and the caller vouches for the rest.
-        self.submitter.encode(|commands| unsafe { self.inner.record(commands, build) })
+        self.submitter.encode(|commands| unsafe { self.inner.record_only(commands, build) })
     }
 }
 

@@ -69,7 +69,8 @@ fn describe(device: &wgpu::Device, desc: &ImageDesc, usage: TextureUsages) -> Re
         _ => (TextureDimension::D2, limits.max_texture_dimension_2d, limits.max_texture_array_layers),
     };
     ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
-        "an image of {width} × {height} × {depth} is past the wgpu device's limits"; "stay within {side} × {side} × {layers}, or raise them");
+        "an image of {width} × {height} × {depth} is past the wgpu device's limits"; 
+"stay within {side} × {side} × {layers}; where Adapter::limits allows more, ask for that when you make the device");
     ensure!((width | height).is_multiple_of(format.block_side()), InvalidSize,
         "wgpu has no {format:?} texture of {width} × {height}"; "make both multiples of 4");
     Ok(wgpu::TextureDescriptor {
@@ -100,7 +101,7 @@ impl Bridge {
     ///
     /// The texture has `TEXTURE_BINDING` whatever `usage` says. With no other usage, a launch is a little cheaper.
     ///
-    /// Submit nothing that uses the texture from inside a `lend` of the image. As an attachment it needs
+    /// Work that you submit from inside a `lend` of the image races CUDA's. As an attachment the texture needs
     /// `StoreOp::Store`: wgpu cannot clear a texture that it did not make, and panics when it next reads one
     /// that was discarded.
     pub fn image(&mut self, desc: ImageDesc, usage: TextureUsages) -> Result<(Image, Texture)> {
@@ -145,11 +146,13 @@ impl Bridge {
     }
 
     /// Makes a buffer of `len` elements, filled with zero bytes, and the same buffer as wgpu's, which is rounded
-    /// up to a multiple of 4 bytes. Either may outlive the other. Submit nothing that uses it from inside a `lend`.
+    /// up to a multiple of 4 bytes. Either may outlive the other. Work that you submit from inside a `lend` of it
+    /// races CUDA's.
     pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
         self.check_inner()?;
         let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
-        ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit"; "stay within {most}, or raise max_buffer_size");
+        ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit"; 
+"split it into buffers of at most {most} bytes, or use `buffer_from`, whose buffer wgpu does not see");
         let extra = usage
             & (BufferUsages::MAP_READ | BufferUsages::MAP_WRITE | BufferUsages::BLAS_INPUT | BufferUsages::TLAS_INPUT);
         ensure!(extra.is_empty(), UnsupportedFormat, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");

@@ -40,6 +40,9 @@ macro_rules! try_kernel {
 }
 
 fn try_gl() -> cuglass::Result<String> {
+    if cfg!(windows) {
+        return Ok("not tried, since on Windows a context needs a window".into());
+    }
     let mut gpu = cuglass::gl::Bridge::headless()?;
     try_kernel!(gpu);
     Ok(format!("works through EGL, with Sharing::{:?}, on {}", gpu.sharing()?, gpu.renderer()))

@@ -152,13 +152,11 @@ fn read_kernel(path: &Path) -> std::io::Result<Vec<u8>> {
 fn load(gpu: &Bridge, args: &Args, code: &[u8]) -> Result<Kernel, Failure> {
     let name = args.kernel.display().to_string();
     let options = ModuleOptions { name: name.clone(), ..Default::default() };
-    let text = || encoding_rs::UTF_8.decode(code).0;
     let module = match args.kernel.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some("cubin" | "fatbin") => gpu.module_with(code, &options)?,
-        Some("ptx") => gpu.module_with(&*text(), &options)?,
+        Some("ptx" | "cubin" | "fatbin") => gpu.module_with(code, &options)?,
         _ => {
             let folder = args.kernel.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            gpu.compile(&Source::new(&name, text()).option(format!("-I{}", folder.display())))?
+            gpu.compile(&Source::from_bytes(&name, code).option(format!("-I{}", folder.display())))?
         }
     };
     let names: Vec<_> = module.kernel_names().collect();

@@ -11,11 +11,11 @@ use crate::convert::{Job, Params};
 use crate::cuda::{Context, Marker};
 use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest};
-use crate::shared::Keeper;
+use crate::shared::Graphics;
 use crate::viewer::readings::as_stored;
 use crate::vulkan::{Bridge, Module};
 
-/// The producer's end of an exchange of frames of one size. Dropping it waits for its stream.
+/// The producer's end of an exchange of frames of one size.
 pub(super) struct Feed {
     pub room: Room,
     producer: Producer<Canvas>,
@@ -30,7 +30,7 @@ impl Feed {
     pub fn new(gpu: &mut Bridge, kernels: Module, recipe: Recipe) -> Result<(Self, Consumer<Canvas>)> {
         let stream = gpu.cuda_device()?.new_stream()?;
         let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Canvas::new(gpu, recipe))?;
-        let context = Context::new(stream)?;
+        let context = gpu.link()?.context.with_stream(stream)?;
         Ok((Self { room: recipe.room, producer, joint: Marker::new(&context)?, context, kernels }, consumer))
     }
 
@@ -87,6 +87,6 @@ impl Feed {
     /// Waits until the last frame is complete.
     pub fn wait(&self) -> Result<()> {
         let _current = self.context.enter()?;
-        self.context.wait(self.kernels.0.queue.timeout())
+        self.context.wait()
     }
 }

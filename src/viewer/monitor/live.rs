@@ -91,7 +91,7 @@ impl Live {
         if device.is_some() {
             // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
             cuda::devices()?;
-            cuda::swap_capture_mode(cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED);
+            cuda::Relaxed::for_good();
         }
         let gpu = device.map_or_else(Bridge::headless_without_cuda, |device| open_bridge(Some(device)))?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };

@@ -2,23 +2,18 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use super::Queue;
 use crate::error::{ErrorKind, persist};
 use crate::shared::{Bin, Keeper};
 
 impl Keeper for Queue {
-    fn timeout(&self) -> Duration {
-        self.timeout
-    }
-
     fn bin(&self) -> &Bin {
         &self.bin
     }
 
     fn look_for_loss(&self) {
-        self.look_at_cuda(&mut self.state.lock());
+        self.look_at_cuda();
     }
 
     fn orphan(self: &Arc<Self>) {
@@ -32,13 +27,14 @@ impl Keeper for Queue {
         let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
         while !self.bin.leaked.load(Ordering::SeqCst) {
             let had_delegate = self.check_delegate().is_ok();
-            match persist(|| self.finish()) {
+            match persist(|| self.bin.release_all().and_then(|()| self.finish())) {
                 Ok(()) if !self.bin.dropped.lock().is_empty() => {}
                 Err(_) if had_delegate && self.check_delegate().is_err() => {}
                 // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
                 // only late keeps them all for ever.
                 Err(error)
-                    if error.kind() != ErrorKind::DeviceLost || !self.loss.cuda.iter().all(|cuda| cuda.settle()) =>
+                    if error.kind() != ErrorKind::DeviceLost
+                        || !self.recovery.loss.cuda.iter().all(|cuda| cuda.settle()) =>
                 {
                     self.leak(&error);
                 }
@@ -46,5 +42,12 @@ impl Keeper for Queue {
             }
         }
         let _ = FINISHING.try_with(|all| all.borrow_mut().pop());
+    }
+}
+
+impl Drop for Queue {
+    /// The watching thread may outlive the queue, and must find none of its semaphores.
+    fn drop(&mut self) {
+        self.recovery.forget_up_to(u64::MAX);
     }
 }
