@@ -8,6 +8,7 @@ enum Element { U8, U16, F16, Bf16, F32, F64, Any };
 
 struct Params {
     long long offset, row_stride, pixel_stride, channel_stride;
+    double exact_low, exact_high;
     int width, height, channels;
     Element element;
     float low, high, alpha_scale;
@@ -22,7 +23,6 @@ template <Element E> CUGLASS_INLINE float number(const void* data, long long i, 
     case U16: return __ldg((const unsigned short*)data + i);
     case F16: return cuglass::detail::from_half(__ldg((const unsigned short*)data + i));
     case Bf16: return __uint_as_float((unsigned)__ldg((const unsigned short*)data + i) << 16);
-    case F64: return __ldg((const double*)data + i);
     default: return __ldg((const float*)data + i);
     }
 }
@@ -31,6 +31,11 @@ CUGLASS_INLINE int2 position(int k) { return make_int2((blockIdx.x * SPAN + k) *
 
 // How many of this thread's pixels are in the array.
 CUGLASS_INLINE int count(const Params& p) { return position(0).y < p.height ? (p.width - position(0).x + 15) >> 4 : 0; }
+
+// The index of channel c of this thread's pixel k.
+CUGLASS_INLINE long long index_of(const Params& p, int k, int c) {
+    return p.offset + position(k).y * p.row_stride + position(k).x * p.pixel_stride + c * p.channel_stride;
+}
 
 // This thread's pixel k, or NaN past the edge. Channels that it lacks are 0.
 // CHANNELS is their number, or 0 to look that up.
@@ -48,6 +53,23 @@ template <Element E, int CHANNELS> CUGLASS_INLINE float4 pixel(const void* data,
 CUGLASS_INLINE unsigned to_key(float v) { return __float_as_uint(v) ^ (__float_as_int(v) >> 31 | 0x80000000); }
 CUGLASS_INLINE float from_key(unsigned key) { return __uint_as_float(key >> 31 ? key ^ 0x80000000 : ~key); }
 
+CUGLASS_INLINE unsigned long long to_key(double v) { return __double_as_longlong(v) ^ (__double_as_longlong(v) >> 63 | 1ull << 63); }
+CUGLASS_INLINE double from_key(unsigned long long key) { return __longlong_as_double(key >> 63 ? key ^ 1ull << 63 : ~key); }
+
+// Raises two keys to the greatest in the warp.
+template <class Key> CUGLASS_INLINE void raise_keys(Key* keys, Key low, Key high) {
+    for (int step = 16; step; step /= 2) {
+        low = max(low, __shfl_xor_sync(~0u, low, step));
+        high = max(high, __shfl_xor_sync(~0u, high, step));
+    }
+    // Few warps improve on what is there, and a stale read only costs an atomic.
+    if (threadIdx.x == 0 && threadIdx.y % 2 == 0) {
+        if (low > __ldcg(keys)) atomicMax(keys, low);
+        if (high > __ldcg(keys + 1)) atomicMax(keys + 1, high);
+    }
+}
+
+// `found` holds two keys of floats, and then two of doubles. There is a thread for each of its six words.
 extern "C" __global__ void forget_range(unsigned* found) { found[threadIdx.x] = 0; }
 
 // Leaves the keys of the negated least and of the greatest finite colour value.
@@ -62,33 +84,27 @@ template <Element E> CUGLASS_INLINE void find_range(const void* data, const Para
             if (isfinite(value)) least = fminf(least, value), greatest = fmaxf(greatest, value);
         }
     }
-    unsigned low = least <= greatest ? to_key(-least) : 0, high = least <= greatest ? to_key(greatest) : 0;
-    for (int step = 16; step; step /= 2) {
-        low = max(low, __shfl_xor_sync(~0u, low, step));
-        high = max(high, __shfl_xor_sync(~0u, high, step));
-    }
-    // Few warps improve on what is there, and a stale read only costs an atomic.
-    if (threadIdx.x == 0 && threadIdx.y % 2 == 0) {
-        if (low > __ldcg(found)) atomicMax(found, low);
-        if (high > __ldcg(found + 1)) atomicMax(found + 1, high);
-    }
+    raise_keys(found, least <= greatest ? to_key(-least) : 0, least <= greatest ? to_key(greatest) : 0);
 }
 
 // Rounds 0 to 1 into the low byte. Adding 2^23 does that at four times the rate of a conversion.
 CUGLASS_INLINE unsigned to_byte(float v) { return __float_as_uint(fmaf(v, 255, 8388608)); }
 
-// Maps values to colours from 0 to 1. Halving keeps the widest range of floats from overflowing.
+// Maps values to colours from 0 to 1.
 struct Mapper {
     const Params& p;
     const unsigned* palette;
-    float half_low, scale;
+    // Values are first multiplied by a power of two, so that neither the widest range overflows nor the narrowest's reciprocal.
+    float factor, scaled_low, scale;
 
-    CUGLASS_INLINE Mapper(const Params& p, const unsigned* found, const unsigned* palettes) : p(p), palette(palettes + p.palette) {
-        float low = p.auto_range ? -from_key(found[0]) : p.low, high = p.auto_range ? from_key(found[1]) : p.high;
-        half_low = 0.5f * low;
-        scale = __frcp_rn(0.5f * high - half_low);
+    CUGLASS_INLINE Mapper(const Params& p, const unsigned* palettes, float low, float high) : p(p), palette(palettes + p.palette) {
+        factor = low != high && fabsf(high - low) < 1e-30f ? 1.8446744e19f : 0.5f;
+        scaled_low = factor * low;
+        scale = __frcp_rn(factor * high - scaled_low);
     }
-    CUGLASS_INLINE float unit(float v) const { return __saturatef((0.5f * v - half_low) * scale); }
+    CUGLASS_INLINE Mapper(const Params& p, const unsigned* found, const unsigned* palettes)
+        : Mapper(p, palettes, p.auto_range ? -from_key(found[0]) : p.low, p.auto_range ? from_key(found[1]) : p.high) {}
+    CUGLASS_INLINE float unit(float v) const { return __saturatef((factor * v - scaled_low) * scale); }
 
     CUGLASS_INLINE bool is_nan(float4 v) const { return isnan(v.x) | isnan(v.y) | isnan(v.z) | isnan(v.w); }
     CUGLASS_INLINE unsigned looked_up(float v) const { return __ldg(palette + (to_byte(unit(v)) & 255)); }
@@ -133,17 +149,67 @@ KERNELS(f16, F16)
 KERNELS(bf16, Bf16)
 KERNELS(f32, F32)
 
-extern "C" __global__ void f64_range(const void* data, Params p, unsigned* found) { find_range<F64>(data, p, found); }
-
-// Takes each pixel of a single row as x, y, z and a value, which is y where there is no fourth channel.
-extern "C" __global__ void to_points(const void* data, Params p, float4* points) {
-    unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
-    if (index >= p.width) return;
-    auto at = [&](int c) { return number<Any>(data, p.offset + index * p.pixel_stride + c * p.channel_stride, p.element); };
-    points[index] = make_float4(at(0), at(1), at(2), at(p.channels > 3 ? 3 : 1));
+// Leaves the range of doubles in full, and rounded to floats.
+extern "C" __global__ void f64_range(const double* data, Params p, unsigned* found) {
+    double least = __longlong_as_double(0x7ffull << 52), greatest = -least;
+    for (int c = 0; c < min(p.channels, 3); c++) {
+        for (int k = 0; k < min(count(p), SPAN); k++) {
+            double value = __ldg(data + index_of(p, k, c));
+            if (isfinite(value)) least = fmin(least, value), greatest = fmax(greatest, value);
+        }
+    }
+    bool any = least <= greatest;
+    raise_keys(found, any ? to_key(-(float)least) : 0, any ? to_key((float)greatest) : 0);
+    raise_keys((unsigned long long*)(found + 2), any ? to_key(-least) : 0, any ? to_key(greatest) : 0);
 }
 
-// For images of every other format, for doubles, and for linear light.
+// Takes each pixel of a single row as x, y, z and a value, which is y where there is no fourth channel.
+// Doubles stay doubles, and all else becomes floats.
+extern "C" __global__ void to_points(const void* data, Params p, void* points) {
+    unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+    if (index >= p.width) return;
+    auto at = [&](int c) { return p.offset + index * p.pixel_stride + (c < p.channels ? c : 1) * p.channel_stride; };
+    if (p.element == F64) {
+        for (int c = 0; c < 4; c++) ((double*)points)[4ull * index + c] = ((const double*)data)[at(c)];
+    } else {
+        auto get = [&](int c) { return number<Any>(data, at(c), p.element); };
+        ((float4*)points)[index] = make_float4(get(0), get(1), get(2), get(3));
+    }
+}
+
+template <class T> CUGLASS_INLINE void copy_packed(const void* data, const Params& p, void* packed) {
+    for (int k = 0; k < min(count(p), SPAN); k++) {
+        long long pixel = (long long)position(k).y * p.width + position(k).x;
+        for (int c = 0; c < p.channels; c++) ((T*)packed)[pixel * p.channels + c] = __ldg((const T*)data + index_of(p, k, c));
+    }
+}
+
+// Copies the array's own numbers, with no gaps, in the order of height, width and channels.
+extern "C" __global__ void to_packed(const void* data, Params p, void* packed) {
+    switch (p.element) {
+    case U8: return copy_packed<unsigned char>(data, p, packed);
+    case F32: return copy_packed<unsigned>(data, p, packed);
+    case F64: return copy_packed<unsigned long long>(data, p, packed);
+    default: return copy_packed<unsigned short>(data, p, packed);
+    }
+}
+
+// Stores this thread's pixel k, whose numbers are v, in an image of any format.
+CUGLASS_INLINE void store_any(const Mapper& map, float4 v, int k, cuglass::Surface image) {
+    const Params& p = map.p;
+    float4 c = map.colour(v, p.channels);
+    if (p.channels == 1) c.y = c.z = c.x;
+    if (map.is_nan(v) || p.palette) {
+        unsigned rgba = map.is_nan(v) ? p.nan : map.looked_up(v.x);
+        c = make_float4((rgba & 255) / 255.0f, (rgba >> 8 & 255) / 255.0f, (rgba >> 16 & 255) / 255.0f, (rgba >> 24) / 255.0f);
+    }
+    if (p.raw) c = make_float4(v.x, v.y, v.z, p.channels > 3 ? v.w : 1);
+    // Colours that are ready for display go into an sRGB image as into a plain one.
+    if (image.layout.numeric() == cuglass::Srgb && (map.is_nan(v) || !p.encode)) image.layout.bits ^= (cuglass::Srgb ^ cuglass::Unorm) << 12;
+    image.store(position(k), c);
+}
+
+// For images of every other format, and for linear light.
 extern "C" __global__ void any_format(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
     Mapper map(p, found, palettes);
     float4 next = pixel<Any, 0>(data, p, 0);
@@ -151,16 +217,27 @@ extern "C" __global__ void any_format(const void* data, Params p, const unsigned
     for (int k = 0; k < SPAN; k++) {
         float4 v = next;
         if (k + 1 < SPAN) next = pixel<Any, 0>(data, p, k + 1);
-        float4 c = map.colour(v, p.channels);
-        if (p.channels == 1) c.y = c.z = c.x;
-        if (map.is_nan(v) || p.palette) {
-            unsigned rgba = map.is_nan(v) ? p.nan : map.looked_up(v.x);
-            c = make_float4((rgba & 255) / 255.0f, (rgba >> 8 & 255) / 255.0f, (rgba >> 16 & 255) / 255.0f, (rgba >> 24) / 255.0f);
+        store_any(map, v, k, image);
+    }
+}
+
+// Doubles are brought into 0 to 1 before they are rounded to floats, so that they keep their detail.
+extern "C" __global__ void from_doubles(const double* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
+    auto keys = (const unsigned long long*)(found + 2);
+    double low = p.auto_range ? -from_key(keys[0]) : p.exact_low, high = p.auto_range ? from_key(keys[1]) : p.exact_high;
+    // Halving keeps the widest range from overflowing.
+    double factor = isinf(high - low) ? 0.5 : 1, span = factor * high - factor * low;
+    Mapper map(p, palettes, 0, 1);
+#pragma unroll 1
+    for (int k = 0; k < min(count(p), SPAN); k++) {
+        float v[4] = {};
+#pragma unroll
+        for (int c = 0; c < 4; c++) {
+            if (c >= p.channels) continue;
+            double value = __ldg(data + index_of(p, k, c));
+            bool is_mapped = c < 3 && !p.raw && !isnan(value);
+            v[c] = is_mapped ? __saturatef((factor * value - factor * low) / span) : (float)value;
         }
-        if (p.raw) c = make_float4(v.x, v.y, v.z, p.channels > 3 ? v.w : 1);
-        // Colours that are ready for display go into an sRGB image as into a plain one.
-        cuglass::Surface target = image;
-        if (image.layout.numeric() == cuglass::Srgb && (map.is_nan(v) || !p.encode)) target.layout.bits ^= (cuglass::Srgb ^ cuglass::Unorm) << 12;
-        target.store(position(k), c);
+        store_any(map, make_float4(v[0], v[1], v[2], v[3]), k, image);
     }
 }

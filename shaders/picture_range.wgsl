@@ -1,6 +1,7 @@
 // Finds the range of a scalar field.
 #include camera
 #include view
+#include doubles
 #include field
 
 @compute @workgroup_size(16, 16)

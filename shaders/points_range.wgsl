@@ -1,6 +1,7 @@
 // Finds the range of the points' values.
 #include camera
 #include view
+#include doubles
 #include points
 
 @compute @workgroup_size(256)

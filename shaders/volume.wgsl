@@ -5,6 +5,14 @@
 
 @group(0) @binding(4) var source: texture_3d<f32>;
 
+// A sampler makes NaN of an infinity times a weight of zero, and flushes small values, so there this takes one voxel.
+fn value_at(uvw: vec3f) -> f32 {
+    let sampled = textureSampleLevel(source, smoothly, uvw, 0.0).x;
+    if is_finite(sampled) && (bitcast<u32>(sampled) & 0x7f800000u) != 0u { return sampled; }
+    let size = textureDimensions(source);
+    return textureLoad(source, min(vec3u(saturate(uvw) * vec3f(size)), size - 1u), 0).x;
+}
+
 @compute @workgroup_size(16, 16)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     if any(id.xy >= textureDimensions(screen)) { return; }
@@ -24,9 +32,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     var through = 1.0;
     for (var i = 0.5; i < steps && through > 0.004; i += 1.0) {
         let point = view.lens.eye + direction * (enter + length * i / steps);
-        let value = textureSampleLevel(source, smoothly, point / half * vec3f(0.5, -0.5, 0.5) + 0.5, 0.0).x;
-        let absorbed = 1.0 - exp(-select(unit(value, ends), 1.0, is_nan(value)) * view.strength * length / steps);
-        light += through * absorbed * decode(mapped(value, ends).rgb);
+        let position = unit(value_at(point / half * vec3f(0.5, -0.5, 0.5) + 0.5), ends);
+        let absorbed = 1.0 - exp(-select(position, 1.0, position < 0.0) * view.strength * length / steps);
+        light += through * absorbed * decode(mapped(position).rgb);
         through *= 1.0 - absorbed;
     }
     textureStore(screen, id.xy, vec4f(encode(light + through * decode(BACKGROUND)), 1.0));

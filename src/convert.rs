@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::LaunchConfig;
 
+use crate::colormap::Colormap;
 use crate::error::{Result, ensure};
 use crate::format::{Format, Numeric, Packing};
 use crate::shape::{ImageDesc, Shape};
@@ -23,7 +24,7 @@ pub enum Element {
     Bf16 = 3,
     /// `f32`.
     F32 = 4,
-    /// `f64`. A conversion rounds it to `f32`; the viewer shows a field of them in full.
+    /// `f64`, which keeps its detail at any offset and scale.
     F64 = 5,
     /// A byte that is 0 or 1.
     Bool,
@@ -97,6 +98,17 @@ impl ArrayDesc {
         Self { offset, strides, ..self }
     }
 
+    /// The launch of a conversion kernel, in which a block takes a tile of 128 × 16 pixels.
+    pub(crate) fn grid(&self) -> LaunchConfig {
+        let grid_dim = (self.width.div_ceil(128), self.height.div_ceil(16), 1);
+        LaunchConfig { grid_dim, block_dim: (16, 16, 1), shared_mem_bytes: 0 }
+    }
+
+    /// The size in bytes of one pixel's numbers.
+    pub(crate) fn pixel_bytes(&self) -> usize {
+        self.channels as usize * self.element.bytes()
+    }
+
     /// The least and the greatest index of an element. The array must not be empty.
     pub(crate) fn reach(&self) -> (i128, i128) {
         let axes = [self.height, self.width, self.channels].into_iter().zip(self.strides);
@@ -129,7 +141,15 @@ impl ValueRange {
         Ok(Some([low, high]))
     }
 
-    /// The same, for values that are read as `f32`.
+    /// The checked ends of a fixed range, as precisely as an array of this type is compared with them.
+    pub(crate) fn for_element(self, element: Element) -> Result<Option<[f64; 2]>> {
+        match element {
+            Element::F64 => self.exact(),
+            _ => Ok(self.fixed()?.map(|ends| ends.map(f64::from))),
+        }
+    }
+
+    /// The checked ends of a fixed range, for values that are read as `f32`.
     pub(crate) fn fixed(self) -> Result<Option<[f32; 2]>> {
         let Some(ends) = self.exact()? else { return Ok(None) };
         let [low, high] = ends.map(|end| end as f32);
@@ -137,49 +157,6 @@ impl ValueRange {
             "32-bit floats cannot be mapped from {:?} to {:?}", ends[0], ends[1]; "shift or scale the values, or let the range be found");
         Ok(Some([low, high]))
     }
-}
-
-/// The colours for an array with one channel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Colormap {
-    /// Black to white, at the image's full precision. The others have 256 colours.
-    #[default]
-    Grey,
-    /// Purple through green to yellow.
-    Viridis,
-    /// Black through purple to pale yellow.
-    Magma,
-    /// Black through red to yellow.
-    Inferno,
-    /// A rainbow with smooth lightness.
-    Turbo,
-    /// Red through white to blue, for values on both sides of zero.
-    RedBlue,
-}
-
-impl Colormap {
-    /// Every colour map.
-    pub const ALL: &[Self] = &[Self::Grey, Self::Viridis, Self::Magma, Self::Inferno, Self::Turbo, Self::RedBlue];
-
-    /// One of its 256 colours, as sRGB bytes.
-    pub fn color(self, index: u8) -> [u8; 3] {
-        let gradient = match self {
-            Self::Grey => return [index; 3],
-            Self::Viridis => colorous::VIRIDIS,
-            Self::Magma => colorous::MAGMA,
-            Self::Inferno => colorous::INFERNO,
-            Self::Turbo => colorous::TURBO,
-            Self::RedBlue => colorous::RED_BLUE,
-        };
-        gradient.eval_rational(index.into(), 256).into_array()
-    }
-}
-
-/// Every colour map, one after another, as RGBA bytes.
-pub(crate) fn palettes() -> Vec<u32> {
-    let opaque = |[r, g, b]: [u8; 3]| u32::from_le_bytes([r, g, b, 255]);
-    Colormap::ALL.iter().flat_map(|map| (0..=255).map(move |index| opaque(map.color(index)))).collect()
 }
 
 /// How an array's values become colours.
@@ -210,6 +187,8 @@ impl Default for Mapping {
 pub(crate) struct Params {
     offset: i64,
     strides: [i64; 3],
+    /// `range`, for an array of doubles.
+    exact_range: [f64; 2],
     width: u32,
     height: u32,
     channels: u32,
@@ -260,7 +239,7 @@ impl Job {
         ensure!(first >= 0 && last < len as i128, OutOfBounds,
             "the array runs from element {first} to {last}, and the memory has {len} of {element:?}";
             "check the element type and the offset, and give strides in elements, not bytes");
-        let range = mapping.range.fixed()?.unwrap_or([0.0, element.natural_top()]);
+        let range = mapping.range.for_element(element)?.unwrap_or([0.0, element.natural_top().into()]);
 
         let raw = mapping.range == ValueRange::Raw;
         ensure!(!raw || format.numeric() == Numeric::Float, UnsupportedFormat, "raw values do not fit in {format:?}";
@@ -269,9 +248,14 @@ impl Job {
         let encode = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
         let four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
         let prefix = format!("{:?}", element.in_kernels()).to_lowercase();
-        let has_own_kernel = four_bytes && !encode && element != Element::F64;
+        let convert = match element {
+            Element::F64 => "from_doubles".into(),
+            _ if four_bytes && !encode => format!("{prefix}x{channels}"),
+            _ => "any_format".into(),
+        };
         let params = Params {
-            range,
+            exact_range: range,
+            range: range.map(|end| end as f32),
             alpha_scale: 1.0 / element.natural_top(),
             auto_range: (mapping.range == ValueRange::Auto).into(),
             palette,
@@ -282,23 +266,21 @@ impl Job {
         };
         Ok(Self {
             params,
-            // A block takes a tile of 128 × 16 pixels.
-            grid: LaunchConfig {
-                grid_dim: (width.div_ceil(128), height.div_ceil(16), 1),
-                block_dim: (16, 16, 1),
-                shared_mem_bytes: 0,
-            },
+            grid: array.grid(),
             find_range: (mapping.range == ValueRange::Auto).then(|| format!("{prefix}_range")),
-            convert: if has_own_kernel { format!("{prefix}x{channels}") } else { "any_format".into() },
+            convert,
         })
     }
 }
+
+/// The words that the range kernels fill: two keys of floats, and then two of doubles.
+pub(crate) const FOUND_WORDS: usize = 6;
 
 /// Reads what the range kernels leave: the keys of the negated least and of the greatest value.
 pub(crate) fn decode_range(keys: &[u32]) -> Option<[f32; 2]> {
     let value = |key: u32| f32::from_bits(if key >> 31 == 1 { key ^ 1 << 31 } else { !key });
     match *keys {
-        [low, high] if high != 0 => Some([-value(low), value(high)]),
+        [low, high, ..] if high != 0 => Some([-value(low), value(high)]),
         _ => None,
     }
 }

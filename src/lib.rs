@@ -17,6 +17,7 @@
     allow(dead_code, unused_imports, unused_macros)
 )]
 
+mod colormap;
 mod convert;
 pub mod cuda;
 mod error;
@@ -38,7 +39,8 @@ pub mod vulkan;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
-pub use convert::{ArrayDesc, Colormap, Element, Mapping, ValueRange};
+pub use colormap::Colormap;
+pub use convert::{ArrayDesc, Element, Mapping, ValueRange};
 pub use cudarc::driver::LaunchConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Format, Numeric, Packing};

@@ -132,6 +132,10 @@ impl Marker {
         unsafe { check_not_capturing(stream).and_then(|()| cu!(cuStreamWaitEvent(stream, self.0.raw, 0))) }
     }
 
+    pub fn is_on_stream_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.context, &other.0.context)
+    }
+
     pub fn is_passed(&self) -> Result<bool> {
         let _current = self.0.context.enter_relaxed()?;
         // SAFETY: the event is alive.

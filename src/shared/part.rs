@@ -15,9 +15,12 @@ use crate::{Packing, Region};
 /// The largest piece. A large copy goes in several, so that it needs little host memory.
 pub(crate) const PIECE_BYTES: usize = 8 << 20;
 
+/// How many threads the host runs at once.
+pub(crate) static CORES: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
+
 /// Copies a piece on the host. One thread moves less than the bus does, so a large piece is shared among several.
 fn copy_piece(to: &mut [MaybeUninit<u8>], from: &[u8]) {
-    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     let threads = (from.len() >> 20).clamp(1, *CORES);
     let share = from.len().div_ceil(threads).max(1);
     let shares = Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));

@@ -39,19 +39,59 @@ pub struct Lens {
     pub forward: [f32; 4],
 }
 
-impl Camera {
-    /// A camera that sees these points. `None` if none is finite.
-    pub(super) fn around(points: &[[f32; 3]]) -> Option<Self> {
-        let finite = points.iter().filter(|point| point.iter().all(|along| along.is_finite()));
-        let (low, high) = finite.map(|&point| (point, point)).reduce(|(low, high), (point, _)| {
-            ([0, 1, 2].map(|axis| low[axis].min(point[axis])), [0, 1, 2].map(|axis| high[axis].max(point[axis])))
-        })?;
-        let radius = (0..3).map(|axis| high[axis] / 2.0 - low[axis] / 2.0).fold(0.0, f32::hypot);
-        let (target, usual) = ([0, 1, 2].map(|axis| low[axis] / 2.0 + high[axis] / 2.0), Self::default());
-        let distance = if radius > 0.0 { radius / (usual.field_of_view / 2.0).sin() } else { usual.distance };
-        Some(Self { target, distance, ..usual })
+/// Where a camera's own coordinates lie in the world. It lets a camera of floats frame doubles at any offset and scale.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Framing {
+    origin: [f64; 3],
+    /// The world's length of one of the camera's units.
+    scale: f64,
+}
+
+impl Default for Framing {
+    fn default() -> Self {
+        Self { origin: [0.0; 3], scale: 1.0 }
+    }
+}
+
+impl Framing {
+    /// The framing in which the default camera sees these points. `None` if none is finite.
+    pub fn around(points: &[[f64; 3]]) -> Option<Self> {
+        let mut finite = points.iter().filter(|point| point.iter().all(|along| along.is_finite()));
+        let mut low = *finite.next()?;
+        let mut high = low;
+        for point in finite {
+            low = std::array::from_fn(|axis| low[axis].min(point[axis]));
+            high = std::array::from_fn(|axis| high[axis].max(point[axis]));
+        }
+        // Halving first keeps the widest range from overflowing.
+        let origin = std::array::from_fn(|axis| low[axis] / 2.0 + high[axis] / 2.0);
+        let radius = (0..3).map(|axis| high[axis] / 2.0 - low[axis] / 2.0).fold(0.0, f64::hypot).min(f64::MAX);
+        let camera = Camera::default();
+        let seen = f64::from(camera.distance * (camera.field_of_view / 2.0).sin());
+        Some(Self { origin, scale: if radius > 0.0 { radius / seen } else { 1.0 } })
     }
 
+    /// Where a camera looks, in the world.
+    pub fn target(&self, camera: &Camera) -> [f64; 3] {
+        std::array::from_fn(|axis| self.origin[axis] + f64::from(camera.target[axis]) * self.scale)
+    }
+
+    /// How far a camera is from its target, in the world.
+    pub fn distance(&self, camera: &Camera) -> f64 {
+        (f64::from(camera.distance) * self.scale).min(f64::MAX)
+    }
+
+    /// A camera in the world's coordinates, rounded to floats.
+    pub fn in_world(&self, camera: &Camera) -> Camera {
+        Camera {
+            target: self.target(camera).map(|along| along as f32),
+            distance: self.distance(camera) as f32,
+            ..*camera
+        }
+    }
+}
+
+impl Camera {
     /// The camera's vectors, for a picture of this size.
     pub fn lens(&self, width: u32, height: u32) -> Lens {
         let ((sin_yaw, cos_yaw), (sin_pitch, cos_pitch)) = (self.yaw.sin_cos(), self.pitch.sin_cos());

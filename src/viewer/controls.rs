@@ -3,7 +3,7 @@
 use winit::event::{MouseButton, MouseScrollDelta, WindowEvent};
 use winit::keyboard::{Key, NamedKey};
 
-use super::Camera;
+use super::camera::{Camera, Framing};
 use super::scene::Subject;
 
 /// Something that happened to the window. Sizes and positions are in physical pixels.
@@ -74,31 +74,30 @@ pub(super) struct Controls {
     pan: [f32; 2],
     pub camera: Camera,
     pub home: Camera,
+    pub framing: Framing,
 }
 
 impl Controls {
     pub fn new(size: (u32, u32), scale: f32) -> Self {
-        let (camera, home) = Default::default();
-        let [hidden, closed, paused, step, screenshot, left_down, other_down, orbits] = [false; 8];
-        let (cursor, picture, zoom, pan) = (None, None, 1.0, [0.0; 2]);
         Self {
             size,
             scale,
-            hidden,
-            closed,
-            paused,
+            hidden: false,
+            closed: false,
+            paused: false,
             overlay: true,
-            step,
-            screenshot,
-            cursor,
-            left_down,
-            other_down,
-            picture,
-            orbits,
-            zoom,
-            pan,
-            camera,
-            home,
+            step: false,
+            screenshot: false,
+            cursor: None,
+            left_down: false,
+            other_down: false,
+            picture: None,
+            orbits: false,
+            zoom: 1.0,
+            pan: [0.0; 2],
+            camera: Camera::default(),
+            home: Camera::default(),
+            framing: Framing::default(),
         }
     }
 
@@ -121,6 +120,11 @@ impl Controls {
     fn cursor_in_texels(&self) -> Option<[f32; 2]> {
         let (origin, step) = self.placement();
         self.cursor.map(|cursor| [0, 1].map(|axis| origin[axis] + cursor[axis] * step))
+    }
+
+    /// The texel under the cursor, if the mouse does not move a camera.
+    pub fn probed_texel(&self) -> Option<[i32; 2]> {
+        self.pointer().filter(|_| !self.orbits).map(|at| at.map(|along| along as i32))
     }
 
     /// The cursor in the picture's texels, if it is over the picture.

@@ -1,22 +1,30 @@
-//! Frames as files: one PNG, numbered PNGs, or a video.
+//! The names that frames can be saved under, and PNG files.
 
-use std::collections::VecDeque;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::thread::JoinHandle;
 
 use atomic_write_file::AtomicWriteFile;
 use image::ImageEncoder;
 
-use super::video::Video;
+use super::video;
 use crate::error::{Error, Result, ensure, error};
 
-const VIDEOS: [&str; 5] = ["mp4", "mkv", "mov", "webm", "gif"];
-/// Numbered pictures in flight, each on a thread.
-const MOST_ENCODERS: usize = 8;
-
-fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
+pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
     error!(Output, "cannot write {}: {cause}", path.display(); "")
+}
+
+/// The file that a write to `path` reaches, as an absolute path. Links are followed, also to a file that does not
+/// exist yet, so that replacing the result keeps them.
+pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    /// As many as Linux follows.
+    const MOST_LINKS: usize = 40;
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("it is a link that leads back to itself"))
 }
 
 /// Encodes RGBA texels, with no alpha channel if all are opaque.
@@ -33,96 +41,91 @@ pub(super) fn encode_png(to: impl Write, (width, height): (u32, u32), texels: &[
 pub(super) fn save_png(path: &Path, size: (u32, u32), texels: &[[u8; 4]]) -> Result<()> {
     ensure!(extension(path) == "png", Output, "cannot write {}", path.display(); "its name must end in .png");
     let save = || -> Result<(), Box<dyn std::error::Error>> {
-        let mut file = BufWriter::new(AtomicWriteFile::open(path)?);
+        let mut file = BufWriter::new(AtomicWriteFile::open(follow_links(path)?)?);
         encode_png(&mut file, size, texels)?;
         Ok(file.into_inner().map_err(|error| error.into_error())?.commit()?)
     };
     save().map_err(|cause| unwritable(path, cause))
 }
 
-/// The name for a frame, if the file's name has a `%d` or a `%04d`.
-fn numbered(pattern: &Path, index: u64) -> Option<PathBuf> {
-    let (before, rest) = pattern.file_name()?.to_str()?.split_once('%')?;
-    let (digits, after) = rest.split_once('d')?;
-    let width = if digits.is_empty() { 0 } else { digits.parse::<u8>().ok()?.into() };
-    Some(pattern.with_file_name(format!("{before}{index:0width$}{after}")))
+/// The name of a PNG file for each frame.
+pub(super) struct Pattern {
+    folder: PathBuf,
+    before: String,
+    digits: usize,
+    after: String,
 }
 
-fn extension(path: &Path) -> String {
+impl Pattern {
+    /// Finds `%0Nd` in the name of a PNG, where N is one digit, or `%d` right before its extension. Any other percent
+    /// sign is part of the name.
+    pub fn parse(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str().filter(|_| extension(path) == "png")?;
+        name.match_indices('%').find_map(|(start, _)| {
+            let (digits, after) = match name.as_bytes()[start..] {
+                [_, b'0', count @ b'1'..=b'9', b'd', ..] => (usize::from(count - b'0'), start + 4),
+                [_, b'd', b'.', _, _, _] => (1, start + 2),
+                _ => return None,
+            };
+            Some(Self {
+                folder: path.with_file_name(""),
+                before: name[..start].into(),
+                digits,
+                after: name[after..].into(),
+            })
+        })
+    }
+
+    pub fn path(&self, index: u64) -> PathBuf {
+        let Self { folder, before, digits, after } = self;
+        folder.join(format!("{before}{index:0digits$}{after}"))
+    }
+}
+
+pub(super) fn extension(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn is_video(path: &Path) -> bool {
+    video::extensions().contains(&&*extension(path))
 }
 
 /// Whether a name stands for many frames: numbered PNGs or a video.
 pub fn is_sequence(path: &Path) -> bool {
-    numbered(path, 0).is_some() || VIDEOS.contains(&&*extension(path))
-}
-
-pub(super) struct Files {
-    pub path: PathBuf,
-    pub size: (u32, u32),
-    video: Option<Video>,
-    /// Numbered pictures that are being encoded, oldest first.
-    pending: VecDeque<JoinHandle<Result<()>>>,
+    Pattern::parse(path).is_some() || is_video(path)
 }
 
 /// Checks that a name suits [`ViewerOptions::out`](super::ViewerOptions::out), and can be written.
 pub fn check_out(path: &Path) -> Result<()> {
-    let kind = extension(path);
-    ensure!(kind == "png" || VIDEOS.contains(&&*kind), Output, "cannot write {}", path.display();
-        "its name must end in .png, with %04d in it for a file a frame, or in .{}", VIDEOS.join(", ."));
+    ensure!(extension(path) == "png" || is_video(path), Output, "cannot write {}", path.display();
+        "its name must end in .png, with %04d in it for a file a frame, or in .{}", video::extensions().join(", ."));
     ensure!(!path.is_dir(), Output, "cannot write {}: it is a folder", path.display(); "");
-    AtomicWriteFile::open(path).and_then(AtomicWriteFile::discard).map_err(|cause| unwritable(path, cause))
+    let trial = follow_links(path).and_then(AtomicWriteFile::open).and_then(AtomicWriteFile::discard);
+    trial.map_err(|cause| unwritable(path, cause))?;
+    if is_video(path) {
+        video::find_ffmpeg()?;
+    }
+    Ok(())
 }
 
-impl Files {
-    pub fn new(path: &Path, size: (u32, u32)) -> Result<Self> {
-        check_out(path)?;
-        let kind = extension(path);
-        let video = (kind != "png").then(|| Video::start(path, &kind, size)).transpose()?;
-        Ok(Self { path: path.into(), size, video, pending: VecDeque::new() })
-    }
-
-    /// Adds a frame to a sequence.
-    pub fn add(&mut self, index: u64, texels: Vec<[u8; 4]>) -> Result<()> {
-        match self.video.as_mut().map(|video| video.add(&texels)) {
-            // If ffmpeg has stopped, its own message says why.
-            Some(added) => added.or_else(|cause| self.finish().and(Err(unwritable(&self.path, cause)))),
-            None => {
-                let path = numbered(&self.path, index).filter(|path| extension(path) == "png");
-                let path = path.ok_or_else(|| unwritable(&self.path, "ffmpeg has stopped"))?;
-                // The thread may start after the program has changed its folder.
-                let (path, size) = (std::path::absolute(&path).map_err(|cause| unwritable(&path, cause))?, self.size);
-                let started = std::thread::Builder::new().spawn(move || save_png(&path, size, &texels));
-                self.pending.push_back(started.map_err(|cause| unwritable(&self.path, cause))?);
-                let cores = std::thread::available_parallelism().map_or(1, usize::from);
-                self.wait_for_all_but(cores.min(MOST_ENCODERS))
-            }
-        }
-    }
-
-    /// Returns the first error among the pictures that it waits for.
-    fn wait_for_all_but(&mut self, newest: usize) -> Result<()> {
-        let oldest = self.pending.drain(..self.pending.len().saturating_sub(newest));
-        let saved = Vec::from_iter(
-            oldest.map(|thread| thread.join().unwrap_or_else(|_| Err(unwritable(&self.path, "the encoder panicked")))),
-        );
-        saved.into_iter().collect()
-    }
-
-    /// Completes the numbered pictures, or the video, and puts them in their places.
-    pub fn finish(&mut self) -> Result<()> {
-        self.wait_for_all_but(0)?;
-        self.video
-            .take()
-            .map_or(Ok(()), |video| video.finish(&self.path))
-            .map_err(|cause| unwritable(&self.path, cause))
-    }
+/// Checks a name for [`ViewerOptions::out`](super::ViewerOptions::out), and makes it absolute, since the program may
+/// change its folder before the file is written.
+pub(super) fn resolve_out(path: &Path) -> Result<PathBuf> {
+    check_out(path)?;
+    std::path::absolute(path).map_err(|cause| unwritable(path, cause))
 }
 
-impl Drop for Files {
-    fn drop(&mut self) {
-        if let Err(error) = self.wait_for_all_but(0) {
-            log::error!("{error}");
-        }
+#[test]
+fn only_the_manuals_patterns_number_files() {
+    let seventh = |name: &str| Pattern::parse(Path::new(name)).map(|pattern| pattern.path(7));
+    for (name, numbered) in
+        [("a/f-%04d.png", "a/f-0007.png"), ("%d.PNG", "7.PNG"), ("50%done é%02d_left.png", "50%done é07_left.png")]
+    {
+        assert_eq!(seventh(name), Some(numbered.into()));
+    }
+    for name in
+        ["50%done.png", "my%20dog.png", "%4d.png", "%00d.png", "100%.png", "%04d/a.png", "a%04d.mp4", "%d.x.png"]
+    {
+        assert_eq!(seventh(name), None, "{name}");
     }
 }

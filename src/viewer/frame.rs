@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use super::overlay::{Labels, number};
+use super::probe::{ArrayProbe, Probe};
 use super::scene::Subject;
-use super::{Camera, Event, Output, Style, Viewer, files, window};
+use super::{Camera, Event, Output, Style, Viewer, window};
 use crate::error::Result;
 use crate::{ImageDesc, ValueRange};
 
@@ -39,6 +40,12 @@ impl Viewer {
                 Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
             window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
         }
+        if let Some(ending) = self.ending.take_if(|ending| ending.is_signalled()) {
+            if let Err(error) = self.finish() {
+                log::error!("{error}");
+            }
+            ending.let_process_end();
+        }
         if self.controls.closed || self.options.frames.is_some_and(|frames| self.shown >= frames) {
             return self.finish().map(|()| None);
         }
@@ -71,6 +78,8 @@ impl Viewer {
     /// Closes the window or completes the files. Later frames are not shown.
     pub(super) fn finish(&mut self) -> Result<()> {
         self.controls.closed = true;
+        // A signal that comes now waits until the picture has been saved.
+        let _ending = self.ending.take();
         match std::mem::replace(&mut self.output, Output::Nowhere) {
             Output::Window(presenter, own) => {
                 self.options.out = None;
@@ -80,15 +89,15 @@ impl Viewer {
                 }
                 Ok(())
             }
-            Output::Files(_) | Output::Nowhere if self.drawn == 0 => Ok(()),
-            Output::Files(mut files) if files::is_sequence(&files.path) => files.finish(),
-            Output::Files(files) => self.save(&files.path),
-            Output::Nowhere => Ok(()),
+            Output::Sequence(sequence) => sequence.finish(),
+            Output::Still(path) if self.drawn > 0 => self.save(path),
+            Output::Still(_) | Output::Nowhere => Ok(()),
         }
     }
 
     /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
-    pub(super) fn draw(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+    pub(super) fn draw(&mut self, subject: &Subject<'_>, style: &Style, array: Option<ArrayProbe>) -> Result<()> {
+        self.check_bridge()?;
         self.route = self.gpu.route_taken.take().or(self.route.filter(|_| self.controls.paused)).or(self
             .gpu
             .report()
@@ -108,7 +117,11 @@ impl Viewer {
             self.screen = screen;
         }
         let in_window = matches!(self.output, Output::Window(..));
-        let is_kept = matches!(&self.output, Output::Files(files) if files::is_sequence(&files.path) || Some(self.shown) == self.options.frames);
+        let is_kept = match self.output {
+            Output::Sequence(_) => true,
+            Output::Still(_) => Some(self.shown) == self.options.frames,
+            _ => false,
+        };
         // SAFETY: this slot's last frame has completed, and each reading follows a wait for it.
         unsafe {
             self.readings = self.scene.readings(slot);
@@ -119,13 +132,15 @@ impl Viewer {
                 self.gpu.queue.wait(self.in_flight[slot], "a frame")?;
                 self.readings = self.scene.readings(slot);
             }
+            self.probe = self.read_probe(subject, array);
             let range = if style.range == ValueRange::Auto {
                 self.readings.range
             } else {
                 style.range.exact()?.or(Some([0.0, 1.0]))
             };
             let labels = Labels {
-                status: (in_window && self.controls.overlay).then(|| self.status(subject, range)),
+                status: (in_window && self.controls.overlay)
+                    .then(|| self.status(array.map(|array| array.colouring.range).or(range))),
                 bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
                 message: self.message.as_deref(),
             };
@@ -148,28 +163,40 @@ impl Viewer {
         }
         match &mut self.output {
             Output::Window(presenter, _) => presenter.present(&mut self.gpu, &self.screen),
-            Output::Files(files) if files::is_sequence(&files.path) => {
-                files.add(self.drawn - 1, self.gpu.read_image(&self.screen)?)
-            }
+            Output::Sequence(sequence) => sequence.add(self.gpu.read_image(&self.screen)?),
             _ => Ok(()),
         }
     }
 
-    fn status(&self, subject: &Subject<'_>, range: Option<[f64; 2]>) -> String {
+    /// What is under the cursor, in the terms of the array if the subject is a picture of one.
+    fn read_probe(&self, subject: &Subject<'_>, array: Option<ArrayProbe>) -> Option<Probe> {
+        let channels = match subject {
+            Subject::Doubles(_) => 1,
+            _ => subject.flat()?.desc().format.channels() as usize,
+        };
+        let shown = self.readings.probe.map(|(at, values)| Probe { at, values, channels, is_exact: true });
+        match array {
+            Some(array) => array.exact.or(shown.map(|shown| array.colouring.undo(shown))),
+            None => shown,
+        }
+    }
+
+    fn status(&self, range: Option<[f64; 2]>) -> String {
         let mut parts = vec![format!("{:.0} fps", 1.0 / self.seconds_a_frame)];
         parts.extend(self.route.map(|route| route.to_string()));
         parts.extend(self.controls.paused.then(|| "paused".into()));
-        if let (Some(image), Some(([x, y], value))) = (subject.flat(), self.readings.probe) {
-            let count = if let Subject::Doubles(_) = subject { 1 } else { image.desc().format.channels() as usize };
-            let channels: Vec<_> = value[..count].iter().map(|&v| number(v, range)).collect();
-            parts.push(format!("{x}, {y}: {}", channels.join(" ")));
+        if let Some(Probe { at: [x, y], values, channels, is_exact }) = self.probe {
+            let numbers: Vec<_> = values[..channels].iter().map(|&value| number(value, range)).collect();
+            let qualifier = if is_exact { "" } else { "shown as " };
+            parts.push(format!("{x}, {y}: {qualifier}{}", numbers.join(" ")));
         }
         parts.join(" · ")
     }
 
-    /// The value under the cursor, as of two frames ago: a texel's position and its channels.
+    /// The value under the cursor, as of two frames ago at most: a texel's position and its channels. For
+    /// [`Viewer::show_array`] they are the array's own numbers.
     pub fn probe(&self) -> Option<([i32; 2], [f64; 4])> {
-        self.readings.probe
+        self.probe.map(|probe| (probe.at, probe.values))
     }
 
     /// A failure is shown, since it should not end the simulation.

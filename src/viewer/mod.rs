@@ -9,10 +9,14 @@ mod overlay;
 #[allow(dead_code, reason = "the demos and tests use the rest")]
 mod pipeline;
 mod present;
+mod probe;
 mod readings;
 mod scene;
+mod sequence;
 mod show;
 mod snapshot;
+mod swapchain;
+mod termination;
 mod video;
 mod window;
 
@@ -22,26 +26,31 @@ use std::time::Instant;
 
 pub use camera::{Camera, Lens};
 pub use controls::Event;
-pub use files::{check_out, is_sequence};
+pub use files::{check_out, follow_links, is_sequence};
 pub use frame::Tick;
 pub use monitor::{Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View};
-pub use present::WindowHandle;
 pub use show::Style;
 pub use snapshot::Picture;
+pub use swapchain::WindowHandle;
 pub use window::has_display;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
 pub use {raw_window_handle, winit};
 
 use self::controls::Controls;
-use self::files::Files;
 use self::overlay::Overlay;
 use self::present::Presenter;
+use self::probe::Probe;
 use self::readings::Readings;
 use self::scene::Scene;
+use self::sequence::Sequence;
+use self::termination::Ending;
 use crate::error::{Result, ensure};
-use crate::vulkan::{Bridge, Image, Options};
+use crate::vulkan::{Bridge, Buffer, Image, Options};
 use crate::{ImageDesc, Route};
+
+/// The frames after which a loop ends that has no window for anyone to close.
+const UNATTENDED_FRAMES: u64 = 300;
 
 /// Settings for a viewer. The defaults of `out` and `frames` come from `CUGLASS_OUT` and `CUGLASS_FRAMES`.
 #[derive(Clone, Debug)]
@@ -74,7 +83,9 @@ impl Default for ViewerOptions {
 enum Output {
     /// With the viewer's own window, unless the user's loop brings the events.
     Window(Box<Presenter>, Option<Arc<winit::window::Window>>),
-    Files(Files),
+    Sequence(Sequence),
+    /// A PNG of the last frame.
+    Still(PathBuf),
     /// Frames are not drawn: the viewer has finished, or only takes snapshots.
     Nowhere,
 }
@@ -95,12 +106,17 @@ pub struct Viewer {
     screen: Image,
     /// What `show_array` converts into, or a snapshot is drawn in.
     converted: Option<Image>,
+    /// The numbers of the texel under the cursor, which `show_array` copies out of its array.
+    probed_numbers: Buffer<u8>,
     gpu: Bridge,
     options: ViewerOptions,
     controls: Controls,
     events: Vec<Event>,
     message: Option<String>,
     readings: Readings,
+    probe: Option<Probe>,
+    /// Present while a still picture is yet to be saved.
+    ending: Option<Ending>,
     route: Option<Route>,
     /// The last submission of each of the two frames in flight.
     in_flight: [u64; 2],
@@ -113,8 +129,9 @@ pub struct Viewer {
     seconds_a_frame: f32,
 }
 
-fn open_bridge(device: Option<usize>) -> Result<Bridge> {
-    let gpu = Bridge::headless_with(Options { allow_staged: true, device, ..Default::default() })?;
+/// Opens a bridge with `open`, and warns if it has had to take the staged route.
+fn open_bridge(open: fn(Options) -> Result<Bridge>, device: Option<usize>) -> Result<Bridge> {
+    let gpu = open(Options { allow_staged: true, device, ..Default::default() })?;
     let report = gpu.report()?;
     if report.route == Route::Staged {
         log::warn!("every frame is copied through host memory, which is slow: {}", report.reason);
@@ -130,14 +147,21 @@ fn reuse(kept: &mut Option<Image>, gpu: &mut Bridge, desc: ImageDesc) -> Result<
 impl Viewer {
     /// Opens the GPU and a window or, with no display, a file.
     pub fn new(title: &str) -> Result<Self> {
-        Self::with_bridge(open_bridge(None)?, ViewerOptions { title: title.into(), ..Default::default() })
+        Self::with_bridge(
+            open_bridge(Bridge::headless_with, None)?,
+            ViewerOptions { title: title.into(), ..Default::default() },
+        )
     }
 
     /// A viewer on a bridge of yours. All the viewers of a process must be opened on one thread.
     pub fn with_bridge(gpu: Bridge, options: ViewerOptions) -> Result<Self> {
         Self::open(gpu, options.out.is_none(), options, |options| {
-            options.frames.get_or_insert(300);
-            Ok(Output::Files(Files::new(options.out.get_or_insert("cuglass.png".into()), options.size)?))
+            options.frames.get_or_insert(UNATTENDED_FRAMES);
+            let path = files::resolve_out(options.out.get_or_insert("cuglass.png".into()))?;
+            match is_sequence(&path) {
+                true => Sequence::start(&path, options.size).map(Output::Sequence),
+                false => Ok(Output::Still(path)),
+            }
         })
     }
 
@@ -152,7 +176,8 @@ impl Viewer {
         ensure!(options.frames != Some(0), InvalidSize, "a viewer cannot run for 0 frames"; "ask for at least one");
         if let Some(window) = wants_window.then(|| window::open(&options.title, options.size)).transpose()?.flatten() {
             let controls = Controls::new(window.inner_size().into(), window.scale_factor() as f32);
-            let presenter = Presenter::new(&gpu, &(window.clone() as _), controls.size)?;
+            let presenter =
+                Presenter::new(&gpu, &(window.clone() as _), controls.size, window::refresh_interval(&window))?;
             return Self::assemble(gpu, options, Output::Window(Box::new(presenter), Some(window)), controls);
         }
         let (output, controls) = (otherwise(&mut options)?, Controls::new(options.size, 1.0));
@@ -162,7 +187,8 @@ impl Viewer {
     /// A viewer in your own window, whose size in pixels is `options.size`. Your event loop passes on what
     /// happens with [`Viewer::handle`]. `options.out` is not used.
     pub fn for_window(gpu: Bridge, window: Arc<dyn WindowHandle>, options: ViewerOptions) -> Result<Self> {
-        let (presenter, controls) = (Presenter::new(&gpu, &window, options.size)?, Controls::new(options.size, 1.0));
+        let (presenter, controls) =
+            (Presenter::new(&gpu, &window, options.size, None)?, Controls::new(options.size, 1.0));
         Self::assemble(gpu, options, Output::Window(Box::new(presenter), None), controls)
     }
 
@@ -173,6 +199,9 @@ impl Viewer {
         // SAFETY: the screen and the sampler are retired, so they outlive the GPU's use of them.
         let overlay = unsafe { Overlay::new(&mut gpu, &screen, scene.sampler.raw) }?;
         Ok(Self {
+            ending: matches!(output, Output::Still(_)).then(Ending::watch),
+            probed_numbers: gpu.buffer(4 * size_of::<f64>())?,
+            probe: None,
             output,
             scene,
             overlay,
@@ -193,6 +222,13 @@ impl Viewer {
             last_tick: Instant::now(),
             seconds_a_frame: 1.0 / 60.0,
         })
+    }
+
+    /// Safe code can put another bridge in the place that [`Viewer::gpu`] gives.
+    fn check_bridge(&self) -> Result<()> {
+        ensure!(Arc::ptr_eq(&self.screen.core.queue, &self.gpu.queue), ForeignResource,
+            "the viewer's bridge has been replaced"; "put it back, or make a new viewer with Viewer::with_bridge");
+        Ok(())
     }
 
     /// The bridge, for your images, buffers and kernels.
@@ -217,7 +253,9 @@ impl Viewer {
 
     /// Places the camera, and makes that where the R key returns it.
     pub fn set_camera(&mut self, camera: Camera) {
-        (self.controls.camera, self.controls.home) = (camera, camera);
+        self.controls.camera = camera;
+        self.controls.home = camera;
+        self.controls.framing = Default::default();
     }
 
     /// Shows a text, such as a compiler's log, until it is replaced.
@@ -241,11 +279,9 @@ impl Viewer {
 }
 
 impl Drop for Viewer {
-    /// Completes the files, unless a panic is the reason.
+    /// Completes the files, during a panic too.
     fn drop(&mut self) {
-        if !std::thread::panicking()
-            && let Err(error) = self.finish()
-        {
+        if let Err(error) = self.finish() {
             log::error!("{error}");
         }
     }

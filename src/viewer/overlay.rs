@@ -25,7 +25,7 @@ pub(super) struct Labels<'a> {
 }
 
 pub(super) struct Overlay {
-    pipeline: Pipeline,
+    pipeline: Retiring<Pipeline>,
     context: egui::Context,
     atlas: Image,
     /// One for each frame in flight.
@@ -113,7 +113,8 @@ impl Overlay {
         };
         let vertices = [mapped()?, mapped()?];
         let bindings = [Binding::Buffer(vertices[0].raw()), Binding::Sampled(atlas.view()?), Binding::Sampler(sampler)];
-        // SAFETY: these are the shaders' bindings, and `prepare` renews them for each frame.
+        // SAFETY: these are the shaders' bindings, and `prepare` renews them for each frame. A retired pipeline is
+        // dropped only once the queue has passed it.
         let pipeline = unsafe {
             Pipeline::draw(
                 &gpu.host().device,
@@ -122,9 +123,10 @@ impl Overlay {
                 as_target(screen)?,
                 Raster::Blend(spirv!("overlay_vertices")),
             )
+            .map(|pipeline| pipeline.idle_when_dropped())
         };
         Ok(Self {
-            pipeline: pipeline.call("making the overlay's pipeline")?,
+            pipeline: Retiring::new(&gpu.queue, pipeline.call("making the overlay's pipeline")?),
             context: Default::default(),
             atlas,
             vertices,

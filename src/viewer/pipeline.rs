@@ -56,7 +56,7 @@ pub enum Raster<'a> {
     Blend(&'a [u8]),
 }
 
-/// Every entry point is named `main`. Dropping the pipeline waits for the device.
+/// Every entry point is named `main`. Dropping the pipeline waits for the device, unless it is `idle_when_dropped`.
 pub struct Pipeline {
     device: ash::Device,
     modules: Vec<vk::ShaderModule>,
@@ -70,6 +70,7 @@ pub struct Pipeline {
     pass: vk::RenderPass,
     framebuffer: vk::Framebuffer,
     area: vk::Rect2D,
+    waits_when_dropped: bool,
 }
 
 impl Pipeline {
@@ -88,6 +89,7 @@ impl Pipeline {
             pass: Default::default(),
             framebuffer: Default::default(),
             area: Default::default(),
+            waits_when_dropped: false,
         };
         let slot = |(index, binding): (u32, &Binding)| {
             let slot = vk::DescriptorSetLayoutBinding::default().binding(index).descriptor_count(1);
@@ -168,6 +170,7 @@ impl Pipeline {
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(this.layout);
             this.pipeline =
                 device.create_compute_pipelines(Default::default(), &[info], None).map_err(|(_, error)| error)?[0];
+            this.waits_when_dropped = true;
             Ok(this)
         }
     }
@@ -260,8 +263,18 @@ impl Pipeline {
                 .render_pass(this.pass);
             this.pipeline =
                 device.create_graphics_pipelines(Default::default(), &[info], None).map_err(|(_, error)| error)?[0];
+            this.waits_when_dropped = true;
             Ok(this)
         }
+    }
+
+    /// The same pipeline, whose drop does not wait. Waiting for the device needs every one of its queues.
+    ///
+    /// # Safety
+    /// The GPU has finished with the pipeline when it is dropped.
+    pub unsafe fn idle_when_dropped(mut self) -> Self {
+        self.waits_when_dropped = false;
+        self
     }
 
     /// Draws into another target of the same formats from now on.
@@ -341,9 +354,11 @@ impl Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         let device = &self.device;
-        // SAFETY: the device is idle, and each handle is this pipeline's own or null.
+        // SAFETY: the GPU has finished with the pipeline, and each handle is this pipeline's own or null.
         unsafe {
-            let _ = device.device_wait_idle();
+            if self.waits_when_dropped {
+                let _ = device.device_wait_idle();
+            }
             device.destroy_pipeline(self.pipeline, None);
             device.destroy_framebuffer(self.framebuffer, None);
             device.destroy_render_pass(self.pass, None);

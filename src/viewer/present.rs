@@ -1,306 +1,101 @@
-//! Putting a finished picture in a window.
+//! Putting a finished picture in a window: the choice of device, the pace, and failures that pass.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use ash::khr;
-use ash::vk::{self, AccessFlags as Access, ImageLayout as Layout, PipelineStageFlags as Stage};
-use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle};
+use ash::vk;
 
-use crate::error::{Result, ensure, error};
-use crate::vulkan::barrier::{self, Step};
-use crate::vulkan::gpu::{Call, Gpu, Owned};
+use super::swapchain::{Swapchain, WindowHandle};
+use crate::error::{ErrorKind, Result, error};
 use crate::vulkan::headless::Instance;
-use crate::vulkan::queue::{Batch, Queue};
-use crate::vulkan::{Bridge, Image, Options, Submission, devices};
+use crate::vulkan::{Bridge, Image, Options, devices};
 
-/// A window of any toolkit.
-pub trait WindowHandle: HasWindowHandle + HasDisplayHandle + 'static {}
-
-impl<T: HasWindowHandle + HasDisplayHandle + 'static> WindowHandle for T {}
-
-/// A window that gives no image for this many nanoseconds is hidden, and its frame is skipped.
-const PATIENCE: u64 = 100_000_000;
+/// The time between two frames, where the window's monitor is not known.
+const USUAL_REFRESH: Duration = Duration::from_micros(16_667);
+/// A swapchain fails now and then while its window is being resized. One that fails for this long is an error.
+const FAILURE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Presents from the bridge's device or, if that cannot, from another, through host memory.
 pub(super) struct Presenter {
     swapchain: Swapchain,
     relay: Option<(Bridge, Option<Image>)>,
+    refresh: Duration,
+    /// When the next frame is due, for a frame that no vertical blank paces.
+    due: Instant,
+    failing_since: Option<Instant>,
+}
+
+/// A swapchain on another device, and that device's bridge. The same GPU may do, if its owner only left the
+/// extensions off.
+fn find_relay(window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Option<(Swapchain, Bridge)>> {
+    let instance = Instance::get()?;
+    let (handles, infos) = devices::list(instance)?;
+    let mut usable = handles.into_iter().zip(infos).filter(|(_, info)| info.api_version >= vk::API_VERSION_1_2);
+    Ok(usable.find_map(|(handle, _)| {
+        let host = instance.open(handle, false).ok()?;
+        // SAFETY: the host owns its device, and nothing else has the queue.
+        let relay = unsafe { Bridge::without_cuda(host, Options::default()) }.ok()?;
+        Some((Swapchain::new(&relay.queue, window, size).ok()?, relay))
+    }))
 }
 
 impl Presenter {
-    pub fn new(gpu: &Bridge, window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Self> {
-        let cause = match Swapchain::new(&gpu.queue, window, size) {
-            Ok(swapchain) => return Ok(Self { swapchain, relay: None }),
-            Err(cause) => cause,
-        };
-        let (name, instance) = (&gpu.vulkan_device().name, Instance::get()?);
-        let (handles, infos) = devices::list(instance)?;
-        // The same GPU may do, if its owner only left the extensions off.
-        for (handle, info) in handles.into_iter().zip(infos).filter(|(_, info)| info.api_version >= vk::API_VERSION_1_2)
-        {
-            // SAFETY: the host owns its device, and nothing else has the queue.
-            let relay =
-                instance.open(handle, false).and_then(|host| unsafe { Bridge::without_cuda(host, Options::default()) });
-            if let Ok((swapchain, relay)) =
-                relay.and_then(|relay| Ok((Swapchain::new(&relay.queue, window, size)?, relay)))
-            {
+    pub fn new(
+        gpu: &Bridge,
+        window: &Arc<dyn WindowHandle>,
+        size: (u32, u32),
+        refresh: Option<Duration>,
+    ) -> Result<Self> {
+        let (swapchain, relay) = match Swapchain::new(&gpu.queue, window, size) {
+            Ok(swapchain) => (swapchain, None),
+            Err(cause) => {
+                let name = &gpu.vulkan_device().name;
+                let (swapchain, relay) = find_relay(window, size)?.ok_or_else(|| {
+                    error!(Window, "no Vulkan device can present to this window; for {name}, {}", cause.problem();
+                        "install Mesa's software driver (mesa-vulkan-drivers), or draw to a file by setting CUGLASS_OUT")
+                })?;
                 log::warn!(
                     "{name} cannot present here ({}), so each frame is staged through host memory to {}",
                     cause.problem(),
-                    info.name
+                    relay.vulkan_device().name
                 );
-                return Ok(Self { swapchain, relay: Some((relay, None)) });
+                (swapchain, Some((relay, None)))
             }
-        }
-        Err(error!(Window, "no Vulkan device can present to this window; for {name}, {}", cause.problem();
-            "install Mesa's software driver (mesa-vulkan-drivers), or draw to a file by setting CUGLASS_OUT"))
+        };
+        Ok(Self {
+            swapchain,
+            relay,
+            refresh: refresh.unwrap_or(USUAL_REFRESH),
+            due: Instant::now(),
+            failing_since: None,
+        })
     }
 
-    /// Presents an RGBA8 image of the window's size.
+    /// Presents an RGBA8 image of the window's size. If the swapchain fails, the frame is skipped.
     pub fn present(&mut self, gpu: &mut Bridge, picture: &Image) -> Result<()> {
-        let Some((relay, copy)) = &mut self.relay else { return self.swapchain.present(picture) };
-        let mut image = super::reuse(copy, relay, *picture.desc())?;
-        relay.write_image(&mut image, &gpu.read_image::<u32>(picture)?)?;
-        self.swapchain.present(copy.insert(image))
-    }
-}
-
-struct Swapchain {
-    raw: vk::SwapchainKHR,
-    /// Each with the semaphore that its presentation waits for.
-    images: Vec<(vk::Image, Owned<vk::Semaphore>)>,
-    extent: vk::Extent2D,
-    /// The window's size when the swapchain was made, or `None` if it must be made again.
-    made_for: Option<(u32, u32)>,
-    acquired: vk::Fence,
-    surface: vk::SurfaceKHR,
-    surfaces: khr::surface::Instance,
-    swapchains: khr::swapchain::Device,
-    queue: Arc<Queue>,
-    _window: Arc<dyn WindowHandle>,
-}
-
-fn create_surface(gpu: &Gpu, window: &dyn WindowHandle) -> Result<vk::SurfaceKHR> {
-    let gone = |cause| error!(Window, "the window has no handle: {cause}"; "create it before the viewer");
-    let (display, handle) =
-        (window.display_handle().map_err(gone)?.as_raw(), window.window_handle().map_err(gone)?.as_raw());
-    let (loader, instance) = (&Instance::get()?.loader, &gpu.host.instance);
-    let function = match display {
-        RawDisplayHandle::Xlib(_) => c"vkCreateXlibSurfaceKHR",
-        RawDisplayHandle::Xcb(_) => c"vkCreateXcbSurfaceKHR",
-        RawDisplayHandle::Wayland(_) => c"vkCreateWaylandSurfaceKHR",
-        _ => c"vkCreateWin32SurfaceKHR",
-    };
-    // SAFETY: the instance is alive, and the swapchain keeps the window for as long as the surface.
-    unsafe {
-        let enabled = gpu.host.enabled.has(khr::swapchain::NAME)
-            && loader.get_instance_proc_addr(instance.handle(), function.as_ptr()).is_some();
-        ensure!(enabled, Window, "it was made without VK_KHR_swapchain or this window system's extension"; "");
-        ash_window::create_surface(loader, instance, display, handle, None).call("making a surface")
-    }
-}
-
-impl Swapchain {
-    fn new(queue: &Arc<Queue>, window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Self> {
-        let host = &queue.gpu.host;
-        let mut this = Self {
-            raw: Default::default(),
-            images: Vec::new(),
-            extent: Default::default(),
-            made_for: None,
-            acquired: Default::default(),
-            surfaces: khr::surface::Instance::new(&Instance::get()?.loader, &host.instance),
-            swapchains: khr::swapchain::Device::new(&host.instance, &host.device),
-            surface: create_surface(&queue.gpu, &**window)?,
-            queue: queue.clone(),
-            _window: window.clone(),
-        };
-        // SAFETY: the surface and the device are alive.
-        let supported = unsafe {
-            this.acquired = host.device.create_fence(&Default::default(), None).call("vkCreateFence")?;
-            this.surfaces.get_physical_device_surface_support(host.physical_device, host.queue_family, this.surface)
-        };
-        ensure!(supported.call("vkGetPhysicalDeviceSurfaceSupportKHR")?, Window, "its queue does not reach this display"; "");
-        this.rebuild(size)?;
-        Ok(this)
-    }
-
-    /// Leaves no swapchain while the window has no area.
-    fn rebuild(&mut self, size: (u32, u32)) -> Result<()> {
-        self.release()?;
-        let (gpu, physical) = (&self.queue.gpu, self.queue.gpu.host.physical_device);
-        // SAFETY: the surface and the device are alive. A driver that claims support and has none fails these.
-        let (formats, limits) = unsafe {
-            self.surfaces
-                .get_physical_device_surface_present_modes(physical, self.surface)
-                .call("asking for present modes")?;
-            (
-                self.surfaces
-                    .get_physical_device_surface_formats(physical, self.surface)
-                    .call("asking for surface formats")?,
-                self.surfaces
-                    .get_physical_device_surface_capabilities(physical, self.surface)
-                    .call("asking for surface limits")?,
-            )
-        };
-        // The picture holds sRGB values already, so the format must not encode them again.
-        let plain = [
-            vk::Format::B8G8R8A8_UNORM,
-            vk::Format::R8G8B8A8_UNORM,
-            vk::Format::A2R10G10B10_UNORM_PACK32,
-            vk::Format::A2B10G10R10_UNORM_PACK32,
-        ];
-        let format =
-            plain.into_iter().find(|&format| formats.contains(&vk::SurfaceFormatKHR::default().format(format)));
-        let format = format.filter(|_| limits.supported_usage_flags.contains(vk::ImageUsageFlags::TRANSFER_DST));
-        let format = format.ok_or_else(|| error!(Window, "the surface has no plain RGB format to copy to"; ""))?;
-        let (least, most) = (limits.min_image_extent, limits.max_image_extent);
-        self.extent = match limits.current_extent.width {
-            u32::MAX => vk::Extent2D {
-                width: size.0.max(least.width).min(most.width),
-                height: size.1.max(least.height).min(most.height),
-            },
-            _ => limits.current_extent,
-        };
-        if self.extent.width == 0 || self.extent.height == 0 {
-            return Ok(());
-        }
-        let alphas = limits.supported_composite_alpha.as_raw();
-        let info = vk::SwapchainCreateInfoKHR::default()
-            .surface(self.surface)
-            .min_image_count(limits.min_image_count)
-            .image_format(format)
-            .image_extent(self.extent)
-            .image_array_layers(1)
-            .image_usage(vk::ImageUsageFlags::TRANSFER_DST)
-            .pre_transform(limits.current_transform)
-            .composite_alpha(vk::CompositeAlphaFlagsKHR::from_raw(alphas & alphas.wrapping_neg()))
-            .present_mode(vk::PresentModeKHR::FIFO)
-            .clipped(true);
-        // SAFETY: every setting is one that the surface has just allowed, and `release` destroys all this when idle.
-        unsafe {
-            self.raw = self.swapchains.create_swapchain(&info, None).call("vkCreateSwapchainKHR")?;
-            for image in self.swapchains.get_swapchain_images(self.raw).call("vkGetSwapchainImagesKHR")? {
-                let ready = gpu.device().create_semaphore(&Default::default(), None).call("vkCreateSemaphore")?;
-                self.images.push((image, Owned::new(gpu, ready)));
+        let picture = match &mut self.relay {
+            None => picture,
+            Some((relay, copy)) => {
+                let mut image = super::reuse(copy, relay, *picture.desc())?;
+                relay.write_image(&mut image, &gpu.read_image::<u32>(picture)?)?;
+                copy.insert(image)
             }
-        }
-        self.made_for = Some(size);
-        Ok(())
-    }
-
-    fn release(&mut self) -> Result<()> {
-        let host = &self.queue.gpu.host;
-        if self.raw != vk::SwapchainKHR::null() {
-            self.queue.finish()?;
-            // SAFETY: only presentation is left on the queue, which has no other way to be waited for.
-            unsafe {
-                host.device.queue_wait_idle(host.queue).call("vkQueueWaitIdle")?;
-                self.swapchains.destroy_swapchain(std::mem::take(&mut self.raw), None);
+        };
+        match self.swapchain.present(picture) {
+            Ok(()) => self.failing_since = None,
+            Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::Timeout) => return Err(error),
+            Err(error) if self.failing_since.get_or_insert_with(Instant::now).elapsed() > FAILURE_TIMEOUT => {
+                return Err(
+                    error!(Window, "the window has taken no frame for {FAILURE_TIMEOUT:?}: {}", error.problem();
+                    "open it again, or draw to a file by setting CUGLASS_OUT"),
+                );
             }
+            Err(error) => log::info!("a frame was skipped: {}", error.problem()),
         }
-        self.images.clear();
-        self.made_for = None;
-        Ok(())
-    }
-
-    fn present(&mut self, picture: &Image) -> Result<()> {
-        let size = (picture.desc().width, picture.desc().height);
-        if self.made_for != Some(size) {
-            self.rebuild(size)?;
-        }
-        if self.made_for.is_none() {
-            return Ok(());
-        }
-        match self.try_present(picture) {
-            Ok(false) => {}
-            Ok(true) => self.made_for = None,
-            Err(error) => return Err(error),
+        if !self.swapchain.waits_for_blank() {
+            std::thread::sleep(self.due.saturating_duration_since(Instant::now()));
+            self.due = (self.due + self.refresh).max(Instant::now());
         }
         Ok(())
-    }
-
-    /// Says whether the swapchain is out of date.
-    fn try_present(&self, picture: &Image) -> Result<bool> {
-        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
-        // SAFETY: the fence is unsignalled and idle, since every acquisition is waited for.
-        let index = unsafe {
-            let index = match self.swapchains.acquire_next_image(self.raw, PATIENCE, Default::default(), self.acquired)
-            {
-                Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(true),
-                Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => return Ok(false),
-                acquired => acquired.call("vkAcquireNextImageKHR")?.0,
-            };
-            device
-                .wait_for_fences(&[self.acquired], true, self.queue.timeout.as_nanos() as u64)
-                .call("waiting for the window")?;
-            device.reset_fences(&[self.acquired]).call("vkResetFences")?;
-            index
-        };
-        let (image, ready) = &self.images[index as usize];
-        let colour = vk::ImageAspectFlags::COLOR;
-        let change = |from, to, written, to_write| {
-            let range = vk::ImageSubresourceRange::default().aspect_mask(colour).level_count(1).layer_count(1);
-            let barrier = vk::ImageMemoryBarrier::default()
-                .image(*image)
-                .subresource_range(range)
-                .old_layout(from)
-                .new_layout(to);
-            [barrier.src_access_mask(written).dst_access_mask(to_write)]
-        };
-        let corners =
-            |width: u32, height: u32| [Default::default(), vk::Offset3D { x: width as i32, y: height as i32, z: 1 }];
-        let layers = vk::ImageSubresourceLayers::default().aspect_mask(colour).layer_count(1);
-        let (src_offsets, dst_offsets) =
-            (corners(picture.desc().width, picture.desc().height), corners(self.extent.width, self.extent.height));
-        let blit = [vk::ImageBlit { src_subresource: layers, src_offsets, dst_subresource: layers, dst_offsets }];
-        let then = Submission { signals: &[(ready.raw, 0)], ..Default::default() };
-        let (all, none, write, copy) =
-            (Stage::ALL_COMMANDS, Access::empty(), Access::TRANSFER_WRITE, Layout::TRANSFER_DST_OPTIMAL);
-        // SAFETY: the command buffer is recording, and the image has been acquired.
-        self.queue.submit_with(Batch { then, ..Default::default() }, |commands| unsafe {
-            barrier::record(gpu, commands, Step::BeforeCopy, &[]);
-            device.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &change(Layout::UNDEFINED, copy, none, write),
-            );
-            device.cmd_blit_image(commands, picture.raw(), Layout::GENERAL, *image, copy, &blit, vk::Filter::NEAREST);
-            device.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &change(copy, Layout::PRESENT_SRC_KHR, write, none),
-            );
-            Ok(())
-        })?;
-        let (waits, swapchains, indices) = ([ready.raw], [self.raw], [index]);
-        let info =
-            vk::PresentInfoKHR::default().wait_semaphores(&waits).swapchains(&swapchains).image_indices(&indices);
-        // SAFETY: the semaphore's signal has been submitted, and the viewer has the bridge, and so the queue.
-        match unsafe { self.swapchains.queue_present(gpu.host.queue, &info) } {
-            Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(true),
-            presented => presented.call("vkQueuePresentKHR"),
-        }
-    }
-}
-
-impl Drop for Swapchain {
-    fn drop(&mut self) {
-        if self.release().is_err() {
-            return std::mem::forget((std::mem::take(&mut self.images), self.queue.clone(), self._window.clone()));
-        }
-        // SAFETY: the swapchain is gone, and the fence is idle.
-        unsafe {
-            self.queue.gpu.device().destroy_fence(self.acquired, None);
-            self.surfaces.destroy_surface(self.surface, None);
-        }
     }
 }

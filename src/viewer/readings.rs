@@ -3,9 +3,11 @@
 //! Many GPUs have no doubles in shaders. So a field of them keeps its bits, as four 16-bit channels, and the shaders
 //! work on each value's distance from an anchor, in units of the greatest value's last place. That fits an `f32`
 //! whatever the field's offset and scale. The anchor is the first finite value, or the low end of a fixed range.
+//! Points of doubles are measured in the same way, with their positions taken from where the camera looks.
 
 use bytemuck::{Pod, Zeroable};
 
+use super::camera::{Camera, Framing};
 use crate::convert::decode_range;
 use crate::{ArrayDesc, Element, Format};
 
@@ -35,6 +37,19 @@ pub(super) struct Found {
     probe: [f32; 4],
     anchor: f64,
     upper_keys: [u32; 2],
+    centre: [f64; 3],
+    centre_top: u32,
+    _padding: u32,
+}
+
+/// The exponent of a double, as its bits hold it, but never that of the subnormal numbers.
+fn exponent(value: f64) -> u32 {
+    (value.abs().to_bits() >> 52).max(1) as u32
+}
+
+/// The last place of a double with this exponent.
+fn last_place(exponent: u32) -> f64 {
+    f64::from_bits(u64::from(exponent) << 52) * f64::EPSILON
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,13 +62,21 @@ pub(super) struct Readings {
 impl Found {
     /// The start of a frame of doubles with a fixed range, and that range as the shaders see it.
     pub fn anchored([low, high]: [f64; 2]) -> (Self, [f32; 2]) {
-        let top = (low.abs().max(high.abs()).to_bits() >> 52).max(1) as u32;
+        let top = exponent(low).max(exponent(high));
         let found = Self { top, anchor: low, ..Default::default() };
         (found, [0.0, (high / found.unit() - low / found.unit()) as f32])
     }
 
+    /// Has the shaders measure points of doubles from the camera's target, and returns the camera in those terms.
+    pub fn centre_on(&mut self, camera: &Camera, framing: &Framing) -> Camera {
+        let distance = framing.distance(camera);
+        self.centre = framing.target(camera);
+        self.centre_top = self.centre.map(exponent).into_iter().fold(exponent(distance), u32::max);
+        Camera { target: [0.0; 3], distance: (distance / last_place(self.centre_top)) as f32, ..*camera }
+    }
+
     fn unit(&self) -> f64 {
-        f64::from_bits(u64::from(self.top) << 52) * f64::EPSILON
+        last_place(self.top)
     }
 
     /// `probed` is the texel that was asked for.

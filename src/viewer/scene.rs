@@ -10,7 +10,7 @@ use super::controls::Controls;
 use super::pipeline::{Binding, Pipeline, spirv};
 use super::readings::{DOUBLES, Found, Readings};
 use super::{Lens, Style};
-use crate::convert::palettes;
+use crate::colormap::palettes;
 use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
 use crate::vulkan::barrier::{self, Step};
@@ -30,7 +30,10 @@ pub(super) enum Subject<'a> {
     Points {
         buffer: vk::Buffer,
         count: u32,
-        floats: u32,
+        /// The 32-bit words from one point to the next.
+        words: u32,
+        /// Whether each point is four doubles.
+        has_doubles: bool,
     },
 }
 
@@ -69,11 +72,12 @@ struct Constants {
     mode: u32,
     count: u32,
     radius: f32,
+    has_doubles: u32,
 }
 
 pub(super) struct Scene {
     /// By the shader's name, each made when first needed.
-    pipelines: HashMap<&'static str, Pipeline>,
+    pipelines: HashMap<&'static str, Retiring<Pipeline>>,
     pub sampler: Retiring<Owned<vk::Sampler>>,
     palettes: Buffer<u32>,
     found: Buffer<Found>,
@@ -142,14 +146,19 @@ impl Scene {
         let (width, height) = (screen.desc().width, screen.desc().height);
         let tiles = |[width, height, depth]: [u32; 3]| [width.div_ceil(16), height.div_ceil(16), depth];
         let (origin, step) = controls.placement();
-        let probed = controls.pointer().filter(|_| !controls.orbits).map(|at| at.map(|along| along as i32));
-        let of_doubles = matches!(subject, Subject::Doubles(_));
-        let (found, range) = match of_doubles {
+        let probed = controls.probed_texel();
+        let of_doubles = matches!(subject, Subject::Doubles(_) | Subject::Points { has_doubles: true, .. });
+        let (mut found, range) = match of_doubles {
             true => style.range.exact()?.map(Found::anchored).unwrap_or_default(),
             false => (Found::default(), style.range.fixed()?.unwrap_or([0.0, 1.0])),
         };
+        let camera = match of_doubles {
+            true => found.centre_on(&controls.camera, &controls.framing),
+            false => controls.framing.in_world(&controls.camera),
+        };
         let mut constants = Constants {
-            lens: controls.camera.lens(width, height),
+            has_doubles: of_doubles.into(),
+            lens: camera.lens(width, height),
             step,
             strength: style.strength,
             origin,
@@ -185,12 +194,12 @@ impl Scene {
                 };
                 vec![(range, tiles(image.desc().extent(0))), (draw, whole)]
             }
-            Subject::Points { buffer, count, floats } => {
+            Subject::Points { buffer, count, words, .. } => {
                 let pixels = width as usize * height as usize;
                 let light =
                     self.light.take().filter(|light| light.len() == pixels).map_or_else(|| gpu.buffer(pixels), Ok)?;
                 bindings.extend([Binding::Buffer(buffer), Binding::Buffer(self.light.insert(light).raw())]);
-                (constants.mode, constants.count) = (floats, count);
+                (constants.mode, constants.count) = (words, count);
                 let each = [count.div_ceil(256).min(256), count.div_ceil(65536), 1];
                 vec![(shader!("points_range"), each), (shader!("points"), each), (shader!("points_glow"), whole)]
             }
@@ -198,16 +207,20 @@ impl Scene {
         if constants.auto_range == 0 {
             passes.remove(0);
         } else if of_doubles {
-            passes.insert(0, (shader!("picture_anchor"), passes[0].1));
+            let anchor = if subject.flat().is_some() { shader!("picture_anchor") } else { shader!("points_anchor") };
+            passes.insert(0, (anchor, passes[0].1));
         }
         let (device, queue) = (&gpu.host().device, &gpu.queue);
         for &((name, code), _) in &passes {
-            // SAFETY: these are the shaders' bindings, and the caller vouches that this slot's set is idle.
+            // SAFETY: these are the shaders' bindings, and the caller vouches that this slot's set is idle. A retired
+            // pipeline is dropped only once the queue has passed it.
             unsafe {
                 match self.pipelines.entry(name) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => {
-                        new.insert(Pipeline::compute(device, code, &bindings).call("making the viewer's pipeline")?)
+                        let pipeline =
+                            Pipeline::compute(device, code, &bindings).call("making the viewer's pipeline")?;
+                        new.insert(Retiring::new(queue, pipeline.idle_when_dropped()))
                     }
                 }
                 .bind(slot, &bindings);

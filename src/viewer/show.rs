@@ -3,6 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
+use super::probe::{ArrayProbe, Colouring};
 use super::readings::{DOUBLES, as_stored, is_doubles};
 use super::scene::Subject;
 use super::{Viewer, reuse};
@@ -72,7 +73,8 @@ impl Style {
 impl Viewer {
     fn check(&self, image: &Image, wanted: Shape) -> Result<()> {
         let ImageDesc { format, shape, .. } = *image.desc();
-        image.core.on(&self.gpu.queue, "image")?;
+        self.check_bridge()?;
+        image.core.at_rest_on(&self.gpu.queue, "image")?;
         ensure!(shape == wanted, UnsupportedFormat, "this call shows {wanted:?} images, and the image is {shape:?}";
             "use show_volume for a D3 image; copy a layer or face into a D2 one");
         ensure!(!format.is_integer() && image.usage().contains(vk::ImageUsageFlags::SAMPLED), UnsupportedFormat,
@@ -80,16 +82,21 @@ impl Viewer {
         Ok(())
     }
 
-    pub(super) fn show_subject(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+    pub(super) fn show_subject(
+        &mut self,
+        subject: &Subject<'_>,
+        style: &Style,
+        array: Option<ArrayProbe>,
+    ) -> Result<()> {
         self.controls.aim_at(subject);
-        self.draw(subject, style)
+        self.draw(subject, style, array)
     }
 
     fn show_flat(&mut self, subject: Subject<'_>, image: &Image, style: &Style, orbits: bool) -> Result<()> {
         self.check(image, Shape::D2)?;
         self.controls.aim_at(&subject);
         self.controls.orbits = orbits;
-        self.draw(&subject, style)
+        self.draw(&subject, style, None)
     }
 
     fn show_picture(&mut self, image: &Image, orbits: bool) -> Result<()> {
@@ -114,10 +121,21 @@ impl Viewer {
     /// Shows an array in device memory: as a field if it has one channel, and as colours if it has more.
     /// Those have their natural range unless the style fixes one.
     pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
+        self.check_bridge()?;
+        let colouring = Colouring::of(array, style)?;
         let (desc, mapping, style) = style.for_array(array);
         let mut image = reuse(&mut self.converted, &mut self.gpu, desc)?;
-        self.gpu.convert(memory, &as_stored(array), &mut image, &mapping)?;
-        let shown = self.show_subject(&Subject::of_array(&image), &style);
+        self.controls.aim_at(&Subject::of_array(&image));
+        let probed = colouring.filter(|colouring| !colouring.is_lossless()).zip(self.controls.probed_texel());
+        let crop = probed.map(|(colouring, at)| colouring.crop(at));
+        let packing = crop.as_ref().map(|crop| (crop, &mut self.probed_numbers));
+        self.gpu.convert_and_pack(memory, &as_stored(array), &mut image, &mapping, packing)?;
+        let exact = match probed {
+            Some((colouring, at)) => Some(colouring.exact(at, &self.gpu.read_buffer(&self.probed_numbers)?)),
+            None => None,
+        };
+        let probe = colouring.map(|colouring| ArrayProbe { colouring, exact });
+        let shown = self.show_subject(&Subject::of_array(&image), &style, probe);
         self.converted = Some(image);
         shown
     }
@@ -125,12 +143,14 @@ impl Viewer {
     /// Shows points as dots of light, straight from their buffer. A point starts with x, y and z as `f32`.
     /// A fourth `f32`, or failing that y, chooses its colour.
     pub fn show_points<T: Pod>(&mut self, points: &Buffer<T>, style: &Style) -> Result<()> {
-        let core = points.core.on(&self.gpu.queue, "buffer")?;
+        self.check_bridge()?;
+        let core = points.core.at_rest_on(&self.gpu.queue, "buffer")?;
         ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
             UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
         Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
-        let (count, floats) = (points.len() as u32, size_of::<T>() as u32 / 4);
-        self.show_subject(&Subject::Points { buffer: points.raw(), count, floats }, style)
+        let words = size_of::<T>() as u32 / 4;
+        let subject = Subject::Points { buffer: points.raw(), count: points.len() as u32, words, has_doubles: false };
+        self.show_subject(&subject, style, None)
     }
 
     pub(super) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
@@ -142,6 +162,6 @@ impl Viewer {
     /// Shows the first channel of a 3D image as a glowing cloud. Its longest side runs from −1 to 1.
     pub fn show_volume(&mut self, volume: &Image, style: &Style) -> Result<()> {
         self.check(volume, Shape::D3)?;
-        self.show_subject(&Subject::Volume(volume), style)
+        self.show_subject(&Subject::Volume(volume), style, None)
     }
 }

@@ -58,6 +58,7 @@ impl Viewer {
         let target = reuse(&mut self.converted, &mut self.gpu, desc)?;
         let mut controls = Controls::new(size, 1.0);
         controls.camera = self.controls.camera;
+        controls.framing = self.controls.framing;
         controls.aim_at(subject);
         self.gpu.wait()?;
         // SAFETY: the GPU is idle, and is so again once the target has been read.

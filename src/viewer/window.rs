@@ -124,3 +124,10 @@ pub(super) fn pump(window: Option<&Window>, patience: Duration) -> Vec<Event> {
     };
     LOOP.try_with(pump).ok().flatten().unwrap_or_default()
 }
+
+/// The time between two refreshes of the window's monitor or, before it is on one, of the fastest.
+pub(super) fn refresh_interval(window: &Window) -> Option<Duration> {
+    let own = window.current_monitor().and_then(|monitor| monitor.refresh_rate_millihertz());
+    let fastest = || window.available_monitors().filter_map(|monitor| monitor.refresh_rate_millihertz()).max();
+    Duration::from_secs(1000).checked_div(own.or_else(fastest)?)
+}

@@ -8,23 +8,38 @@ use crate::frames::Frame;
 use crate::kernel::args::Uses;
 use crate::param::Param;
 use crate::shared::Lender;
-use crate::viewer::readings::is_doubles;
+use crate::viewer::probe::Colouring;
 use crate::viewer::scene::Subject;
 use crate::viewer::{Style, Viewer};
 use crate::vulkan::{Bridge, Buffer, Image};
-use crate::{ArrayDesc, ImageDesc, Mapping};
+use crate::{ArrayDesc, Element, ImageDesc, Mapping};
 
 /// The room that a frame needs.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Room {
-    Image(ImageDesc),
-    Points(u32),
+    /// With the size in bytes of a copy of the array's own numbers, or 0 for none.
+    Image(ImageDesc, usize),
+    /// Each point is four floats, or four doubles.
+    Points { count: u32, has_doubles: bool },
 }
 
 impl Room {
     pub fn holds(self, needed: Self) -> bool {
-        matches!((self, needed), (Self::Points(room), Self::Points(count)) if count <= room) || self == needed
+        match (self, needed) {
+            (Self::Image(desc, bytes), Self::Image(needed_desc, needed_bytes)) => {
+                desc == needed_desc && bytes >= needed_bytes
+            }
+            (Self::Points { count, has_doubles }, Self::Points { count: needed, has_doubles: needs_doubles }) => {
+                count >= needed && has_doubles == needs_doubles
+            }
+            _ => false,
+        }
     }
+}
+
+/// The 32-bit words in a point.
+pub(super) fn point_words(has_doubles: bool) -> usize {
+    if has_doubles { 8 } else { 4 }
 }
 
 /// How an array becomes a frame, and how that is drawn.
@@ -33,25 +48,49 @@ pub(super) struct Recipe {
     pub room: Room,
     pub mapping: Mapping,
     pub style: Style,
+    /// Present if the array is shown as colours.
+    pub colouring: Option<Colouring>,
+    /// Whether the frame has a copy of the array's own numbers, for the probe.
+    pub keeps_numbers: bool,
 }
 
 impl Recipe {
     pub fn new(array: &ArrayDesc, view: View, style: &Style) -> Result<Self> {
-        if is_doubles(array) { style.range.exact().map(drop) } else { style.range.fixed().map(drop) }?;
+        let colouring = Colouring::of(array, style)?;
         if view == View::Points {
-            return Ok(Self { room: Room::Points(array.width), mapping: Mapping::default(), style: *style });
+            let room = Room::Points { count: array.width, has_doubles: array.element == Element::F64 };
+            return Ok(Self {
+                room,
+                mapping: Mapping::default(),
+                style: *style,
+                colouring: None,
+                keeps_numbers: false,
+            });
         }
         let (desc, mapping, style) = style.for_array(array);
-        Ok(Self { room: Room::Image(desc), mapping, style })
+        Ok(Self { room: Room::Image(desc, 0), mapping, style, colouring, keeps_numbers: false })
+    }
+
+    /// Adds room for the array's own numbers, if the picture does not tell them. `is_wanted` says whether this frame
+    /// fills that room.
+    pub fn with_numbers(self, is_wanted: bool) -> Self {
+        match (self.room, self.colouring) {
+            (Room::Image(desc, _), Some(colouring)) if !colouring.is_lossless() => {
+                Self { room: Room::Image(desc, colouring.packed_bytes()), keeps_numbers: is_wanted, ..self }
+            }
+            _ => self,
+        }
     }
 }
 
 pub(super) enum Store {
-    Image(Image),
-    Points(Buffer<[f32; 4]>),
+    /// With the array's own numbers, if the room has a place for them.
+    Image(Image, Option<Buffer<u8>>),
+    Points(Buffer<u32>),
 }
 
 pub(super) struct Canvas {
+    pub room: Room,
     pub store: Store,
     /// Of what it now holds.
     pub recipe: Mutex<Recipe>,
@@ -60,49 +99,61 @@ pub(super) struct Canvas {
 impl Canvas {
     pub fn new(gpu: &mut Bridge, recipe: Recipe) -> Result<Self> {
         let store = match recipe.room {
-            Room::Image(desc) => Store::Image(gpu.image(desc)?),
-            Room::Points(count) => {
-                Viewer::check_point_count(gpu, count as usize, size_of::<[f32; 4]>())?;
-                Store::Points(gpu.buffer(count.max(1) as usize)?)
+            Room::Image(desc, bytes) => {
+                let numbers = (bytes > 0).then(|| gpu.buffer(bytes)).transpose()?;
+                Store::Image(gpu.image(desc)?, numbers)
+            }
+            Room::Points { count, has_doubles } => {
+                let words = point_words(has_doubles);
+                Viewer::check_point_count(gpu, count as usize, words * 4)?;
+                Store::Points(gpu.buffer(count.max(1) as usize * words)?)
             }
         };
-        Ok(Self { store, recipe: Mutex::new(recipe) })
-    }
-
-    pub fn room(&self) -> Room {
-        match &self.store {
-            Store::Image(image) => Room::Image(*image.desc()),
-            Store::Points(points) => Room::Points(points.len() as u32),
-        }
+        Ok(Self { room: recipe.room, store, recipe: Mutex::new(recipe) })
     }
 
     pub fn subject(&self) -> (Subject<'_>, Style) {
         let Recipe { room, style, .. } = *self.recipe.lock();
         let subject = match (&self.store, room) {
-            (Store::Image(image), _) => Subject::of_array(image),
-            (Store::Points(points), Room::Points(count)) => Subject::Points { buffer: points.raw(), count, floats: 4 },
-            (Store::Points(_), Room::Image(_)) => unreachable!("a canvas gets only what its room holds"),
+            (Store::Image(image, _), _) => Subject::of_array(image),
+            (Store::Points(points), Room::Points { count, has_doubles }) => {
+                Subject::Points { buffer: points.raw(), count, words: point_words(has_doubles) as u32, has_doubles }
+            }
+            (Store::Points(_), Room::Image(..)) => unreachable!("a canvas gets only what its room holds"),
         };
         (subject, style)
     }
 }
 
+/// A canvas, as the kernels that fill it see it.
+pub(super) struct LentCanvas<'a> {
+    /// The image or the points.
+    pub target: Param,
+    pub numbers: Option<Param>,
+    pub recipe: &'a Mutex<Recipe>,
+}
+
 impl Frame<Bridge> for Canvas {
-    /// The kernel's target, and the place for the recipe.
-    type Lent<'a> = (Param, &'a Mutex<Recipe>);
+    type Lent<'a> = LentCanvas<'a>;
 
     fn list(&self, uses: &mut Uses<Bridge>) {
         match &self.store {
-            Store::Image(image) => image.list(uses),
+            Store::Image(image, numbers) => {
+                image.list(uses);
+                numbers.iter().for_each(|numbers| numbers.list(uses));
+            }
             Store::Points(points) => points.list(uses),
         }
     }
 
     fn lent<'a>(&'a self, lender: &'a Lender<Bridge>) -> Result<Self::Lent<'a>> {
-        let target = match &self.store {
-            Store::Image(image) => image.lent(lender)?.top,
-            Store::Points(points) => Param::span(points.lent(lender)?.raw(), points.len()),
+        let (target, numbers) = match &self.store {
+            Store::Image(image, None) => (image.lent(lender)?.top, None),
+            Store::Image(image, Some(numbers)) => {
+                (image.lent(lender)?.top, Some(Param::span(numbers.lent(lender)?.raw(), numbers.len())))
+            }
+            Store::Points(points) => (Param::span(points.lent(lender)?.raw(), points.len()), None),
         };
-        Ok((target, &self.recipe))
+        Ok(LentCanvas { target, numbers, recipe: &self.recipe })
     }
 }

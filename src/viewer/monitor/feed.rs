@@ -27,7 +27,8 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(gpu: &mut Bridge, kernels: Module, recipe: Recipe) -> Result<(Self, Consumer<Canvas>)> {
+    pub fn new(gpu: &mut Bridge, recipe: Recipe) -> Result<(Self, Consumer<Canvas>)> {
+        let kernels = gpu.with_converter(true, |_, converter| Ok(converter.module.clone()))?;
         let stream = gpu.cuda_device()?.new_stream()?;
         let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Canvas::new(gpu, recipe))?;
         let context = gpu.link()?.context.with_stream(stream)?;
@@ -42,11 +43,11 @@ impl Feed {
     pub unsafe fn publish(&mut self, array: &Spanned, recipe: &Recipe, theirs: CUstream) -> Result<()> {
         let (address, unused) = (array.address as u64, 0u64);
         let (name, grid, params) = match recipe.room {
-            Room::Image(desc) => {
+            Room::Image(desc, _) => {
                 let job = Job::new(&as_stored(&array.desc), address, array.bytes, &desc, &recipe.mapping)?;
                 (job.convert, job.grid, job.params)
             }
-            Room::Points(count) => {
+            Room::Points { count, .. } => {
                 let grid = LaunchConfig {
                     grid_dim: (count.div_ceil(256).max(1), 1, 1),
                     block_dim: (256, 1, 1),
@@ -55,26 +56,32 @@ impl Feed {
                 ("to_points".into(), grid, Params::of(&array.desc))
             }
         };
-        let (kernel, joint) = (self.kernels.kernel(&name)?, &self.joint);
-        self.producer.publish(|stream, (target, note)| {
-            *note.lock() = *recipe;
-            let (address, params, unused, target) = (
-                (&raw const address).cast(),
-                (&raw const params).cast(),
-                (&raw const unused).cast(),
-                (&raw const target).cast(),
-            );
+        let kernel = self.kernels.kernel(&name)?;
+        let packing = recipe.keeps_numbers.then(|| self.kernels.kernel("to_packed")).transpose()?;
+        let own_params = Params::of(&array.desc);
+        let joint = &self.joint;
+        self.producer.publish(|stream, canvas| {
+            *canvas.recipe.lock() = *recipe;
+            let address = (&raw const address).cast();
+            let params = (&raw const params).cast();
+            let unused = (&raw const unused).cast();
+            let target = (&raw const canvas.target).cast();
             // SAFETY: these are the arguments in kernels/convert.cu. A recipe has no colour map and finds no range,
             // so the kernel reads neither table. The caller vouches for the rest.
             unsafe {
                 joint.precede(theirs)?;
                 match recipe.room {
-                    Room::Image(_) => {
+                    Room::Image(..) => {
                         kernel.function().launch(theirs, &grid, &[address, params, unused, unused, target])?
                     }
-                    Room::Points(_) => kernel.function().launch(theirs, &grid, &[address, params, target])?,
+                    Room::Points { .. } => kernel.function().launch(theirs, &grid, &[address, params, target])?,
                 }
-                joint.order(theirs, stream.cu_stream())
+                let packed = packing.zip(canvas.numbers).map_or(Ok(()), |(packing, numbers)| {
+                    let args = [address, (&raw const own_params).cast(), (&raw const numbers).cast()];
+                    packing.function().launch(theirs, &array.desc.grid(), &args)
+                });
+                // The first kernel has been queued, whatever became of the second.
+                joint.order(theirs, stream.cu_stream()).and(packed)
             }
         })
     }

@@ -1,28 +1,64 @@
 //! Arrays in host memory. These need no CUDA, so the host gives them the bytes that `kernels/convert.cu` would.
 
+use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 
 use super::array::Spanned;
-use super::canvas::{Recipe, Room};
+use super::canvas::{Recipe, Room, point_words};
 use crate::error::{Result, error};
 use crate::viewer::readings::is_doubles;
 use crate::{ArrayDesc, Element};
 
-/// The words of a frame's image or points.
-///
-/// # Safety
-/// Each element of the array can be read.
-pub(super) unsafe fn gather(array: &Spanned, recipe: &Recipe) -> Result<Vec<u32>> {
-    // SAFETY: promised by the caller.
-    unsafe {
-        match array.desc.element {
-            Element::U8 | Element::Bool => gather_as(array, recipe, <f32 as From<u8>>::from),
-            Element::U16 => gather_as(array, recipe, <f32 as From<u16>>::from),
-            Element::F16 => gather_as(array, recipe, f16::to_f32),
-            Element::Bf16 => gather_as(array, recipe, bf16::to_f32),
-            Element::F32 => gather_as(array, recipe, |value: f32| value),
-            Element::F64 => gather_as(array, recipe, |value: f64| value as f32),
-        }
+/// A frame that is yet to be uploaded.
+pub(super) struct HostFrame {
+    /// Its image or points.
+    pub words: Vec<u32>,
+    /// The array's own numbers with no gaps, if the probe needs them.
+    pub numbers: Option<Vec<u8>>,
+}
+
+fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    bytemuck::try_zeroed_vec(len)
+        .map_err(|()| error!(OutOfMemory, "the host has no room for {bytes} bytes"; "show a part of the array"))
+}
+
+/// One row of an array whose elements can all be read.
+#[derive(Clone, Copy)]
+struct Row<T> {
+    first: *const T,
+    width: usize,
+    channels: usize,
+    /// From one pixel and one channel to the next.
+    strides: [isize; 2],
+}
+
+impl<T: Pod> Row<T> {
+    /// # Safety
+    /// Each element of the array is a `T` that can be read, and stays so while the rows are used.
+    unsafe fn all_of(array: &Spanned) -> impl Iterator<Item = Self> {
+        let ArrayDesc { height, width, channels, offset, strides: [row, pixel, channel], .. } = array.desc;
+        let first = std::ptr::with_exposed_provenance::<T>(array.address).wrapping_add(offset);
+        (0..height as isize).map(move |y| Self {
+            first: first.wrapping_offset(y * row),
+            width: width as usize,
+            channels: channels as usize,
+            strides: [pixel, channel],
+        })
+    }
+
+    fn at(&self, x: usize, channel: usize) -> T {
+        assert!(x < self.width && channel < self.channels);
+        let index = x as isize * self.strides[0] + channel as isize * self.strides[1];
+        // SAFETY: the indices are within the shape, and the caller of `all_of` has vouched for the memory.
+        unsafe { self.first.wrapping_offset(index).read_unaligned() }
+    }
+
+    /// The row's elements, if they are aligned and have no gaps.
+    fn packed(&self) -> Option<&[T]> {
+        let is_packed = self.strides == [self.channels as isize, 1] && self.first.is_aligned();
+        // SAFETY: these are the row's elements, which the caller of `all_of` has vouched for.
+        is_packed.then(|| unsafe { std::slice::from_raw_parts(self.first, self.width * self.channels) })
     }
 }
 
@@ -31,71 +67,163 @@ fn to_byte(value: f32) -> u8 {
     (value.clamp(0.0, 1.0) * 255.0 + 8_388_608.0).to_bits() as u8
 }
 
+/// Maps a range onto 0 to 1, as `Mapper` in the kernels does.
+fn float_mapper([low, high]: [f64; 2]) -> impl Fn(f32) -> f32 + Copy {
+    let [low, high] = [low as f32, high as f32];
+    // With this power of two, neither the widest range overflows nor the narrowest's reciprocal.
+    let factor = if (high - low).abs() < 1e-30 { 2f32.powi(64) } else { 0.5 };
+    let scale = 1.0 / (factor * high - factor * low);
+    move |value| (factor * value - factor * low) * scale
+}
+
+/// Maps a range onto 0 to 1 before it rounds to a float, as `from_doubles` in the kernels does.
+fn double_mapper([low, high]: [f64; 2]) -> impl Fn(f64) -> f32 + Copy {
+    let factor = if (high - low).is_infinite() { 0.5 } else { 1.0 };
+    let span = factor * high - factor * low;
+    move |value| ((factor * value - factor * low) / span) as f32
+}
+
+/// Makes a frame of an array. Where the mask, an array of `Bool` with the same shape, is set, the frame has NaN.
+///
 /// # Safety
-/// As for `gather`, and the elements are `T`s.
-unsafe fn gather_as<T>(array: &Spanned, recipe: &Recipe, widen: impl Fn(T) -> f32) -> Result<Vec<u32>> {
-    let ArrayDesc { element, height, width, channels, offset, strides } = array.desc;
-    let words_in_one =
-        if matches!(recipe.room, Room::Points(_)) { 4 } else { 1 + usize::from(is_doubles(&array.desc)) };
-    let len = height as usize * width as usize * words_in_one;
-    let mut words = bytemuck::try_zeroed_vec(len)
-        .map_err(|()| error!(OutOfMemory, "the host has no room for {} bytes", len * 4; "show a part of the array"))?;
-    let [low, high] = recipe.mapping.range.fixed()?.unwrap_or([0.0, 1.0]);
-    let (scale, alpha_scale) = (1.0 / (0.5 * high - 0.5 * low), 1.0 / element.natural_top());
-    let unit = |value: f32| to_byte((0.5 * value - 0.5 * low) * scale);
-    let are_bytes = element == Element::U8 && channels >= 3 && [low, high] == [0.0, 255.0];
-    let first = std::ptr::with_exposed_provenance::<T>(array.address).wrapping_add(offset);
-    for (y, row) in (0..).zip(words.chunks_mut((width as usize * words_in_one).max(1))) {
-        let at = |x: isize, channel: isize| {
-            // SAFETY: the indices are within the shape, and the caller vouches for the memory.
-            widen(unsafe {
-                first.wrapping_offset(y * strides[0] + x * strides[1] + channel * strides[2]).read_unaligned()
-            })
+/// Each element of the array and of the mask can be read.
+pub(super) unsafe fn gather(
+    array: &Spanned,
+    mask: Option<&Spanned>,
+    recipe: &Recipe,
+    keeps_numbers: bool,
+) -> Result<HostFrame> {
+    let range = recipe.colouring.map_or([0.0, 1.0], |colouring| colouring.range);
+    let unit = float_mapper(range);
+    macro_rules! widened {
+        ($widen:expr) => {
+            gather_as(array, recipe, keeps_numbers, $widen, |value| unit($widen(value)))
         };
-        let colour = |[r, g, b, a]: [f32; 4]| {
-            let is_nan = r.is_nan() | g.is_nan() | b.is_nan() | a.is_nan();
-            let (blue, alpha) =
-                (if channels > 2 { unit(b) } else { 0 }, if channels > 3 { to_byte(a * alpha_scale) } else { 255 });
-            u32::from_le_bytes(if is_nan { recipe.mapping.nan } else { [unit(r), unit(g), blue, alpha] })
-        };
-        if are_bytes && strides[1..] == [channels as isize, 1] {
-            // SAFETY: as above, and the row is packed.
-            let bytes = unsafe {
-                std::slice::from_raw_parts(first.wrapping_offset(y * strides[0]).cast(), row.len() * channels as usize)
-            };
-            match channels {
-                3 => row
-                    .iter_mut()
-                    .zip(bytes.as_chunks().0)
-                    .for_each(|(word, &[r, g, b])| *word = u32::from_le_bytes([r, g, b, 255])),
-                _ => bytemuck::cast_slice_mut(row).copy_from_slice(bytes),
-            }
-            continue;
+    }
+    // SAFETY: promised by the caller, and each type is the element's.
+    let mut frame = unsafe {
+        match array.desc.element {
+            Element::U8 | Element::Bool => widened!(<f32 as From<u8>>::from),
+            Element::U16 => widened!(<f32 as From<u16>>::from),
+            Element::F16 => widened!(|bits| f16::from_bits(bits).to_f32()),
+            Element::Bf16 => widened!(|bits| bf16::from_bits(bits).to_f32()),
+            Element::F32 => widened!(std::convert::identity::<f32>),
+            Element::F64 => gather_as(array, recipe, keeps_numbers, |value: f64| value as f32, double_mapper(range)),
         }
-        match (words_in_one, channels) {
-            (4, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, point)| {
-                *point = [0, 1, 2, if channels > 3 { 3 } else { 1 }].map(|channel| at(x, channel).to_bits());
-            }),
-            (2, _) => (0..).zip(row.as_chunks_mut().0).for_each(|(x, bits)| {
-                // SAFETY: as above, and the elements are doubles.
-                *bits = unsafe {
-                    first.wrapping_offset(y * strides[0] + x * strides[1]).cast::<[u32; 2]>().read_unaligned()
-                };
-            }),
-            // With its strides known, the commonest layout compiles to vector code.
-            (_, 3) if strides[1..] == [3, 1] => {
-                let pixels = first.wrapping_offset(y * strides[0]).cast::<[T; 3]>();
-                for (x, word) in row.iter_mut().enumerate() {
-                    // SAFETY: as above.
-                    let [r, g, b] = unsafe { pixels.add(x).read_unaligned() }.map(&widen);
-                    *word = colour([r, g, b, 0.0]);
+    }?;
+    if let Some(mask) = mask {
+        // SAFETY: promised by the caller.
+        apply_mask(unsafe { Row::all_of(mask) }, &array.desc, recipe, &mut frame.words);
+    }
+    Ok(frame)
+}
+
+/// The words of one texel or point.
+fn words_in_one(array: &ArrayDesc, recipe: &Recipe) -> usize {
+    match recipe.room {
+        Room::Points { has_doubles, .. } => point_words(has_doubles),
+        Room::Image(..) => 1 + usize::from(is_doubles(array)),
+    }
+}
+
+/// The channels that a point's four numbers come from. With no value of its own, it is coloured by y.
+fn point_channels(channels: usize) -> [usize; 4] {
+    [0, 1, 2, if channels > 3 { 3 } else { 1 }]
+}
+
+/// `widen` gives an element as a float, and `unit` as a colour from 0 to 1.
+///
+/// # Safety
+/// Each element of the array is a `T` that can be read.
+unsafe fn gather_as<T: Pod>(
+    array: &Spanned,
+    recipe: &Recipe,
+    keeps_numbers: bool,
+    widen: impl Fn(T) -> f32,
+    unit: impl Fn(T) -> f32,
+) -> Result<HostFrame> {
+    let desc = &array.desc;
+    let row_words = desc.width as usize * words_in_one(desc, recipe);
+    let mut words = zeroed(desc.height as usize * row_words)?;
+    let alpha_scale = 1.0 / desc.element.natural_top();
+    let colour = |pixel: &[T]| {
+        let is_nan = pixel.iter().fold(false, |any, &value| any | widen(value).is_nan());
+        let blue = pixel.get(2).map_or(0, |&blue| to_byte(unit(blue)));
+        let alpha = pixel.get(3).map_or(255, |&alpha| to_byte(widen(alpha) * alpha_scale));
+        let rgba = [to_byte(unit(pixel[0])), to_byte(unit(pixel[1])), blue, alpha];
+        u32::from_le_bytes(if is_nan { recipe.mapping.nan } else { rgba })
+    };
+    // Doubles stay doubles, and all else becomes floats.
+    let store = |value: T, to: &mut [u32]| match to {
+        [word] => *word = widen(value).to_bits(),
+        _ => bytemuck::cast_slice_mut(to).copy_from_slice(bytemuck::bytes_of(&value)),
+    };
+    let number_words = size_of::<T>().div_ceil(4);
+    let are_bytes = desc.element == Element::U8 && recipe.colouring.is_some_and(|colouring| colouring.is_lossless());
+    // SAFETY: promised by the caller.
+    let rows = || unsafe { Row::<T>::all_of(array) };
+    for (row, to) in rows().zip(words.chunks_mut(row_words.max(1))) {
+        match (recipe.room, row.channels, row.packed()) {
+            (Room::Points { .. }, channels, _) => {
+                for (x, point) in to.chunks_exact_mut(4 * number_words).enumerate() {
+                    for (channel, to) in point_channels(channels).into_iter().zip(point.chunks_exact_mut(number_words))
+                    {
+                        store(row.at(x, channel), to);
+                    }
                 }
             }
-            (_, 1) => (0..).zip(row).for_each(|(x, word)| *word = at(x, 0).to_bits()),
-            (_, 2) => (0..).zip(row).for_each(|(x, word)| *word = colour([at(x, 0), at(x, 1), 0.0, 0.0])),
-            (_, 3) => (0..).zip(row).for_each(|(x, word)| *word = colour([at(x, 0), at(x, 1), at(x, 2), 0.0])),
-            _ => (0..).zip(row).for_each(|(x, word)| *word = colour([at(x, 0), at(x, 1), at(x, 2), at(x, 3)])),
+            (_, 1, _) => to.chunks_exact_mut(number_words).enumerate().for_each(|(x, to)| store(row.at(x, 0), to)),
+            (_, 4, Some(bytes)) if are_bytes => {
+                bytemuck::cast_slice_mut::<_, u8>(to).copy_from_slice(bytemuck::cast_slice(bytes));
+            }
+            (_, 3, Some(bytes)) if are_bytes => {
+                let pixels = bytemuck::cast_slice::<_, u8>(bytes).as_chunks().0;
+                to.iter_mut().zip(pixels).for_each(|(word, &[r, g, b])| *word = u32::from_le_bytes([r, g, b, 255]));
+            }
+            // With its strides known, the commonest layout compiles to vector code.
+            (_, 3, Some(values)) => {
+                to.iter_mut().zip(values.as_chunks::<3>().0).for_each(|(word, pixel)| *word = colour(pixel));
+            }
+            (_, 2, _) => (0..).zip(to).for_each(|(x, word)| *word = colour(&[0, 1].map(|c| row.at(x, c)))),
+            (_, 3, _) => (0..).zip(to).for_each(|(x, word)| *word = colour(&[0, 1, 2].map(|c| row.at(x, c)))),
+            _ => (0..).zip(to).for_each(|(x, word)| *word = colour(&[0, 1, 2, 3].map(|c| row.at(x, c)))),
         }
     }
-    Ok(words)
+    let numbers = keeps_numbers.then(|| pack(rows(), desc)).transpose()?;
+    Ok(HostFrame { words, numbers })
+}
+
+/// Copies an array's numbers with no gaps, as `to_packed` in the kernels does.
+fn pack<T: Pod>(rows: impl Iterator<Item = Row<T>>, array: &ArrayDesc) -> Result<Vec<u8>> {
+    let row_bytes = array.width as usize * array.pixel_bytes();
+    let mut numbers = zeroed(array.height as usize * row_bytes)?;
+    for (row, to) in rows.zip(numbers.chunks_exact_mut(row_bytes)) {
+        if let Some(values) = row.packed() {
+            to.copy_from_slice(bytemuck::cast_slice(values));
+            continue;
+        }
+        for (x, pixel) in to.chunks_exact_mut(array.pixel_bytes()).enumerate() {
+            for (channel, number) in pixel.chunks_exact_mut(size_of::<T>()).enumerate() {
+                number.copy_from_slice(bytemuck::bytes_of(&row.at(x, channel)));
+            }
+        }
+    }
+    Ok(numbers)
+}
+
+fn apply_mask(mask: impl Iterator<Item = Row<u8>>, array: &ArrayDesc, recipe: &Recipe, words: &mut [u32]) {
+    let words_in_one = words_in_one(array, recipe);
+    // A float or a double whose bits are all set is NaN.
+    let nan = if recipe.colouring.is_some() { u32::from_le_bytes(recipe.mapping.nan) } else { u32::MAX };
+    for (row, to) in mask.zip(words.chunks_mut((array.width as usize * words_in_one).max(1))) {
+        for (x, one) in to.chunks_exact_mut(words_in_one).enumerate() {
+            let is_masked = |channel| row.at(x, channel) != 0;
+            if let Room::Points { .. } = recipe.room {
+                let numbers = point_channels(row.channels).into_iter().zip(one.chunks_exact_mut(words_in_one / 4));
+                numbers.filter(|&(channel, _)| is_masked(channel)).for_each(|(_, number)| number.fill(nan));
+            } else if (0..row.channels).any(is_masked) {
+                one.fill(nan);
+            }
+        }
+    }
 }

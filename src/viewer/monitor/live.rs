@@ -7,24 +7,25 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::MonitorOptions;
-use super::canvas::{Canvas, Recipe, Room, Store};
+use super::canvas::{Canvas, Recipe, Room, Store, point_words};
 use super::feed::Feed;
+use super::host::HostFrame;
 use super::shared::Loanable;
+use super::source::Source;
 use super::thread::PACE;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
-use crate::shared::Graphics;
+use crate::viewer::camera::Framing;
 use crate::viewer::readings::as_stored;
-use crate::viewer::scene::Subject;
-use crate::viewer::{Camera, Output, Picture, Style, Viewer, ViewerOptions, open_bridge};
-use crate::vulkan::{Bridge, Buffer, Module};
-use crate::{ArrayDesc, ImageDesc, convert, cuda};
+use crate::viewer::{Camera, Output, Picture, Viewer, ViewerOptions, open_bridge};
+use crate::vulkan::Bridge;
+use crate::{ArrayDesc, ImageDesc, cuda};
 
 /// A window is drawn at least this often, in case the window system has lost its contents.
 const REFRESH: Duration = Duration::from_millis(250);
 
 pub(super) enum Delivery {
-    Host(Recipe, Vec<u32>),
+    Host(Recipe, HostFrame),
     Feed(Consumer<Canvas>),
 }
 
@@ -35,55 +36,18 @@ pub(super) struct Inbox {
     pub error: Mutex<Option<Error>>,
     pub has_window: AtomicBool,
     pub was_closed: AtomicBool,
-}
-
-enum Source {
-    Own(Canvas),
-    Feed(Consumer<Canvas>),
-    Points { buffer: Arc<Loanable>, desc: ArrayDesc, style: Style },
+    /// Whether the cursor is in the window.
+    pub is_hovered: AtomicBool,
 }
 
 pub(super) struct Live {
     source: Option<Source>,
-    kernels: Option<Module>,
     pub viewer: Viewer,
     inbox: Arc<Inbox>,
     camera_is_set: bool,
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
     owed: u8,
     drawn_at: Instant,
-}
-
-impl Source {
-    /// `None` before the first frame, and while the points are lent.
-    fn subject(&self) -> Option<(Subject<'_>, Style)> {
-        match self {
-            Self::Own(canvas) => Some(canvas.subject()),
-            Self::Feed(consumer) => consumer.shown().map(Canvas::subject),
-            Self::Points { buffer, desc, style } => (!buffer.is_lent()).then(|| {
-                (Subject::Points { buffer: buffer.words.raw(), count: desc.width, floats: desc.channels }, *style)
-            }),
-        }
-    }
-
-    /// Some of the points, from all over the list.
-    fn sample(&self, gpu: &mut Bridge, count: usize, floats: usize) -> Result<Vec<[f32; 3]>> {
-        let read = |gpu: &mut Bridge, rows: std::ops::Range<usize>| -> Result<Vec<f32>> {
-            let points =
-                |points: &Buffer<[f32; 4]>, gpu: &mut Bridge| Ok(gpu.read_range(points, rows.clone())?.concat());
-            match self {
-                Self::Own(Canvas { store: Store::Points(own), .. }) => points(own, gpu),
-                Self::Feed(consumer) if let Some(Canvas { store: Store::Points(fed), .. }) = consumer.shown() => {
-                    points(fed, gpu)
-                }
-                Self::Points { buffer, .. } => gpu.read_range(&buffer.words, rows.start * floats..rows.end * floats),
-                _ => Ok(Vec::new()),
-            }
-        };
-        let starts = (0..count).step_by(count.div_ceil(32).max(4096));
-        let parts = starts.map(|start| read(gpu, start..count.min(start + 4096))).collect::<Result<Vec<_>>>()?;
-        Ok(parts.concat().chunks(floats).map(|row| [row[0], row[1], row[2]]).collect())
-    }
 }
 
 impl Live {
@@ -93,7 +57,15 @@ impl Live {
             cuda::devices()?;
             cuda::Relaxed::for_good();
         }
-        let gpu = device.map_or_else(Bridge::headless_without_cuda, |device| open_bridge(Some(device)))?;
+        let gpu = match device {
+            Some(device) => {
+                let mut gpu = open_bridge(Bridge::headless_for_lending, Some(device))?;
+                // Loading kernels waits for all the work in the context, so no later frame should have to.
+                gpu.with_converter(true, |_, _| Ok(()))?;
+                gpu
+            }
+            None => Bridge::headless_without_cuda()?,
+        };
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };
         let wants_window = options.window && options.out.is_none();
@@ -105,15 +77,7 @@ impl Live {
             }
             Ok(Output::Nowhere)
         })?;
-        let live = Self {
-            source: None,
-            kernels: None,
-            viewer,
-            inbox,
-            camera_is_set: false,
-            owed: 0,
-            drawn_at: Instant::now(),
-        };
+        let live = Self { source: None, viewer, inbox, camera_is_set: false, owed: 0, drawn_at: Instant::now() };
         live.inbox.has_window.store(live.has_window(), Ordering::Relaxed);
         Ok(live)
     }
@@ -133,10 +97,12 @@ impl Live {
         let gpu = self.viewer.gpu();
         let most = gpu.queue.gpu.properties.limits.max_image_dimension2_d;
         match room {
-            Room::Image(ImageDesc { width, height, .. }) if width.max(height) > most => Err(error!(InvalidSize,
+            Room::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
                 "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name; "keep each side within {most}")),
-            Room::Image(_) => Ok(()),
-            Room::Points(count) => Viewer::check_point_count(gpu, count as usize, size_of::<[f32; 4]>()),
+            Room::Image(..) => Ok(()),
+            Room::Points { count, has_doubles } => {
+                Viewer::check_point_count(gpu, count as usize, point_words(has_doubles) * 4)
+            }
         }
     }
 
@@ -153,10 +119,7 @@ impl Live {
 
     /// Starts an exchange, and puts its consumer in the inbox.
     pub fn feed(&mut self, recipe: Recipe) -> Result<Feed> {
-        let gpu = self.viewer.gpu();
-        let route = Some(gpu.link()?.route());
-        let kernels = self.kernels.take().map_or_else(|| gpu.own_module(convert::PTX, "the conversion", route), Ok)?;
-        let (feed, consumer) = Feed::new(gpu, self.kernels.insert(kernels).clone(), recipe)?;
+        let (feed, consumer) = Feed::new(self.viewer.gpu(), recipe)?;
         *self.inbox.delivery.lock() = Some(Delivery::Feed(consumer));
         Ok(feed)
     }
@@ -165,11 +128,14 @@ impl Live {
         ensure!(!buffer.is_lent(), RouteUnavailable, "the array is lent"; "give it back first");
         self.inbox.delivery.lock().take();
         match recipe.room {
-            Room::Image(_) => self.fill(recipe, |gpu, store| match store {
-                Store::Image(image) => gpu.convert(&buffer.words, &as_stored(&desc), image, &recipe.mapping).map(drop),
+            Room::Image(..) => self.fill(recipe, None, |gpu, store| match store {
+                Store::Image(image, numbers) => {
+                    let packing = numbers.as_mut().filter(|_| recipe.keeps_numbers).map(|numbers| (&desc, numbers));
+                    gpu.convert_and_pack(&buffer.words, &as_stored(&desc), image, &recipe.mapping, packing).map(drop)
+                }
                 Store::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
             })?,
-            Room::Points(count) => {
+            Room::Points { count, .. } => {
                 Viewer::check_point_count(self.viewer.gpu(), count as usize, desc.channels as usize * 4)?;
                 (self.source, self.owed) =
                     (Some(Source::Points { buffer, desc, style: recipe.style }), self.owed.max(1));
@@ -183,14 +149,19 @@ impl Live {
     }
 
     /// Fills a canvas of this half's own, and shows it.
-    fn fill(&mut self, recipe: Recipe, write: impl FnOnce(&mut Bridge, &mut Store) -> Result<()>) -> Result<()> {
+    fn fill(
+        &mut self,
+        recipe: Recipe,
+        host_numbers: Option<Vec<u8>>,
+        write: impl FnOnce(&mut Bridge, &mut Store) -> Result<()>,
+    ) -> Result<()> {
         let mut canvas = match self.source.take() {
-            Some(Source::Own(canvas)) if canvas.room().holds(recipe.room) => canvas,
+            Some(Source::Own(canvas, _)) if canvas.room.holds(recipe.room) => canvas,
             _ => Canvas::new(self.viewer.gpu(), recipe)?,
         };
         write(self.viewer.gpu(), &mut canvas.store)?;
         *canvas.recipe.get_mut() = recipe;
-        (self.source, self.owed) = (Some(Source::Own(canvas)), self.owed.max(1));
+        (self.source, self.owed) = (Some(Source::Own(canvas, host_numbers)), self.owed.max(1));
         Ok(())
     }
 
@@ -199,10 +170,12 @@ impl Live {
         let delivery = self.inbox.delivery.lock().take();
         match delivery {
             Some(Delivery::Feed(consumer)) => self.source = Some(Source::Feed(consumer)),
-            Some(Delivery::Host(recipe, words)) => self.fill(recipe, |gpu, store| match store {
-                Store::Image(image) => gpu.write_image(image, &words),
-                Store::Points(points) => gpu.write_buffer(points, 0, bytemuck::cast_slice(&words)),
-            })?,
+            Some(Delivery::Host(recipe, HostFrame { words, numbers })) => {
+                self.fill(recipe, numbers, |gpu, store| match store {
+                    Store::Image(image, _) => gpu.write_image(image, &words),
+                    Store::Points(points) => gpu.write_buffer(points, 0, &words),
+                })?
+            }
             None => {}
         }
         if let Some(Source::Feed(consumer)) = &mut self.source {
@@ -211,10 +184,10 @@ impl Live {
             self.owed = self.owed.max((consumer.number() != before).into());
         }
         if let Some(source) = self.source.as_ref().filter(|_| !self.camera_is_set)
-            && let Some((Subject::Points { count, floats, .. }, _)) = source.subject()
-            && let Some(camera) = Camera::around(&source.sample(self.viewer.gpu(), count as usize, floats as usize)?)
+            && let Some(framing) = Framing::around(&source.sample_points(self.viewer.gpu())?)
         {
-            self.set_camera(camera);
+            self.set_camera(Camera::default());
+            self.viewer.controls.framing = framing;
         }
         Ok(())
     }
@@ -235,11 +208,16 @@ impl Live {
             self.advance()?;
         }
         self.owed = if tick.events.is_empty() { self.owed } else { 3 };
-        if let Some((subject, style)) = self.source.as_ref().and_then(Source::subject)
+        self.inbox.is_hovered.store(self.viewer.controls.cursor.is_some(), Ordering::Relaxed);
+        if let Some(source) = &self.source
+            && let Some((subject, style)) = source.subject()
             && (self.owed > 0 || self.drawn_at.elapsed() > REFRESH)
         {
             (self.owed, self.drawn_at) = (self.owed.saturating_sub(1), Instant::now());
-            self.viewer.show_subject(&subject, &style)?;
+            self.viewer.controls.aim_at(&subject);
+            let texel = self.viewer.controls.probed_texel();
+            let probe = source.probe(self.viewer.gpu(), texel)?;
+            self.viewer.show_subject(&subject, &style, probe)?;
         }
         Ok(true)
     }

@@ -3,28 +3,34 @@
 mod array;
 mod canvas;
 mod feed;
+mod held;
 mod host;
 mod live;
 mod shared;
+mod source;
 mod thread;
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use cudarc::driver::sys::CUstream;
 
 pub use array::{Layout, Place, RawArray, View};
 pub use shared::SharedArray;
 
+use self::array::Spanned;
 use self::canvas::{Recipe, Room};
 use self::feed::Feed;
+use self::held::Held;
 use self::live::{Delivery, Live};
-use self::thread::Remote;
-use super::files::{self, Files};
-use super::{Camera, Picture, Style, ViewerOptions};
-use crate::cuda::Marker;
+use self::thread::{PACE, Remote};
+use super::sequence::Sequence;
+use super::termination::{Cause, Hook};
+use super::{Camera, Picture, Style, UNATTENDED_FRAMES, ViewerOptions, files};
 use crate::error::{Result, ensure, error};
-use crate::{Element, ImageDesc};
+use crate::{Element, ErrorKind, ImageDesc, cuda};
 
 /// Settings for a monitor.
 #[derive(Clone, Debug)]
@@ -37,7 +43,8 @@ pub struct MonitorOptions {
     pub out: Option<PathBuf>,
     /// After this many frames the monitor is no longer open, and files get no more. By default, `CUGLASS_FRAMES`.
     pub frames: Option<u64>,
-    /// Whether to open a window, where there is a display and `out` is not set.
+    /// Whether to open a window, where there is a display and `out` is not set. If one is wanted and none opens, nobody
+    /// can close it, so the monitor is no longer open after 300 frames, unless `frames` is set.
     pub window: bool,
 }
 
@@ -48,6 +55,18 @@ impl Default for MonitorOptions {
     }
 }
 
+/// Has the newest complete frame saved before a signal ends the process.
+fn save_on_signal(remote: &Arc<Remote>, path: PathBuf, size: Option<(u32, u32)>) -> Hook {
+    let remote = Arc::downgrade(remote);
+    Hook::new(move |cause| {
+        if let Some(remote) = remote.upgrade().filter(|_| cause == Cause::Signal)
+            && let Err(error) = remote.call(move |live| live.snapshot(size)).and_then(|picture| picture.save(&path))
+        {
+            log::error!("{error}");
+        }
+    })
+}
+
 /// Shows the arrays of other libraries, from a display thread that all monitors share.
 ///
 /// A window shows the newest complete frame, up to 60 times a second, and answers whatever the caller is doing.
@@ -55,32 +74,55 @@ impl Default for MonitorOptions {
 /// A process with a monitor's window cannot also open a [`Viewer`](super::Viewer)'s own.
 pub struct Monitor {
     feed: Option<Feed>,
-    /// What must last until a place in a feed's stream.
-    held: VecDeque<(Marker, Box<dyn Send>)>,
+    held: Held,
     remote: Option<Arc<Remote>>,
-    files: Option<Files>,
+    sequence: Option<Sequence>,
+    /// Saves a still picture if a signal ends the process.
+    on_signal: Option<Hook>,
     camera: Option<Camera>,
     /// The room of the last array from the host.
     host_room: Option<Room>,
     options: MonitorOptions,
     frames: u64,
+    shown_at: Option<Instant>,
     closed: bool,
 }
 
 impl Monitor {
     /// Checks the options. Nothing is opened yet.
-    pub fn new(options: MonitorOptions) -> Result<Self> {
+    pub fn new(mut options: MonitorOptions) -> Result<Self> {
         options.size.iter().try_for_each(|&(width, height)| ImageDesc::rgba8(width, height).check())?;
-        options.out.iter().try_for_each(|out| files::check_out(out))?;
-        let (feed, held, remote, files, camera, host_room) = Default::default();
-        Ok(Self { feed, held, remote, files, camera, host_room, options, frames: 0, closed: false })
+        options.out = options.out.as_deref().map(files::resolve_out).transpose()?;
+        Ok(Self {
+            feed: None,
+            held: Held::default(),
+            remote: None,
+            sequence: None,
+            on_signal: None,
+            camera: None,
+            host_room: None,
+            options,
+            frames: 0,
+            shown_at: None,
+            closed: false,
+        })
     }
 
     /// Whether it is still open: neither `close` nor the user has closed it, and it wants more frames.
     pub fn is_open(&self) -> bool {
         !self.closed
-            && self.options.frames.is_none_or(|most| self.frames < most)
-            && !self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
+            && self.options.frames.or(self.unattended_frames()).is_none_or(|most| self.frames < most)
+            && !self.was_closed_by_user()
+    }
+
+    fn was_closed_by_user(&self) -> bool {
+        self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
+    }
+
+    /// The frames after which a loop ends that would run until a window is closed, if there is no window.
+    fn unattended_frames(&self) -> Option<u64> {
+        let is_unattended = self.options.window && !self.has_window() && !self.was_closed_by_user();
+        (is_unattended && self.options.frames.is_none()).then_some(UNATTENDED_FRAMES)
     }
 
     /// Whether it has a window on the screen.
@@ -121,9 +163,16 @@ impl Monitor {
                     camera.into_iter().for_each(|camera| live.set_camera(camera));
                     Ok(live)
                 })?;
-                Ok(self.remote.insert(Arc::new(remote)).clone())
+                let remote = self.remote.insert(Arc::new(remote)).clone();
+                self.on_signal = self.still_path().map(|path| save_on_signal(&remote, path, self.options.size));
+                Ok(remote)
             }
         }
+    }
+
+    /// The PNG that the last frame goes to, if there is one.
+    fn still_path(&self) -> Option<PathBuf> {
+        self.options.out.clone().filter(|out| !files::is_sequence(out))
     }
 
     /// Makes an array the newest frame. A CUDA array is read after the work so far on its stream and before the
@@ -142,60 +191,127 @@ impl Monitor {
     ) -> Result<()> {
         let spanned = array.spanned(view)?;
         let recipe = Recipe::new(&spanned.desc, view, style)?;
-        match array.place {
-            Place::Host => {
-                let remote = self.remote(None)?;
-                if self.host_room != Some(recipe.room) {
-                    remote.call(move |live| live.check_room(recipe.room))?;
-                    self.host_room = Some(recipe.room);
-                }
-                // SAFETY: promised by the caller.
-                let words = unsafe { host::gather(&spanned, &recipe) }?;
-                self.retire_feed()?;
-                drop(remote.inbox.delivery.lock().replace(Delivery::Host(recipe, words)));
+        // SAFETY: promised by the caller.
+        unsafe {
+            match array.place {
+                Place::Host => self.show_host(&spanned, None, recipe),
+                Place::Cuda { device, stream } => self.show_cuda(&spanned, recipe, device, stream, owner),
             }
-            Place::Cuda { device, stream } => {
-                let remote = self.remote(Some(device))?;
-                let feed = match self.feed.take_if(|feed| feed.room.holds(recipe.room)) {
-                    Some(feed) => feed,
-                    None => {
-                        // A list of points that has grown is likely to grow again.
-                        let room = match (self.feed.as_ref().map(|feed| feed.room), recipe.room) {
-                            (Some(Room::Points(_)), Room::Points(count)) => Room::Points(count + count / 2),
-                            (_, room) => room,
-                        };
-                        remote.call(move |live| {
-                            let room = live.check_room(room).map_or(recipe.room, |()| room);
-                            live.feed(Recipe { room, ..recipe })
-                        })?
-                    }
-                };
-                self.retire_feed()?;
-                let feed = self.feed.insert(feed);
-                // SAFETY: promised by the caller. The feed is in that device's primary context.
-                let published = unsafe { feed.publish(&spanned, &recipe, stream) };
-                if let Some(owner) = owner {
-                    self.held.push_back((feed.mark()?, owner));
-                }
-                published?;
-            }
-        }
+        }?;
         self.end_frame()
     }
 
-    /// Gives up the feed, which is dropped only once that needs no wait.
-    fn retire_feed(&mut self) -> Result<()> {
-        if let Some(old) = self.feed.take() {
-            self.held.push_back((old.mark()?, Box::new(old)));
+    /// [`Monitor::show`] for an array on the host with a mask: an array of [`Element::Bool`] that has the same shape.
+    /// Where the mask is set, the array is shown as if it held NaN.
+    ///
+    /// # Safety
+    /// Each element of both arrays can be read, and no other thread is writing it.
+    pub unsafe fn show_masked(
+        &mut self,
+        array: &RawArray<'_>,
+        mask: &RawArray<'_>,
+        view: View,
+        style: &Style,
+    ) -> Result<()> {
+        ensure!(matches!((array.place, mask.place), (Place::Host, Place::Host)), ForeignResource,
+            "only an array on the host can have a mask"; "put NaN where the mask is set");
+        ensure!(mask.element == Element::Bool && mask.shape == array.shape, InvalidSize,
+            "an array of shape {:?} cannot have a mask of {:?} and shape {:?}", array.shape, mask.element, mask.shape;
+            "give a mask of Bool, in the array's shape");
+        let spanned = array.spanned(view)?;
+        let recipe = Recipe::new(&spanned.desc, view, style)?;
+        // SAFETY: promised by the caller.
+        unsafe { self.show_host(&spanned, Some(&mask.spanned(view)?), recipe) }?;
+        self.end_frame()
+    }
+
+    /// # Safety
+    /// Each element of the array and of the mask can be read.
+    unsafe fn show_host(&mut self, array: &Spanned, mask: Option<&Spanned>, recipe: Recipe) -> Result<()> {
+        let remote = self.remote(None)?;
+        if self.host_room != Some(recipe.room) {
+            remote.call(move |live| live.check_room(recipe.room))?;
+            self.host_room = Some(recipe.room);
         }
+        // SAFETY: promised by the caller.
+        let frame = unsafe { host::gather(array, mask, &recipe, self.for_probe(recipe).keeps_numbers) }?;
+        self.feed = None;
+        drop(remote.inbox.delivery.lock().replace(Delivery::Host(recipe, frame)));
         Ok(())
     }
 
-    fn end_frame(&mut self) -> Result<()> {
-        while self.held.front().map_or(Ok(false), |(marker, _)| marker.is_passed())? {
-            self.held.pop_front();
+    /// # Safety
+    /// As for [`Monitor::show`].
+    unsafe fn show_cuda(
+        &mut self,
+        array: &Spanned,
+        recipe: Recipe,
+        device: usize,
+        stream: CUstream,
+        owner: Option<Box<dyn Send>>,
+    ) -> Result<()> {
+        if self.device().is_none() {
+            thread::check_not_forked()?;
+            cuda::devices()?;
         }
+        // Opening the GPU waits for its work, which would invalidate a capture. Any other error comes again below.
+        // SAFETY: promised by the caller.
+        if let Err(error) = unsafe { cuda::check_not_capturing(stream) }
+            && error.kind() == ErrorKind::RouteUnavailable
+        {
+            return Err(error);
+        }
+        let remote = self.remote(Some(device))?;
+        let recipe = self.for_probe(recipe);
+        let feed = match self.feed.take_if(|feed| feed.room.holds(recipe.room)) {
+            Some(feed) => feed,
+            None => {
+                // A list of points that has grown is likely to grow again.
+                let room = match (self.feed.as_ref().map(|feed| feed.room), recipe.room) {
+                    (Some(Room::Points { .. }), Room::Points { count, has_doubles }) => {
+                        Room::Points { count: count + count / 2, has_doubles }
+                    }
+                    (_, room) => room,
+                };
+                remote.call(move |live| {
+                    let room = live.check_room(room).map_or(recipe.room, |()| room);
+                    live.feed(Recipe { room, ..recipe })
+                })?
+            }
+        };
+        let feed = self.feed.insert(feed);
+        // SAFETY: promised by the caller. The feed is in that device's primary context.
+        let published = unsafe { feed.publish(array, &recipe, stream) };
+        if let Some(owner) = owner {
+            match feed.mark() {
+                Ok(read) => self.held.add(read, array.address..array.address + array.bytes, owner),
+                // Nothing tells when the array has been read.
+                Err(error) => {
+                    std::mem::forget(owner);
+                    return published.and(Err(error));
+                }
+            }
+        }
+        published
+    }
+
+    /// Has a frame keep its array's numbers for the probe, unless a fast loop is running with no cursor to want them.
+    fn for_probe(&self, recipe: Recipe) -> Recipe {
+        let Some(remote) = self.remote.as_ref().filter(|_| self.has_window()) else { return recipe };
+        let is_slow = self.shown_at.is_none_or(|shown_at| shown_at.elapsed() >= PACE);
+        recipe.with_numbers(is_slow || remote.inbox.is_hovered.load(Ordering::Relaxed))
+    }
+
+    fn end_frame(&mut self) -> Result<()> {
+        self.held.release()?;
         self.frames += 1;
+        self.shown_at = Some(Instant::now());
+        if self.unattended_frames() == Some(self.frames) {
+            log::warn!(
+                "there is no window to close, so the viewer counts as closed after {UNATTENDED_FRAMES} frames: \
+                ask for no window to keep it open, or set CUGLASS_FRAMES"
+            );
+        }
         match self.options.out.clone() {
             Some(out) if files::is_sequence(&out) && self.options.frames.is_none_or(|most| self.frames <= most) => {
                 self.write_frame(&out)
@@ -205,9 +321,9 @@ impl Monitor {
     }
 
     fn write_frame(&mut self, out: &Path) -> Result<()> {
-        let picture = self.snapshot(self.files.as_ref().map(|files| files.size).or(self.options.size))?;
-        let files = self.files.take().map_or_else(|| Files::new(out, picture.size()), Ok)?;
-        self.files.insert(files).add(self.frames - 1, picture.texels)
+        let picture = self.snapshot(self.sequence.as_ref().map(|sequence| sequence.size).or(self.options.size))?;
+        let sequence = self.sequence.take().map_or_else(|| Sequence::start(out, picture.size()), Ok)?;
+        self.sequence.insert(sequence).add(picture.texels)
     }
 
     /// Makes an array of zeros that the monitor draws with no copy, on the monitor's CUDA device or this one.
@@ -221,9 +337,9 @@ impl Monitor {
         ensure!(Arc::ptr_eq(&remote, &array.remote), ForeignResource, "the array belongs to another viewer"; "show it there");
         ensure!(view != View::Points || desc.element == Element::F32, UnsupportedFormat,
             "shared points cannot be {:?}", desc.element; "make them 32-bit floats");
-        let (recipe, buffer) = (Recipe::new(&desc, view, style)?, array.buffer.clone());
+        let (recipe, buffer) = (self.for_probe(Recipe::new(&desc, view, style)?), array.buffer.clone());
         remote.call(move |live| live.show_shared(buffer, desc, recipe))?;
-        self.retire_feed()?;
+        self.feed = None;
         self.end_frame()
     }
 
@@ -243,25 +359,33 @@ impl Monitor {
         ensure!(self.frames > 0, Output, "there is no frame to take"; "show an array first");
         let remote = self.remote(None)?;
         self.feed.iter().try_for_each(Feed::wait)?;
+        self.held.release()?;
         remote.call(move |live| live.snapshot(size))
     }
 
     /// Closes the window or completes the files, and frees the frames. Shared arrays stay valid.
     pub fn close(&mut self) -> Result<()> {
         if thread::is_forked() {
-            std::mem::forget((self.feed.take(), std::mem::take(&mut self.held), self.remote.take(), self.files.take()));
+            std::mem::forget((
+                self.feed.take(),
+                std::mem::take(&mut self.held),
+                self.remote.take(),
+                self.sequence.take(),
+            ));
             return Ok(());
         }
-        let written = match (self.options.out.take(), &mut self.files) {
-            (_, Some(files)) => files.finish(),
-            (Some(out), None) if self.frames > 0 && !files::is_sequence(&out) => {
-                self.snapshot(self.options.size).and_then(|picture| picture.save(out))
+        let written = match (self.sequence.take(), self.still_path()) {
+            (Some(sequence), _) => sequence.finish(),
+            (None, Some(path)) if self.frames > 0 => {
+                self.snapshot(self.options.size).and_then(|picture| picture.save(path))
             }
             _ => Ok(()),
         };
-        // Dropping a feed waits for its stream, after which nothing needs to be held.
-        (self.closed, self.feed) = (true, None);
-        self.held.drain(..).rev().for_each(drop);
+        self.closed = true;
+        self.options.out = None;
+        self.on_signal = None;
+        self.feed = None;
+        self.held = Held::default();
         written.and(self.remote.take().map_or(Ok(()), |remote| remote.call(Live::close)))
     }
 }

@@ -15,7 +15,7 @@ use crate::shared::Graphics;
 use crate::vulkan::{Bridge, Buffer};
 
 pub(super) struct Loanable {
-    pub words: Buffer<f32>,
+    pub words: Buffer<u32>,
     /// Changed only on the display thread.
     lent: AtomicBool,
 }
@@ -53,7 +53,7 @@ impl SharedArray {
         let bytes = shape.iter().fold(element.bytes(), |bytes, &size| bytes.saturating_mul(size));
         let (words, address, context) = remote.call(move |live| {
             let gpu = live.viewer.gpu();
-            let (words, link) = (gpu.buffer::<f32>(bytes.div_ceil(4))?, gpu.link()?);
+            let (words, link) = (gpu.buffer::<u32>(bytes.div_ceil(4))?, gpu.link()?);
             let address = words.core.cuda(link)?.address() as usize;
             Ok((words, address, link.context.clone()))
         })?;

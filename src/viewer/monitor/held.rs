@@ -1,0 +1,57 @@
+//! Keeping the arrays of other libraries alive until the GPU has read them.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::cuda::Marker;
+use crate::error::Result;
+
+/// A loop that is further ahead of the GPU than this is made to wait, or each of its arrays would need new memory.
+const MOST_ARRAYS: usize = 64;
+const MOST_BYTES: usize = 1 << 30;
+
+struct Entry {
+    /// The end of the last work that reads the array.
+    read: Marker,
+    /// The array's addresses.
+    span: Range<usize>,
+    _owner: Box<dyn Send>,
+}
+
+/// The owners of arrays, oldest first.
+#[derive(Default)]
+pub(super) struct Held(VecDeque<Entry>);
+
+impl Held {
+    pub fn add(&mut self, read: Marker, span: Range<usize>, owner: Box<dyn Send>) {
+        // The new owner keeps the same memory, for longer.
+        self.0.pop_back_if(|last| last.span == span && last.read.is_on_stream_of(&read));
+        self.0.push_back(Entry { read, span, _owner: owner });
+    }
+
+    /// Drops the owners of the arrays that have been read, and waits for the oldest while there are too many.
+    pub fn release(&mut self) -> Result<()> {
+        while let Some(oldest) = self.0.front() {
+            let bytes: usize = self.0.iter().map(|entry| entry.span.len()).sum();
+            if self.0.len() > MOST_ARRAYS || self.0.len() > 2 && bytes > MOST_BYTES {
+                oldest.read.wait()?;
+            } else if !oldest.read.is_passed()? {
+                break;
+            }
+            self.0.pop_front();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Held {
+    /// Waits for each array to be read. One that may still be in use is leaked.
+    fn drop(&mut self) {
+        while let Some(oldest) = self.0.front() {
+            if oldest.read.wait().is_err() {
+                return std::mem::forget(std::mem::take(&mut self.0));
+            }
+            self.0.pop_front();
+        }
+    }
+}

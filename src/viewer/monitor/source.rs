@@ -1,0 +1,84 @@
+//! Where the frame that a monitor shows lies, and what the host reads from it.
+
+use std::sync::Arc;
+
+use super::canvas::{Canvas, Recipe, Store};
+use super::shared::Loanable;
+use crate::ArrayDesc;
+use crate::error::Result;
+use crate::frames::Consumer;
+use crate::viewer::Style;
+use crate::viewer::probe::ArrayProbe;
+use crate::viewer::scene::Subject;
+use crate::vulkan::{Bridge, Buffer};
+
+pub(super) enum Source {
+    /// A canvas that the display thread has filled. If it came from the host, the array's own numbers are there too.
+    Own(Canvas, Option<Vec<u8>>),
+    Feed(Consumer<Canvas>),
+    Points {
+        buffer: Arc<Loanable>,
+        desc: ArrayDesc,
+        style: Style,
+    },
+}
+
+impl Source {
+    fn canvas(&self) -> Option<&Canvas> {
+        match self {
+            Self::Own(canvas, _) => Some(canvas),
+            Self::Feed(consumer) => consumer.shown(),
+            Self::Points { .. } => None,
+        }
+    }
+
+    /// `None` before the first frame, and while the points are lent.
+    pub fn subject(&self) -> Option<(Subject<'_>, Style)> {
+        let Self::Points { buffer, desc, style } = self else { return self.canvas().map(Canvas::subject) };
+        let subject =
+            Subject::Points { buffer: buffer.words.raw(), count: desc.width, words: desc.channels, has_doubles: false };
+        (!buffer.is_lent()).then_some((subject, *style))
+    }
+
+    /// What the viewer needs to tell a texel's numbers, if the frame is an array that is shown as colours.
+    pub fn probe(&self, gpu: &mut Bridge, texel: Option<[i32; 2]>) -> Result<Option<ArrayProbe>> {
+        let Some(canvas) = self.canvas() else { return Ok(None) };
+        let Recipe { colouring: Some(colouring), keeps_numbers, .. } = *canvas.recipe.lock() else { return Ok(None) };
+        let exact = match (texel, self, &canvas.store) {
+            (Some(at), Self::Own(_, Some(numbers)), _) => {
+                Some(colouring.exact(at, &numbers[colouring.packed_range(at)]))
+            }
+            (Some(at), _, Store::Image(_, Some(numbers))) if keeps_numbers => {
+                Some(colouring.exact(at, &gpu.read_range(numbers, colouring.packed_range(at))?))
+            }
+            _ => None,
+        };
+        Ok(Some(ArrayProbe { colouring, exact }))
+    }
+
+    /// The positions of some of the points, from all over the list. There are none if the frame is a picture.
+    pub fn sample_points(&self, gpu: &mut Bridge) -> Result<Vec<[f64; 3]>> {
+        const RUN: usize = 4096;
+        const MOST_RUNS: usize = 32;
+        let Some((Subject::Points { count, words, has_doubles, .. }, _)) = self.subject() else {
+            return Ok(Vec::new());
+        };
+        let count = count as usize;
+        let words = words as usize;
+        let buffer: &Buffer<u32> = match (self, self.canvas()) {
+            (Self::Points { buffer, .. }, _) => &buffer.words,
+            (_, Some(Canvas { store: Store::Points(points), .. })) => points,
+            _ => unreachable!("the subject is points"),
+        };
+        let coordinate = |point: &[u32], axis: usize| match has_doubles {
+            true => bytemuck::cast([point[2 * axis], point[2 * axis + 1]]),
+            false => f64::from(f32::from_bits(point[axis])),
+        };
+        let mut positions = Vec::new();
+        for start in (0..count).step_by(count.div_ceil(MOST_RUNS).max(RUN)) {
+            let run = gpu.read_range(buffer, start * words..count.min(start + RUN) * words)?;
+            positions.extend(run.chunks(words).map(|point| [0, 1, 2].map(|axis| coordinate(point, axis))));
+        }
+        Ok(positions)
+    }
+}
