@@ -7,9 +7,14 @@ from typing_extensions import Self
 __all__ = ["Buffer", "Error", "Loan", "Picture", "Viewer", "__version__", "imshow"]
 __version__: str
 
-class _Array(Protocol):
+class _DlpackArray(Protocol):
     def __dlpack_device__(self) -> Any: ...
 
+class _CudaArray(Protocol):
+    @property
+    def __cuda_array_interface__(self) -> Any: ...
+
+_Array: TypeAlias = _DlpackArray | _CudaArray
 _Path: TypeAlias = str | PathLike[str]
 _Layout: TypeAlias = Literal["hwc", "chw", "HWC", "CHW"]
 _Colormap: TypeAlias = Literal["grey", "gray", "viridis", "magma", "inferno", "turbo", "redblue"]
@@ -30,6 +35,8 @@ class Picture:
 class Loan:
     def __enter__(self) -> Self: ...
     def __exit__(self, *_exception: object) -> None: ...
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
     def __dlpack__(
         self,

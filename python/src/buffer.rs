@@ -10,9 +10,10 @@ use dlpark::python::{CudaStreamRequest, ExportRequest};
 use dlpark::{DlpackFlags, Managed, ManagedTensorBase};
 use pyo3::exceptions::PyBufferError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
-use crate::import::{DEFAULT_STREAM, current_streams};
+use crate::interface;
+use crate::libraries::{DEFAULT_STREAM, current_streams};
 use crate::options::{ELEMENTS, data_type};
 use crate::report::released;
 
@@ -28,7 +29,7 @@ impl Buffer {
         PyTuple::new(py, self.0.shape())
     }
 
-    /// For a `with` block, in which `from_dlpack` of any library gives the buffer as a CUDA array.
+    /// For a `with` block, in which any library's `from_dlpack`, or Numba's `as_cuda_array`, gives the buffer as an array.
     fn lend(&self) -> Loan {
         Loan(self.0.clone())
     }
@@ -75,6 +76,11 @@ impl Loan {
     fn __exit__(&self, py: Python<'_>, _exception: Bound<'_, PyTuple>) -> PyResult<()> {
         // SAFETY: as above. A tensor that is used later can show a torn frame, and no worse: its memory stays.
         self.on_current_streams(py, |streams| unsafe { self.0.give_back(streams) })
+    }
+
+    #[getter]
+    fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        interface::describe(py, &self.0)
     }
 
     fn __dlpack_device__(&self) -> (u32, usize) {

@@ -1,57 +1,20 @@
-//! Taking an array through DLPack, with the stream that it lives on.
+//! Taking an array from another library, with the stream that it lives on.
 
 use std::ffi::c_void;
 
 use cuglass::Element;
 use cuglass::viewer::{Place, RawArray};
-use dlpark::AllocationDeleter;
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::python::consumer::stream;
-use dlpark::python::{DlpackStream, ImportRequest, StreamArg};
+use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg, from_dlpack};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::interface;
+use crate::libraries::{DEFAULT_STREAM, cupy_stream, library_of, torch_stream};
 use crate::options::{ELEMENTS, data_type};
-
-/// The default stream, which every stream follows unless it is non-blocking.
-pub const DEFAULT_STREAM: usize = 0;
-
-/// A module, if the program has imported it.
-pub fn loaded<'py>(py: Python<'py>, name: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let modules = py.import(intern!(py, "sys"))?.getattr(intern!(py, "modules"))?;
-    Ok(modules.cast::<PyDict>()?.get_item(name)?.filter(|module| !module.is_none()))
-}
-
-/// A library, if the array is of its class.
-fn library_of<'py>(array: &Bound<'py, PyAny>, name: &str, class: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
-    match loaded(array.py(), name)? {
-        Some(library) if array.is_instance(&library.getattr(class)?)? => Ok(Some(library)),
-        _ => Ok(None),
-    }
-}
-
-fn torch_stream<'py>(torch: &Bound<'py, PyAny>, device: usize) -> PyResult<Bound<'py, PyAny>> {
-    torch.getattr(intern!(torch.py(), "cuda"))?.call_method1(intern!(torch.py(), "current_stream"), (device,))
-}
-
-fn cupy_stream(cupy: &Bound<'_, PyAny>, device: usize) -> PyResult<usize> {
-    cupy.getattr("cuda")?.call_method1("get_current_stream", (device,))?.getattr("ptr")?.extract()
-}
-
-/// The default stream, and the current one of each library that the program uses.
-pub fn current_streams(py: Python<'_>, device: usize) -> PyResult<Vec<usize>> {
-    let mut streams = vec![DEFAULT_STREAM];
-    if let Some(torch) = loaded(py, "torch")?
-        && torch.getattr("cuda")?.call_method0("is_available")?.is_truthy()?
-    {
-        streams.push(torch_stream(&torch, device)?.getattr("cuda_stream")?.extract()?);
-    }
-    streams.extend(loaded(py, "cupy")?.map(|cupy| cupy_stream(&cupy, device)).transpose()?);
-    streams.dedup();
-    Ok(streams)
-}
 
 struct Stream(usize);
 
@@ -72,11 +35,13 @@ pub struct Imported {
     pub cuda: Option<(usize, usize)>,
     /// Whether its library frees memory in the order of that stream, so that it need not be kept.
     pub is_stream_ordered: bool,
-    address: usize,
-    element: Element,
-    shape: Vec<usize>,
-    strides: Vec<isize>,
-    pub owner: Option<AllocationDeleter>,
+    pub address: usize,
+    pub element: Element,
+    pub shape: Vec<usize>,
+    pub strides: Vec<isize>,
+    pub owner: Option<Box<dyn Send>>,
+    /// A NumPy array's mask.
+    pub mask: Option<Box<Imported>>,
 }
 
 impl Imported {
@@ -86,7 +51,7 @@ impl Imported {
     }
 }
 
-fn wrong_type(array: &Bound<'_, PyAny>) -> PyErr {
+pub fn wrong_type(array: &Bound<'_, PyAny>) -> PyErr {
     let name = array.getattr("dtype").and_then(|name| name.str()).map_or("this type".into(), |name| name.to_string());
     let names = ELEMENTS.map(|(_, name, _)| name).join(", ");
     PyTypeError::new_err(format!("an array of {name} cannot be shown\nhelp: convert it to one of {names}"))
@@ -94,13 +59,48 @@ fn wrong_type(array: &Bound<'_, PyAny>) -> PyErr {
 
 pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     let py = array.py();
-    if !array.hasattr(intern!(py, "__dlpack_device__"))? {
-        return Err(PyTypeError::new_err(format!(
-            "an object of type {} is not an array\nhelp: pass one from PyTorch, CuPy, JAX or NumPy, or any other with __dlpack__",
-            array.get_type().name()?
-        )));
+    if let Some(masked) = library_of(array, "numpy.ma", "MaskedArray")? {
+        let data = import_dlpack(&masked.call_method1("getdata", (array,))?)?;
+        let mask = import_dlpack(&masked.call_method1("getmaskarray", (array,))?)?;
+        return Ok(Imported { mask: Some(Box::new(mask)), ..data });
     }
-    let (torch, mut array) = (library_of(array, "torch", "Tensor")?, array.clone());
+    if array.hasattr(intern!(py, "__dlpack_device__"))? {
+        return import_dlpack(array);
+    }
+    match array.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
+        Some(description) => interface::import(array, &description),
+        None => Err(PyTypeError::new_err(format!(
+            "an object of type {} is not an array\nhelp: pass one from PyTorch, CuPy, JAX or NumPy, or any other with \
+             __dlpack__ or __cuda_array_interface__",
+            array.get_type().name()?
+        ))),
+    }
+}
+
+/// Has an array's library export it, for reading on this stream or on the host.
+fn export(array: &Bound<'_, PyAny>, request: ImportRequest<'_>, stream: Option<usize>) -> PyResult<ImportedDlpack> {
+    let py = array.py();
+    match request.import(stream.map(Stream).as_ref().map(|stream| stream as _), None) {
+        // NumPy exports nothing in the other byte order or at uneven strides, and before 2.1 nothing read-only.
+        Err(error) if error.is_instance_of::<PyBufferError>(py) && library_of(array, "numpy", "ndarray")?.is_some() => {
+            let native = array.getattr("dtype")?.call_method1("newbyteorder", ("=",))?;
+            let copy = array.call_method1("astype", (native,))?;
+            from_dlpack(copy.as_borrowed(), None, None).map_err(|_| wrong_type(array))
+        }
+        // Before DLPack 1.0, `__dlpack__` took only a stream.
+        Err(error) if error.is_instance_of::<PyTypeError>(py) => {
+            let arguments = PyDict::new(py);
+            arguments.set_item("stream", stream.map(interface::stream_number))?;
+            from_dlpack(array.call_method("__dlpack__", (), Some(&arguments))?.as_borrowed(), None, None)
+        }
+        exported => exported,
+    }
+}
+
+fn import_dlpack(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
+    let py = array.py();
+    let torch = library_of(array, "torch", "Tensor")?;
+    let mut array = array.clone();
     if torch.is_some() {
         // DLPack carries neither a gradient nor a pending negation.
         array = array.call_method0(intern!(py, "detach"))?.call_method0(intern!(py, "resolve_neg"))?;
@@ -109,35 +109,35 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
             return Err(wrong_device(device));
         }
     }
-    let request = ImportRequest::new(array.as_borrowed())?;
+    let mut request = ImportRequest::new(array.as_borrowed())?;
     let DLDevice { device_type, device_id } = request.device()?;
-    let (device, mut is_stream_ordered) = (device_id as usize, true);
+    let device = device_id as usize;
+    let mut is_stream_ordered = false;
     let stream = match (device_type, &torch) {
         (DLDeviceType::CPU | DLDeviceType::CUDAHOST, _) => None,
         (DLDeviceType::CUDA, Some(torch)) => {
             let stream = torch_stream(torch, device)?;
-            // This matters where the tensor was allocated on another stream.
+            // This matters where the tensor was allocated on another stream. It does nothing for memory from outside
+            // PyTorch's allocator, which is the memory that cannot be resized.
             array.call_method1(intern!(py, "record_stream"), (&stream,))?;
+            let storage = array.call_method0(intern!(py, "untyped_storage"))?;
+            is_stream_ordered = storage.call_method0(intern!(py, "resizable"))?.is_truthy()?;
             Some(stream.getattr(intern!(py, "cuda_stream"))?.extract()?)
         }
-        (DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED, _) => {
-            let cupy = library_of(&array, "cupy", "ndarray")?;
-            is_stream_ordered = cupy.is_some();
-            Some(cupy.map_or(Ok(DEFAULT_STREAM), |cupy| cupy_stream(&cupy, device))?)
-        }
+        (DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED, _) => match library_of(&array, "cupy", "ndarray")? {
+            Some(cupy) => Some(cupy_stream(&cupy, device)?),
+            None => {
+                // JAX refuses to donate an array that is exported, so the GPU reads a copy.
+                if library_of(&array, "jax", "Array")?.is_some() {
+                    array = array.call_method0(intern!(py, "copy"))?;
+                    request = ImportRequest::new(array.as_borrowed())?;
+                }
+                Some(DEFAULT_STREAM)
+            }
+        },
         _ => return Err(wrong_device(format_args!("DLPack device type {}", device_type.0))),
     };
-    let tensor = match request.import(stream.map(Stream).as_ref().map(|stream| stream as _), None) {
-        // NumPy exports nothing in the other byte order or at uneven strides, and before 2.1 nothing read-only.
-        Err(error)
-            if error.is_instance_of::<PyBufferError>(py) && library_of(&array, "numpy", "ndarray")?.is_some() =>
-        {
-            let native = array.getattr("dtype")?.call_method1("newbyteorder", ("=",))?;
-            let copy = array.call_method1("astype", (native,))?;
-            dlpark::python::from_dlpack(copy.as_borrowed(), None, None).map_err(|_| wrong_type(&array))?
-        }
-        imported => imported?,
-    };
+    let tensor = export(&array, request, stream)?;
     let invalid =
         |cause: dlpark::tensor::Error| PyValueError::new_err(format!("the array is not valid DLPack: {cause}"));
     let view = tensor.validate().map_err(invalid)?;
@@ -152,7 +152,8 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
         element,
         shape: view.shape().iter().map(|&size| size as usize).collect(),
         strides: view.strides_or_compact().map_err(invalid)?.iter().map(signed).collect(),
-        owner: Some(tensor.into_deleter()),
+        owner: Some(Box::new(tensor.into_deleter())),
+        mask: None,
     })
 }
 

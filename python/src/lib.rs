@@ -4,6 +4,8 @@
 
 mod buffer;
 mod import;
+mod interface;
+mod libraries;
 mod options;
 mod report;
 mod viewer;

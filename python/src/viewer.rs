@@ -11,7 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::buffer::Buffer;
-use crate::import::{Imported, import, loaded};
+use crate::import::{Imported, import};
+use crate::libraries::loaded;
 use crate::options::{self, ELEMENTS};
 use crate::report::released;
 
@@ -91,10 +92,16 @@ impl Viewer {
     }
 
     fn send_imported(&self, py: Python<'_>, mut imported: Imported, view: View, style: Style) -> PyResult<()> {
-        let kept = imported.owner.take_if(|_| !imported.is_stream_ordered).map(|owner| Box::new(owner) as _);
-        // SAFETY: DLPack vouches for the elements while their owner lives, which is for this call at least. After
-        // that either the monitor has the owner, or the array's library frees it in the order of its stream.
-        self.with(py, |monitor| unsafe { monitor.show(&imported.raw(), view, &style, kept) })
+        let kept = imported.owner.take_if(|_| !imported.is_stream_ordered);
+        let imported = &mut imported;
+        // SAFETY: the array's library vouches for the elements while their owner lives, which is for this call at
+        // least. After that either the monitor has the owner, or the library frees them in the order of their stream.
+        self.with(py, move |monitor| unsafe {
+            match &imported.mask {
+                Some(mask) => monitor.show_masked(&imported.raw(), &mask.raw(), view, &style),
+                None => monitor.show(&imported.raw(), view, &style, kept),
+            }
+        })
     }
 }
 
@@ -112,7 +119,7 @@ impl Viewer {
     fn new(py: Python<'_>, title: &str, size: Option<[u32; 2]>, out: Option<PathBuf>, window: bool) -> PyResult<Self> {
         let usual = MonitorOptions::default();
         // A notebook shows the picture inline, so it needs no warning about the display.
-        let window = window && (viewer::has_display() || loaded(py, "ipykernel")?.is_none());
+        let window = window && out.is_none() && (viewer::has_display() || loaded(py, "ipykernel")?.is_none());
         let (size, out) = (size.map(Into::into), out.or(usual.out));
         Self::open(py, MonitorOptions { title: title.into(), size, out, window, frames: usual.frames })
     }
@@ -178,7 +185,7 @@ impl Viewer {
         self.picture(py, None).ok().map(|picture| picture._repr_png_(py)).transpose()
     }
 
-    /// False once the user or `close` has closed it.
+    /// False once the user or `close` has closed it, or after 300 frames if it wanted a window and has none.
     #[getter]
     fn is_open(&self, py: Python<'_>) -> PyResult<bool> {
         self.with(py, |monitor| monitor.check().map(|()| monitor.is_open()))
