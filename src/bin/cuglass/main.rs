@@ -4,6 +4,7 @@ mod demo;
 mod demos;
 mod doctor;
 mod failure;
+mod memory;
 mod picture;
 mod progress;
 mod run;

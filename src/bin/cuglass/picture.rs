@@ -2,6 +2,9 @@
 //!
 //! Integer pictures are taken to have the sRGB curve and float pictures to be linear. Kernels see linear light.
 
+mod read;
+mod tiff;
+
 use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
@@ -9,14 +12,11 @@ use atomic_write_file::AtomicWriteFile;
 use cuglass::vulkan::{Bridge, Image};
 use cuglass::{Format, ImageDesc};
 use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, tiff::TiffEncoder, webp::WebPEncoder};
-use image::{
-    ColorType, DynamicImage, ImageBuffer, ImageDecoder, ImageEncoder, ImageFormat, ImageReader, ImageResult, Limits,
-};
+use image::{ColorType, DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, ImageResult};
 
 use crate::failure::Failure;
 
 pub const MAX_SIDE: u32 = 32768;
-const MAX_DECODED_BYTES: u64 = 4 << 30;
 
 pub struct Picture {
     /// RGBA, as 8-bit sRGB or as linear floats.
@@ -43,46 +43,6 @@ fn curved(pixels: DynamicImage, curve: impl Fn(f32) -> f32) -> DynamicImage {
 impl Picture {
     pub fn black() -> Self {
         Self { pixels: DynamicImage::new_rgb8(1, 1).into_rgba8().into(), profile: None }
-    }
-
-    /// Reads a picture, and turns it upright.
-    pub fn read(path: &Path) -> Result<Self, Failure> {
-        Self::decode(path).map_err(|cause| match cause {
-            image::ImageError::Limits(_) => Failure::file(
-                "read",
-                path,
-                format_args!("it is over {MAX_SIDE} pixels on a side or {} GiB", MAX_DECODED_BYTES >> 30),
-            ),
-            image::ImageError::Unsupported(cause) => Failure::file(
-                "read",
-                path,
-                format_args!("{cause}\nhelp: use PNG, JPEG, TIFF, WebP, BMP, GIF, TGA, PNM, HDR or OpenEXR"),
-            ),
-            cause => Failure::file("read", path, cause),
-        })
-    }
-
-    fn decode(path: &Path) -> ImageResult<Self> {
-        let mut limits = Limits::default();
-        (limits.max_image_width, limits.max_image_height, limits.max_alloc) =
-            (Some(MAX_SIDE), Some(MAX_SIDE), Some(MAX_DECODED_BYTES));
-        let mut reader = ImageReader::open(path)?.with_guessed_format()?;
-        reader.limits(limits.clone());
-        let mut decoder = reader.into_decoder()?;
-        limits.reserve(decoder.total_bytes())?;
-        let orientation = decoder.orientation()?;
-        // The result is RGB, which a profile for grey or CMYK would not describe.
-        let profile = decoder.icc_profile()?.filter(|profile| profile.get(16..20) == Some(b"RGB "));
-        let mut pixels = DynamicImage::from_decoder(decoder)?;
-        pixels.apply_orientation(orientation);
-        Ok(match pixels.color().bytes_per_pixel() / pixels.color().channel_count() {
-            1 => Self { pixels: pixels.into_rgba8().into(), profile },
-            2 => {
-                let table: Vec<_> = (0..=u16::MAX).map(|v| to_linear(f32::from(v) / 65535.0)).collect();
-                Self { pixels: curved(pixels, |v| table[(v * 65535.0 + 0.5) as usize]), profile }
-            }
-            _ => Self { pixels: pixels.into_rgba32f().into(), profile: None },
-        })
     }
 
     pub fn size(&self) -> (u32, u32) {
@@ -130,8 +90,8 @@ impl Output {
         if path.is_dir() {
             return Err(Failure::file("write", path, "it is a folder"));
         }
-        // A link is followed, so that the file is replaced and not the link.
-        let output = Self { path: path.canonicalize().unwrap_or(path.into()), format };
+        let target = cuglass::viewer::follow_links(path).map_err(|cause| Failure::file("write", path, cause))?;
+        let output = Self { path: target, format };
         AtomicWriteFile::open(&output.path)
             .and_then(AtomicWriteFile::discard)
             .map_err(|cause| Failure::file("write", path, cause))?;
