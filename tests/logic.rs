@@ -108,6 +108,29 @@ fn sources_compile_with_options_for_a_gpu_newer_than_the_compiler() {
     }
 }
 
+#[test]
+#[ignore = "needs NVRTC, which scripts/test fetches"]
+fn headers_compile_in_every_encoding_that_a_main_file_may_have() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("inner")).unwrap();
+    let encodings: [fn(&str) -> Vec<u8>; 4] = [
+        |text| format!("\u{feff}{text}").into_bytes(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
+        |text| text.replace('\n', "\r").into_bytes(),
+    ];
+    for encode in encodings {
+        let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), encode(text)).unwrap();
+        write("outer.h", "#pragma once\n// caf\u{e9}\n#include \"inner/name.h\"\n");
+        write("inner/name.h", "#include \"../outer.h\"\n#define NAME chosen\n");
+        let main = encode("#include \"outer.h\"\nextern \"C\" __global__ void NAME() {}\n");
+        let source = Source::from_bytes("k.cu", &main).option(format!("-I{}", folder.path().display()));
+        assert!(source.to_ptx(75).unwrap().contains(".entry chosen"));
+        write("inner/name.h", "\n\nbroken\n");
+        refused(source.to_ptx(75), ErrorKind::Compile, "name.h(3)");
+    }
+}
+
 /// Hides any GPU that the machine has.
 const NO_GPU: [(&str, &str); 3] =
     [("CUDA_VISIBLE_DEVICES", ""), ("CUGLASS_NVRTC", "absent.so"), ("VK_INSTANCE_LAYERS", "")];
@@ -137,6 +160,26 @@ fn the_program_refuses_bad_input_before_it_asks_for_a_gpu() {
     ] {
         program::run(folder.path(), args, &NO_GPU).expect(2, &[words]);
     }
+}
+
+#[test]
+fn a_missing_ffmpeg_is_found_before_the_gpu_is_opened() {
+    let folder = tempfile::tempdir().unwrap();
+    let no_programs = [&NO_GPU[..], &[("PATH", "")]].concat();
+    program::run(folder.path(), "--out a.mp4", &no_programs).expect(2, &["ffmpeg"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_picture_that_the_host_has_no_room_for_ends_the_program_with_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.cu"), "").unwrap();
+    std::fs::write(folder.path().join("large.ppm"), "P6 30000 30000 255\n").unwrap();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", "ulimit -v 1500000; exec \"$0\" run k.cu --input large.ppm"]);
+    let output = shell.arg(program::command().get_program()).current_dir(&folder).envs(NO_GPU).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(2) && text.contains("no memory for"), "{}: {text}", output.status);
 }
 
 #[test]

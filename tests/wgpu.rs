@@ -99,7 +99,7 @@ fn bad_devices_and_descriptions_are_refused_by_name() {
     refused(gpu.image(ImageDesc::line(Format::R8Unorm, 4).with_layers(2), none), UnsupportedFormat, "1D");
     refused(gpu.image(ImageDesc::rgba8(1 << 20, 1), none), InvalidSize, "limits");
     refused(gpu.buffer::<u32>(4, BufferUsages::MAP_READ), UnsupportedFormat, "MAP_READ");
-    refused(gpu.buffer::<u32>(usize::MAX, BufferUsages::VERTEX), InvalidSize, "max_buffer_size");
+    refused(gpu.buffer::<u32>(usize::MAX, BufferUsages::VERTEX), InvalidSize, "split it into buffers");
 }
 
 #[test]

@@ -6,23 +6,13 @@ mod support;
 
 use std::sync::Arc;
 
-use cuglass::ash::khr;
 use cuglass::viewer::{Event, Key, Style, Tick, Viewer, ViewerOptions};
-use cuglass::vulkan::{Bridge, Image, Options};
+use cuglass::vulkan::Image;
 use cuglass::{Colormap, ErrorKind, Format, ImageDesc};
-use support::device::{self, Driver, Validation};
+use support::device::{Validation, presenting_bridge as bridge};
 use support::display::{Display, eventually};
 use support::refused;
 use support::xlib::XlibWindow;
-
-fn bridge(validation: &Validation, presents: bool) -> Bridge {
-    let host = device::open(Driver::Lavapipe, Some(validation), |mut all| {
-        all.extensions.extend(presents.then_some(khr::swapchain::NAME));
-        all
-    });
-    // SAFETY: the host owns its objects, and nothing else has the queue.
-    unsafe { Bridge::without_cuda(host, Options::default()) }.unwrap()
-}
 
 /// A field of 16 × 12 that holds 5 on its left half and 9 on its right.
 fn halves(viewer: &mut Viewer) -> Image {

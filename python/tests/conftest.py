@@ -21,6 +21,7 @@ def need(name):
         found = {
             "torch": lambda: library.cuda.is_available(),
             "cupy": lambda: library.cuda.is_available(),
+            "numba": lambda: __import__("numba.cuda").cuda.is_available(),
             "jax": lambda: library.default_backend() == "gpu",
         }[name]()
     except ImportError:
@@ -43,6 +44,20 @@ def cupy():
 @pytest.fixture
 def jax():
     return need("jax")
+
+
+@pytest.fixture
+def numba():
+    return need("numba")
+
+
+@pytest.fixture(params=["numpy", "torch"])
+def uploading(request):
+    """A line that defines `upload` in a program."""
+    if request.param == "numpy":
+        return "upload = np.copy"
+    need("torch")
+    return "import torch; upload = lambda array: torch.from_numpy(array).cuda()"
 
 
 @pytest.fixture(params=["numpy", "torch", "cupy", "jax"])

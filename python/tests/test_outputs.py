@@ -1,41 +1,20 @@
-"""Files, notebooks, windows, and the end of the program."""
+"""Files, notebooks and windows."""
 
 import io
 import os
-import shutil
 import signal
 import subprocess
-import time
 
 import numpy as np
 import pytest
+from helpers import decoded, eventually, finishes, grey, needs_ffmpeg
 from PIL import Image, ImageGrab
 
 import cuglass
 
-needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 
-
-def grey(level, shape=(32, 48)):
-    return np.full((*shape, 3), level, "uint8")
-
-
-def decoded(video):
-    command = ["ffmpeg", "-loglevel", "error", "-i", video, *"-f rawvideo -pix_fmt rgb24 -".split()]
-    return np.frombuffer(subprocess.check_output(command, timeout=60), "uint8").reshape(-1, 32, 48, 3)
-
-
-def eventually(holds):
-    deadline = time.monotonic() + 60
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def finishes(process, status=0):
-    output, errors = process.communicate(timeout=90)
-    assert process.returncode == status and "panic" not in errors, errors
-    return output
+def xdotool(display, *arguments):
+    subprocess.run(["xdotool", *arguments], env=os.environ | {"DISPLAY": display}, check=True, timeout=30)
 
 
 @pytest.mark.filterwarnings("ignore:there is no display")
@@ -125,15 +104,36 @@ def test_a_window_answers_while_python_is_busy(start, display):
         DISPLAY=display,
     )
 
-    def xdotool(*arguments):
-        subprocess.run(
-            ["xdotool", "search", "--name", "cuglass", *arguments], env=os.environ | {"DISPLAY": display}, check=True
-        )
-
     eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((160, 120)) == (255, 0, 0))
-    xdotool("windowsize", "640", "480")
+    xdotool(display, "search", "--name", "cuglass", "windowsize", "640", "480")
     eventually(lambda: ImageGrab.grab(xdisplay=display).getpixel((500, 300)) == (255, 0, 0))
     assert process.poll() is None
+
+
+def test_the_probe_has_the_arrays_own_numbers(start, display, uploading):
+    """Both arrays are shown as black, so the status line is longer only if it has the second's many digits."""
+
+    def status_width():
+        row_has_text = np.asarray(ImageGrab.grab(xdisplay=display))[:40].min(axis=2) > 150
+        return np.flatnonzero(row_has_text.any(axis=0)).max(initial=0)
+
+    widths = []
+    for value in [-1, -1.5e30]:
+        program = f"""
+            {uploading}
+            viewer = cuglass.Viewer(size=(640, 480))
+            viewer.show(upload(np.full((48, 64, 3), {value}, "float32")), range=(-1, 1))
+            viewer.wait()
+        """
+        xdotool(display, "mousemove", "0", "0")
+        process = start(program, DISPLAY=display)
+        eventually(lambda: status_width() > 0)
+        xdotool(display, "mousemove", "300", "300")
+        eventually(lambda: status_width() > 250)
+        widths.append(status_width())
+        process.kill()
+        eventually(lambda: status_width() == 0)
+    assert widths[1] > widths[0] + 40, widths
 
 
 def test_imshow_returns_when_closed_and_takes_ctrl_c(start, display):

@@ -99,6 +99,105 @@ def test_a_field_of_doubles_keeps_its_detail_at_any_offset_and_scale(viewer, upl
     np.testing.assert_array_equal(shown(viewer, upload(field), colormap="grey"), expected)
 
 
+def test_the_limits_of_floats_keep_distinct_ends(viewer, upload):
+    most = np.finfo("float32").max
+    for values, expected in [
+        ([-most, 0, 1], [0, 255, 255]),
+        ([most, 0, 1], [255, 0, 0]),
+        ([-most, most / 3, most], [0, 170, 255]),
+    ]:
+        assert shown(viewer, upload(np.float32([values])), colormap="grey")[0, :, 0].tolist() == expected
+
+
+@pytest.mark.parametrize("side", [32, 40, 92, 128])
+def test_infinities_keep_the_end_colours_when_scaled(viewer, side):
+    field = np.linspace(0, 1, 64 * 64, dtype="float32").reshape(64, 64)
+    field[16:32, 16:32], field[40:56, 16:32] = np.inf, -np.inf
+    viewer.show(field, colormap="grey")
+    picture = np.asarray(viewer.picture((side, side)))
+    assert (picture[..., 0] == picture[..., 1]).all(), "some of it is magenta"
+    assert picture[[side * 3 // 8, side * 3 // 4], side * 3 // 8, 0].tolist() == [255, 0]
+
+
+@pytest.mark.parametrize(("low", "step"), [(1e15, 0.125), (-1e308, 1e306), (-1e-310, 1e-312)])
+def test_colours_of_doubles_keep_their_detail(viewer, upload, low, step):
+    steps = levels((9, 8, 3), "uint8")[1]
+    picture = shown(viewer, upload((low / step + steps) * step), range=(low, (low / step + 255) * step))
+    np.testing.assert_array_equal(picture, rgba(steps))
+
+
+def test_points_of_doubles_keep_their_detail_far_from_zero(upload):
+    points, pictures = np.random.default_rng(1).integers(0, 1024, (500, 3)).astype("float64"), []
+    for array in [points.astype("float32"), points + 1e14]:
+        with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
+            viewer.points(upload(array))
+            pictures.append(np.asarray(viewer.picture()).astype(int))
+    assert pictures[0][..., :3].max() > 100 and np.abs(pictures[0] - pictures[1]).mean() < 0.1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+def test_what_a_mask_hides_is_shown_as_nan_and_is_not_in_the_range(viewer, dtype):
+    field = np.ma.masked_equal(np.array([[10, 255, 20, 60]], dtype), 255)
+    greys = [[level] * 3 + [255] for level in (0, 51, 255)]
+    assert shown(viewer, field, colormap="grey")[0].tolist() == [greys[0], MAGENTA, *greys[1:]]
+    colours = np.ma.masked_equal(np.array([[[0, 0, 0], [0, 255, 0]]], dtype), 255)
+    assert shown(viewer, colours, layout="hwc")[0].tolist() == [greys[0], MAGENTA]
+
+
+def test_masked_points_are_left_out():
+    points, pictures = np.random.default_rng(1).random((50, 3)), []
+    for array in [points, np.ma.masked_equal(np.vstack([points, [-9999, 0.5, 0.5]]), -9999)]:
+        with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
+            viewer.points(array, range=(0, 1))
+            pictures.append(np.asarray(viewer.picture()))
+    np.testing.assert_array_equal(*pictures)
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"), [*[(name, name) for name in ["viridis", "magma", "inferno", "turbo"]], ("redblue", "RdBu")]
+)
+def test_colour_maps_are_the_published_ones(viewer, name, theirs):
+    table = pytest.importorskip("matplotlib").colormaps[theirs](np.arange(256)) * 255
+    np.testing.assert_allclose(shown(viewer, np.arange(256, dtype="uint8")[None], colormap=name)[0], table, atol=1)
+
+
+def test_arrays_whose_dlpack_takes_only_a_stream(viewer, upload):
+    """Warp's are like this."""
+    array, steps = levels((9, 8, 3), "float32")
+    inner = upload(array)
+
+    class Old:
+        def __dlpack_device__(self):
+            return inner.__dlpack_device__()
+
+        def __dlpack__(self, stream=None):
+            return inner.__dlpack__(stream=stream)
+
+    np.testing.assert_array_equal(shown(viewer, Old()), rgba(steps))
+
+
+def test_numba_arrays(viewer, numba):
+    array, steps = levels((9, 8, 3), "float32")
+    for stream in [0, numba.cuda.stream()]:
+        on_device = numba.cuda.to_device(array, stream=stream)
+        np.testing.assert_array_equal(shown(viewer, on_device), rgba(steps))
+        np.testing.assert_array_equal(shown(viewer, on_device[1::2, 2:]), rgba(steps[1::2, 2:]))
+    with pytest.raises(TypeError, match="int32"):
+        viewer.show(numba.cuda.to_device(np.zeros((9, 9), "int32")))
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({"mask": object()}, "has a mask"), ({"strides": (6, 3)}, "whole elements"), ({"data": None}, "no data")],
+)
+def test_a_bad_cuda_array_interface_is_named(viewer, changes, words):
+    class Described:
+        __cuda_array_interface__ = {"version": 3, "shape": (2, 2), "typestr": "<f4", "data": (256, False)} | changes
+
+    with pytest.raises(ValueError, match=words):
+        viewer.show(Described())
+
+
 @pytest.mark.parametrize("size", [(64, 48), (10, 7)])
 def test_doubles_are_resized_like_floats(viewer, size):
     field, pictures = np.random.default_rng(1).random((24, 32), "float32"), []

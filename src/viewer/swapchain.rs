@@ -44,6 +44,8 @@ pub(super) struct Swapchain {
     made_for: Option<(u32, u32)>,
     mode: vk::PresentModeKHR,
     acquired: vk::Fence,
+    /// Whether that fence belongs to an acquisition that has not been waited for.
+    is_acquiring: bool,
     surface: vk::SurfaceKHR,
     surfaces: khr::surface::Instance,
     swapchains: khr::swapchain::Device,
@@ -84,6 +86,7 @@ impl Swapchain {
             made_for: None,
             mode: vk::PresentModeKHR::FIFO,
             acquired: Default::default(),
+            is_acquiring: false,
             surfaces: khr::surface::Instance::new(&Instance::get()?.loader, &host.instance),
             swapchains: khr::swapchain::Device::new(&host.instance, &host.device),
             surface: create_surface(&queue.gpu, &**window)?,
@@ -171,7 +174,22 @@ impl Swapchain {
         Ok(())
     }
 
+    fn finish_acquiring(&mut self) -> Result<()> {
+        if !self.is_acquiring {
+            return Ok(());
+        }
+        let device = self.queue.gpu.device();
+        let timeout = self.queue.timeout.as_nanos() as u64;
+        // SAFETY: the fence is alive, and is reset only once it has been signalled.
+        unsafe {
+            device.wait_for_fences(&[self.acquired], true, timeout).call("waiting for the window")?;
+            self.is_acquiring = false;
+            device.reset_fences(&[self.acquired]).call("vkResetFences")
+        }
+    }
+
     fn release(&mut self) -> Result<()> {
+        self.finish_acquiring()?;
         let host = &self.queue.gpu.host;
         if self.raw != vk::SwapchainKHR::null() {
             self.queue.finish()?;
@@ -211,26 +229,18 @@ impl Swapchain {
     }
 
     /// Says whether the swapchain is out of date.
-    fn try_present(&self, picture: &Image) -> Result<bool> {
-        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
+    fn try_present(&mut self, picture: &Image) -> Result<bool> {
         // SAFETY: the fence is unsignalled and idle, since every acquisition is waited for.
-        let index = unsafe {
-            let index = match self.swapchains.acquire_next_image(
-                self.raw,
-                ACQUIRE_TIMEOUT,
-                Default::default(),
-                self.acquired,
-            ) {
-                Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(true),
-                Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => return Ok(false),
-                acquired => acquired.call("vkAcquireNextImageKHR")?.0,
-            };
-            device
-                .wait_for_fences(&[self.acquired], true, self.queue.timeout.as_nanos() as u64)
-                .call("waiting for the window")?;
-            device.reset_fences(&[self.acquired]).call("vkResetFences")?;
-            index
+        let acquired =
+            unsafe { self.swapchains.acquire_next_image(self.raw, ACQUIRE_TIMEOUT, Default::default(), self.acquired) };
+        let index = match acquired {
+            Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => return Ok(true),
+            Err(vk::Result::TIMEOUT | vk::Result::NOT_READY) => return Ok(false),
+            acquired => acquired.call("vkAcquireNextImageKHR")?.0,
         };
+        self.is_acquiring = true;
+        self.finish_acquiring()?;
+        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
         let (image, ready) = &self.images[index as usize];
         let colour = vk::ImageAspectFlags::COLOR;
         let change = |from, to, written, to_write| {

@@ -216,6 +216,36 @@ fn mistakes_are_refused_and_an_old_file_outlives_a_run_with_no_frames() {
 }
 
 #[test]
+fn a_viewer_whose_bridge_was_replaced_refuses_to_draw() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_validation, viewer) = open(&folder.path().join("a.png"), (8, 8), 9);
+    let (_other_validation, other) = bridge();
+    let mut viewer = viewer.unwrap();
+    let own_image = filled(&mut viewer, ImageDesc::rgba8(1, 1), &[1u8, 2, 3, 255]);
+    viewer.show(&own_image).unwrap();
+    let own = std::mem::replace(viewer.gpu(), other);
+    let other_image = viewer.gpu().image(ImageDesc::rgba8(1, 1)).unwrap();
+    refused(viewer.show(&other_image), ErrorKind::ForeignResource, "has been replaced");
+    *viewer.gpu() = own;
+    viewer.show(&own_image).unwrap();
+}
+
+#[test]
+fn a_panic_leaves_the_last_frame_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.png");
+    let (_validation, viewer) = open(&path, (1, 1), 9);
+    let simulate = std::panic::AssertUnwindSafe(|| {
+        let mut viewer = viewer.unwrap();
+        let image = filled(&mut viewer, ImageDesc::rgba8(1, 1), &[1u8, 2, 3, 255]);
+        viewer.show(&image).unwrap();
+        std::panic::resume_unwind(Box::new(()))
+    });
+    assert!(std::panic::catch_unwind::<_, ()>(simulate).is_err());
+    assert_eq!(image::open(path).unwrap().into_rgb8().into_raw(), [1, 2, 3]);
+}
+
+#[test]
 fn turns_that_show_nothing_do_not_use_up_the_frames() {
     let folder = tempfile::tempdir().unwrap();
     let (_validation, viewer) = open(&folder.path().join("a.png"), (1, 1), 2);

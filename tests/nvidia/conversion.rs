@@ -1,6 +1,6 @@
 //! `convert` against the CPU.
 
-use cuglass::viewer::{Style, Viewer, ViewerOptions};
+use cuglass::viewer::{Event, Style, Viewer, ViewerOptions};
 use cuglass::vulkan::{Bridge, Converter};
 use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
 use half::{bf16, f16};
@@ -9,7 +9,7 @@ use crate::rig;
 use crate::support::{random_bytes, refused};
 use crate::texels::{close, decode, each};
 
-on!([recorded, lent, staged]: arrays_agree_with_the_cpu, photographs_keep_their_bytes_and_gamma_is_applied_once, ranges_survive_extremes);
+on!([recorded, lent, staged]: arrays_agree_with_the_cpu, photographs_keep_their_bytes_and_gamma_is_applied_once, ranges_survive_extremes, doubles_keep_their_detail);
 
 const WIDTH: u32 = 131;
 const HEIGHT: u32 = 19;
@@ -131,6 +131,8 @@ fn ranges_survive_extremes(gpu: &mut Bridge) {
     for (values, reds, range) in [
         ([-3e38, 1e38, 3e38], [0, 170, 255], Some([-3e38, 3e38])),
         ([-3e-30, -1e-30, 3e-30], [0, 85, 255], Some([-3e-30, 3e-30])),
+        ([f32::MIN, 0.0, f32::MIN], [0, 255, 0], Some([f32::MIN, 0.0])),
+        ([0.0, 1e-39, 3e-39], [0, 85, 255], Some([0.0, 3e-39])),
         ([7.0, 7.0, 7.0], [0, 0, 0], Some([7.0, 7.0])),
         ([f32::NAN; 3], [255; 3], None),
     ] {
@@ -138,6 +140,18 @@ fn ranges_survive_extremes(gpu: &mut Bridge) {
         gpu.launch(|pass| converter.add(pass, &buffer, &ArrayDesc::hw(Element::F32, 1, 3), &mut image, &auto)).unwrap();
         let found: Vec<u8> = gpu.read_image::<[u8; 4]>(&image).unwrap().iter().map(|texel| texel[0]).collect();
         assert_eq!((&found[..], converter.found_range(gpu).unwrap()), (&reds[..], range));
+    }
+}
+
+fn doubles_keep_their_detail(gpu: &mut Bridge) {
+    let mut image = gpu.image(ImageDesc::rgba8(1, 1)).unwrap();
+    for values in [[1e15, 1e15 + 1.0, 1e15 + 3.0], [-1.5e308, -0.5e308, 1.5e308], [0.0, 1e-310, 3e-310]] {
+        let buffer = gpu.buffer_from::<f64>(&values).unwrap();
+        for range in [ValueRange::Auto, ValueRange::Fixed(values[0], values[2])] {
+            let mapping = Mapping { range, ..Default::default() };
+            gpu.convert(&buffer, &ArrayDesc::hwc(Element::F64, 1, 1, 3), &mut image, &mapping).unwrap();
+            assert_eq!(gpu.read_image::<u8>(&image).unwrap(), [0, 85, 255, 255], "{values:?} {range:?}");
+        }
     }
 }
 
@@ -157,6 +171,32 @@ gpu_tests! {
         assert_eq!(shown(&levels, &ArrayDesc::hw(Element::U8, 8, 32)), levels);
         let backward = Vec::from_iter(levels.iter().rev().map(|&level| 1e15 + f64::from(level)));
         assert_eq!(shown(&backward, &ArrayDesc::hw(Element::F64, 8, 32).with_strides(255, [-32, -1, 0])), levels);
+    }
+
+    fn a_field_has_distinct_ends_at_the_limits_of_floats() {
+        let row = ArrayDesc::hw(Element::F32, 1, 3);
+        assert_eq!(shown(&[f32::MIN, 0.0, 1.0], &row), [0, 255, 255]);
+        assert_eq!(shown(&[f32::MAX, 0.0, 1.0], &row), [255, 0, 0]);
+        assert_eq!(shown(&[f32::MIN, f32::MAX / 3.0, f32::MAX], &row), [0, 170, 255]);
+        assert_eq!(shown(&[0f32, 1e-39, 3e-39], &row), [0, 85, 255]);
+    }
+
+    fn the_probe_of_colours_gives_the_arrays_own_numbers() {
+        for open in [rig::lent, rig::recorded] {
+            let ((_validation, mut gpu), folder) = (open(), tempfile::tempdir().unwrap());
+            let values = Vec::from_iter((0..24).map(|index| index as f32 / 7.0 - 1.5));
+            let floats = gpu.buffer_from(&values).unwrap();
+            let halves = gpu.buffer_from(&Vec::from_iter(values.iter().map(|&value| f16::from_f32(value)))).unwrap();
+            let options = ViewerOptions { size: (4, 2), out: Some(folder.path().join("a.png")), ..Default::default() };
+            let mut viewer = Viewer::with_bridge(gpu, options).unwrap();
+            let style = Style { range: ValueRange::Fixed(-1.0, 1.0), ..Default::default() };
+            viewer.handle(Event::Cursor(Some([2.5, 1.5])));
+            viewer.show_array(&floats, &ArrayDesc::chw(Element::F32, 3, 2, 4), &style).unwrap();
+            assert_eq!(viewer.probe(), Some(([2, 1], [values[6], values[14], values[22], 1.0].map(f64::from))));
+            viewer.show_array(&halves, &ArrayDesc::hwc(Element::F16, 2, 4, 3), &style).unwrap();
+            let rounded = [values[18], values[19], values[20], 1.0].map(|value| f16::from_f32(value).to_f64());
+            assert_eq!(viewer.probe(), Some(([2, 1], rounded)));
+        }
     }
 
     fn arrays_that_do_not_fit_are_refused() {

@@ -105,7 +105,7 @@ fn each_call_in_use(route: Route) {
     let bench = Bench::new(route);
     let mut gpu = bench.attach(&bench.stream).unwrap();
     let module = gpu.module(BASIC).unwrap();
-    fail_each_call(&bench.watch, &mut gpu, |gpu| bench.use_everything(gpu, &module), |gpu| gpu.wait().unwrap());
+    fail_each_call(&bench.watch, &mut gpu, |gpu| bench.use_everything(gpu, &module), |gpu| gpu.trim().unwrap());
 }
 
 fn each_call_from_attach_to_drop(route: Route) {
@@ -160,19 +160,19 @@ fn each_call_under_wgpu(route: Route) {
             lost => {
                 refused(lost, ErrorKind::DeviceLost, "wgpu");
                 drop(subject);
-                assert_eq!(watch.census(), before, "after failing call {after}, {struck}");
+                assert_eq!(watch.census_back_to(&before), before, "after failing call {after}, {struck}");
                 losses += 1;
             }
         }
     }
-    assert_eq!((watch.census(), losses > 0), (before, true));
+    assert_eq!((watch.census_back_to(&before), losses > 0), (before, true));
 }
 
 fn each_call_in_use_on_gl(open: fn() -> (Context, gl::Bridge)) {
     let (side, watch) = (device::stream(), Watch::start());
     let (_context, mut gpu) = open();
     let module = gpu.module(BASIC).unwrap();
-    fail_each_call(&watch, &mut gpu, |gpu| use_everything_on_gl(gpu, &module, &side), |gpu| gpu.wait().unwrap());
+    fail_each_call(&watch, &mut gpu, |gpu| use_everything_on_gl(gpu, &module, &side), |gpu| gpu.trim().unwrap());
 }
 
 macro_rules! on_routes {

@@ -59,6 +59,7 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
         .map(|bindings| unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, Raster::Fill) }.unwrap())
         .collect();
 
+    refused(gpu.read_image::<u32>(&ring.slots()[0]), ErrorKind::RouteUnavailable, "ring");
     refused(ring.draw(gpu, |_, _, _| Ok(())), ErrorKind::OutOfBounds, "fill one first");
     refused(ring.fill(gpu, |_, _| Err::<(), _>(Error::other("mine"))), ErrorKind::Other, "mine");
     let (mut rng, mut filled, mut drawn) = (fastrand::Rng::with_seed(10), 0, 0);

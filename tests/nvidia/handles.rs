@@ -87,7 +87,7 @@ gpu_tests! {
             let (exported, ticket) = gpu.export(image).unwrap();
             // SAFETY: the ticket is whole, and the semaphore is never used.
             drop(unsafe { (gpu.import::<cuglass::vulkan::Image>(ticket).unwrap(), gpu.semaphore(SemaphoreKind::Binary).unwrap(), exported, buffer) });
-            gpu.wait().unwrap();
+            gpu.trim().unwrap();
             std::fs::read_dir("/proc/self/fd").unwrap().count()
         };
         let counts: Vec<_> = (0..30).map(|_| open_after_a_round()).collect();

@@ -59,7 +59,7 @@ gpu_tests! {
                     .unwrap();
                 }
             }
-            gpu.wait().unwrap();
+            gpu.trim().unwrap();
             (gpu.read_buffer(&wrong).unwrap()[0], watch.census(), memory(gpu))
         };
         let ((_, census, before), (wrong, census_after, after)) = (run(&mut gpu, 500, 0), run(&mut gpu, 10_000, 0));

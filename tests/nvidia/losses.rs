@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cuglass::vulkan::Host;
 use cuglass::{ErrorKind, ImageDesc, Result, Route, gl};
 
 use crate::boundary::{self, Fault, Watch};
@@ -50,7 +51,8 @@ fn lose_at_intervals(watch: &Watch, faults: [Fault; 2], interval: usize, lose: i
     let before = watch.census();
     for fault in faults {
         let points = (0..).step_by(interval).take_while(|&after| lose(fault, after));
-        let count = points.inspect(|after| assert_eq!(watch.census(), before, "{fault:?} at {after}")).count();
+        let count =
+            points.inspect(|after| assert_eq!(watch.census_back_to(&before), before, "{fault:?} at {after}")).count();
         println!("{fault:?} at {count} points");
         assert!(count > 5);
     }
@@ -96,7 +98,24 @@ gpu_tests! {
         assert!(lose(&bench, Fault::CudaLostBeforeSignal, 0));
         // Debian 12's layer takes the queue's wait for a signal.
         bench.validation.forgive("any pending signal operation (0)");
-        assert_eq!(bench.watch.census(), before);
+        assert_eq!(bench.watch.census_back_to(&before), before);
+    }
+
+    fn a_fault_in_lent_work_ends_the_users_own_wait() {
+        let bench = Bench::new(Route::Lent);
+        let mut gpu = bench.attach(&bench.stream).unwrap();
+        let mut buffer = gpu.buffer::<u32>(1).unwrap();
+        let Host { device, queue, .. } = &bench.host;
+        // SAFETY: this thread has the queue. The fence is destroyed only once it has been signalled.
+        let work = move || unsafe {
+            let fence = device.create_fence(&Default::default(), None).unwrap();
+            let _ = gpu.lend(&mut buffer, |_, _| Ok(()));
+            device.queue_submit(*queue, &[], fence).unwrap();
+            device.wait_for_fences(&[fence], true, 5_000_000_000).map(|()| device.destroy_fence(fence, None))
+        };
+        let (waited, struck) = bench.watch.run(Fault::CudaLostBeforeSignal, 0, bench.idle(), work);
+        assert_eq!((waited, struck.is_some()), (Ok(()), true));
+        bench.validation.forgive("any pending signal operation (0)");
     }
 
     fn either_side_is_lost_on_gl_memory() {

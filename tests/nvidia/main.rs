@@ -56,6 +56,7 @@ mod gl;
 mod handles;
 mod intercept;
 mod lending;
+mod loads;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod long;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -70,6 +71,7 @@ mod recording;
 mod rig;
 mod routing;
 mod sampling;
+mod streams;
 mod texels;
 #[cfg(feature = "wgpu")]
 mod wgpu;

@@ -31,6 +31,8 @@ pub struct State {
     pub refuse_caches: bool,
     /// Drops launches, so that the start-up trial fails.
     pub drop_launches: bool,
+    /// The same, for launches through NVX itself.
+    pub drop_nvx_launches: bool,
 }
 
 thread_local!(static STATE: RefCell<State> = RefCell::default());
@@ -60,8 +62,14 @@ impl State {
     }
 }
 
-/// Makes a host with NVX look as if it had NV too.
+/// Makes a host with NVX look as if it had NV instead.
 pub fn install(host: &mut Host) {
+    install_beside_nvx(host);
+    host.enabled.extensions.retain(|&name| name != nvx::binary_import::NAME);
+}
+
+/// Makes a host with NVX look as if it had NV too.
+pub fn install_beside_nvx(host: &mut Host) {
     let mut functions = host.instance.fp_v1_0().clone();
     // SAFETY: the physical device is the instance's.
     let limits = unsafe { host.instance.get_physical_device_properties(host.physical_device) }.limits;
@@ -88,11 +96,16 @@ unsafe extern "system" fn lookup(device: vk::Device, name: *const c_char) -> vk:
             b"vkDestroyCudaFunctionNV" => destroy_function as vk::PFN_vkDestroyCudaFunctionNV as _,
             b"vkCmdCudaLaunchKernelNV" => launch as vk::PFN_vkCmdCudaLaunchKernelNV as _,
             b"vkSetDebugUtilsObjectNameEXT" => set_name as vk::PFN_vkSetDebugUtilsObjectNameEXT as _,
+            b"vkCmdCuLaunchKernelNVX" if with(|state| state.drop_nvx_launches) => {
+                ignore_launch as vk::PFN_vkCmdCuLaunchKernelNVX as _
+            }
             _ => return with(|state| state.lookup)?(device, name),
         };
         std::mem::transmute::<*const (), vk::PFN_vkVoidFunction>(own)
     }
 }
+
+unsafe extern "system" fn ignore_launch(_: vk::CommandBuffer, _: *const vk::CuLaunchInfoNVX<'_>) {}
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
 const FAILED: vk::Result = vk::Result::ERROR_INITIALIZATION_FAILED;

@@ -2,7 +2,7 @@
 
 use image::{DynamicImage, ImageBuffer, Rgb, RgbImage, Rgba};
 
-use crate::support::program::run;
+use crate::support::program::{command, run};
 use crate::support::{random_bytes, same};
 
 const COPY: &str = "#include <cuglass.cuh>
@@ -24,7 +24,8 @@ fn pictures_pass_through_unchanged(route: &str) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("copy.cu"), COPY).unwrap();
     let (width, height) = (4099, 7);
-    let pictures: [(DynamicImage, &str); 3] = [
+    let pictures: [(DynamicImage, &str); 4] = [
+        (RgbImage::from_fn(2, 4677, |x, y| Rgb([((x + y) % 2 * 255) as u8; 3])).into(), "png"),
         (image::RgbaImage::from_raw(width, height, random_bytes(1, 4099 * 7 * 4)).unwrap().into(), "png"),
         (
             ImageBuffer::from_fn(width, height, |x, y| Rgba([(x * 16 + y) as u16, 1, 65534, (x * 7) as u16])).into(),
@@ -93,6 +94,30 @@ gpu_tests! {
             run(folder.path(), "run k.cu", env.as_slice()).expect(code, &[words]);
             assert_eq!(std::fs::read(folder.path().join("out.png")).unwrap(), b"precious");
         }
+    }
+
+    #[cfg(unix)]
+    fn ctrl_c_leaves_every_frame_so_far() {
+        use std::os::unix::process::ExitStatusExt;
+        let folder = tempfile::tempdir().unwrap();
+        let mut program = command();
+        program.current_dir(&folder).args("demo reaction --size 64x64 --frames 100000 --out %06d.png".split(' '));
+        let mut running = program.spawn().unwrap();
+        crate::support::display::eventually("frames are written", || folder.path().join("000020.png").exists());
+        rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT).unwrap();
+        assert_eq!(running.wait().unwrap().signal(), Some(2));
+        for index in 0..std::fs::read_dir(&folder).unwrap().count() {
+            assert_eq!(image::open(folder.path().join(format!("{index:06}.png"))).unwrap().width(), 64);
+        }
+    }
+
+    fn a_limit_on_address_space_is_named() {
+        let limited = "ulimit -v 1500000; exec \"$0\" --frames 1";
+        let folder = tempfile::tempdir().unwrap();
+        let mut shell = std::process::Command::new("sh");
+        let output = shell.args(["-c", limited]).arg(command().get_program()).current_dir(&folder).output().unwrap();
+        let text = String::from_utf8_lossy(&output.stderr);
+        assert!(text.contains("ulimit -v") && !text.contains("no GPU"), "{text}");
     }
 
     fn doctor_finds_every_route_working() {

@@ -88,13 +88,18 @@ gpu_tests! {
         assert!(names.contains(&"basics".into()) && names.contains(&"scramble".into()), "{names:?}");
     }
 
-    fn nv_gives_way_to_nvx_when_it_fails_its_trial() {
-        let _audit = nv_table::Audit;
-        let (_validation, gpu) = rig::open(None, |host| {
-            nv_table::install(host);
-            nv_table::with(|state| state.drop_launches = true);
-        });
-        assert_eq!(gpu.launch_extension(), Some(LaunchExtension::Nvx));
+    fn nvx_comes_first_unless_nv_is_asked_for_and_either_gives_way_when_it_fails() {
+        use LaunchExtension::{Nv, Nvx};
+        for (asked, broken, expected) in [("", None, Nvx), ("", Some(Nvx), Nv), ("nv", None, Nv), ("nv", Some(Nv), Nvx)] {
+            let _audit = nv_table::Audit;
+            let install = |host: &mut _| {
+                nv_table::install_beside_nvx(host);
+                nv_table::with(|state| state.drop_launches = broken == Some(Nv));
+                nv_table::with(|state| state.drop_nvx_launches = broken == Some(Nvx));
+            };
+            let (_validation, gpu) = rig::with_variable("CUGLASS_EXTENSION", asked, || rig::open(None, install));
+            assert_eq!(gpu.launch_extension(), Some(expected), "{asked} {broken:?}");
+        }
     }
 
     fn the_nv_cache_is_used_repaired_and_done_without() {

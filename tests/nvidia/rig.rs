@@ -11,6 +11,9 @@ use crate::support::device::{self, Driver, Validation};
 pub const BASIC: &str = include_str!("../kernels/basic.ptx");
 pub const FORMATS: &str = include_str!("../kernels/formats.ptx");
 pub const FRAME: &str = include_str!("../kernels/frame.ptx");
+pub const GRID: &str = include_str!("../kernels/grid.ptx");
+pub const LATE: &str = include_str!("../kernels/late.ptx");
+pub const LOAD: &str = include_str!("../kernels/load.ptx");
 pub const TALK: &str = include_str!("../kernels/talk.ptx");
 
 pub fn options(route: Option<Route>) -> Options {
@@ -66,6 +69,16 @@ pub fn lavapipe() -> (Validation, Bridge) {
     let validation = Validation::default();
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     (validation, attach(host, Options { allow_staged: true, ..options(None) }).unwrap())
+}
+
+/// Sets an environment variable for the length of `work`.
+pub fn with_variable<T>(name: &str, value: &str, work: impl FnOnce() -> T) -> T {
+    // SAFETY: this lane runs on one thread, and the drivers have read their variables by now.
+    unsafe { std::env::set_var(name, value) };
+    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+    // SAFETY: as above.
+    unsafe { std::env::remove_var(name) };
+    outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 pub fn kernel(gpu: &Bridge, ptx: &str, name: &str) -> Kernel {

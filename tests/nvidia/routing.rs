@@ -3,7 +3,7 @@
 use cuglass::vulkan::Bridge;
 use cuglass::{ErrorKind, LaunchConfig, ModuleOptions, Reason, Route, Source};
 
-use crate::rig::{self, BASIC, TALK, kernel, launch};
+use crate::rig::{self, BASIC, GRID, TALK, kernel, launch};
 use crate::support::device::Validation;
 use crate::support::{refused, same, threads};
 
@@ -110,6 +110,40 @@ gpu_tests! {
         assert_eq!(pinned(BASIC, Route::Lent).unwrap().report().to_string(), "lent (the route is pinned)");
         refused(pinned(TALK, Route::Recorded), ErrorKind::RouteUnavailable, "printf");
         refused(pinned(BASIC, Route::Staged), ErrorKind::RouteUnavailable, "takes the lent route");
+    }
+
+    fn the_environment_pins_a_route_unless_the_program_has() {
+        let route = |pinned| Bridge::headless_with(rig::options(pinned)).map(|gpu| gpu.report().unwrap().route);
+        for (name, expected) in [("lent", Route::Lent), ("staged", Route::Staged), ("recorded", Route::Recorded)] {
+            assert_eq!(rig::with_variable("CUGLASS_ROUTE", name, || route(None)).unwrap(), expected);
+        }
+        assert_eq!(rig::with_variable("CUGLASS_ROUTE", "staged", || route(Some(Route::Lent))).unwrap(), Route::Lent);
+        refused(rig::with_variable("CUGLASS_ROUTE", "fast", || route(None)), ErrorKind::RouteUnavailable, "CUGLASS_ROUTE");
+        let lent = rig::with_variable("CUGLASS_ROUTE", "lent", Bridge::headless).unwrap();
+        assert!(!lent.host().enabled.has(cuglass::vulkan::LaunchExtension::Nvx.name()));
+    }
+
+    fn a_kernel_that_uses_the_grid_group_is_launched_cooperatively() {
+        let (_validation, mut gpu) = rig::unpinned();
+        let module = gpu.module(GRID).unwrap();
+        let [cooperative, plain] = ["count_valid_grids", "count_blocks"].map(|name| module.kernel(name).unwrap());
+        let [mut valid, mut blocks] = [(); 2].map(|()| gpu.buffer::<u32>(1).unwrap());
+        let grid = |blocks| LaunchConfig { grid_dim: (blocks, 1, 1), ..threads(256) };
+        assert_eq!(launch!(gpu, cooperative, grid(8), (&mut valid,)).unwrap().route, Route::Lent);
+        refused(launch!(gpu, cooperative, grid(100_000), (&mut valid,)), ErrorKind::LaunchShape, "launch at most");
+        launch!(gpu, plain, grid(100_000), (&mut blocks,)).unwrap();
+        assert_eq!([&valid, &blocks].map(|count| gpu.read_buffer(count).unwrap()[0]), [8, 100_000]);
+    }
+
+    fn code_that_needs_linking_is_told_how() {
+        let (_validation, gpu) = rig::unpinned();
+        let nested = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }";
+        refused(gpu.compile(&Source::new("k.cu", nested)), ErrorKind::Compile, "-lcudadevrt");
+        let calls = |name: &str| format!(
+            ".version 7.0\n.target sm_60\n.address_size 64\n.extern .func {name}();\n.visible .entry k() {{ call {name}; ret; }}"
+        );
+        refused(gpu.module(calls("cudaLaunchDeviceV2")), ErrorKind::Compile, "-lcudadevrt");
+        refused(gpu.module(calls("elsewhere")), ErrorKind::Compile, "link the files");
     }
 
     fn a_device_made_without_an_extension_loses_that_route() {

@@ -2,12 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cuglass::vulkan::LaunchExtension;
 use cuglass::wgpu::{Bridge, Options};
 use cuglass::{ImageDesc, Route};
 use wgpu::{BufferUsages, TextureUsages};
 
-use crate::rig::{self, BASIC, FRAME, kernel, launch};
+use crate::rig::{self, BASIC, FRAME, LATE, kernel, launch};
 use crate::support::device::{self, Driver};
+use crate::support::threads;
 use crate::support::wgpu::{Checker, Validation, clear, open, read};
 
 fn bridge(driver: Driver, route: Route) -> (Validation, Bridge) {
@@ -49,7 +51,7 @@ fn race(driver: Driver, route: Route, frames: u32) {
             checker.draw(&mut encoder, number, turns);
             drop(clear(&mut encoder, &cleared, Some(number + 1)));
             queue.submit(commands.into_iter().chain([encoder.finish()]));
-            // wgpu has no back-pressure of its own.
+            // The bridge limits its own submissions, and not those of `record`.
             if number % 25 == 0 {
                 gpu.wait().unwrap();
             }
@@ -93,6 +95,66 @@ gpu_tests! {
         }
         assert!(gpu.read_buffer(&sums).unwrap().iter().all(|&sum| sum == 4000));
         assert_eq!(read(gpu.device(), gpu.queue(), &checker.wrong), [0]);
+    }
+
+    fn launches_with_no_wait_do_not_grow_the_host() {
+        let resident_mib = || {
+            let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
+            statm.split(' ').nth(1).unwrap().parse::<i64>().unwrap() / 256
+        };
+        for route in [Route::Recorded, Route::Lent] {
+            let mut gpu = Bridge::headless_with(rig::options(Some(route))).unwrap();
+            let late_add = kernel(&gpu, LATE, "late_add");
+            let [mut sum, zero] = [(); 2].map(|()| gpu.buffer_from(&[0u32]).unwrap());
+            let before = resident_mib();
+            for number in 1..=10_000u32 {
+                launch!(gpu, late_add, threads(1), (&mut sum, &zero, number, 200_000i64)).unwrap();
+            }
+            let growth = resident_mib() - before;
+            assert!(growth < 100, "{route}: {growth} MiB");
+            assert_eq!(gpu.read_buffer(&sum).unwrap(), [10_000]);
+        }
+    }
+
+    fn a_bridge_pinned_to_lending_leaves_recording_off() {
+        let has_nvx = |route| Bridge::headless_with(rig::options(route)).unwrap().host().enabled.has(LaunchExtension::Nvx.name());
+        assert_eq!([None, Some(Route::Lent)].map(has_nvx), [true, false]);
+    }
+
+    /// Its texels are a race, but the layer must find nothing wrong.
+    fn a_shared_texture_may_be_submitted_while_it_is_lent() {
+        let (_validation, mut gpu) = bridge(Driver::Nvidia, Route::Lent);
+        let (device, queue) = (gpu.device().clone(), gpu.queue().clone());
+        let (mut image, texture) = gpu.image(ImageDesc::rgba8(8, 8), TextureUsages::RENDER_ATTACHMENT).unwrap();
+        let (checker, view) = (Checker::new(&device, &texture), texture.create_view(&Default::default()));
+        for number in 1..4 {
+            let lent = gpu.lend(&mut image, |_, _| {
+                let mut encoder = device.create_command_encoder(&Default::default());
+                checker.draw(&mut encoder, 0, 0);
+                drop(clear(&mut encoder, &view, Some(number)));
+                queue.submit([encoder.finish()]);
+                Ok(())
+            });
+            lent.unwrap();
+            assert_eq!(gpu.read_image::<u32>(&image).unwrap(), [number; 64]);
+        }
+    }
+
+    fn headless_bridges_come_and_go_on_several_threads() {
+        let _keeps_cuda_started = device::stream();
+        let (done, results) = std::sync::mpsc::channel();
+        let count = || {
+            let mut gpu = Bridge::headless().unwrap();
+            let (tally, mut out) = (kernel(&gpu, BASIC, "tally"), gpu.buffer_from(&[0u32]).unwrap());
+            launch!(gpu, tally, threads(1), (&mut out,)).unwrap();
+            gpu.read_buffer(&out).unwrap()[0]
+        };
+        for done in [(); 3].map(|()| done.clone()) {
+            std::thread::spawn(move || (0..4).try_for_each(|_| done.send(count())));
+        }
+        for _ in 0..12 {
+            assert_eq!(results.recv_timeout(std::time::Duration::from_secs(20)), Ok(1));
+        }
     }
 
     fn launch_and_lend_follow_the_queues_writes() {

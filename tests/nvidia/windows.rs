@@ -44,6 +44,13 @@ gpu_tests! {
         assert!(running.log().matches("warning").count() <= 1, "{}", running.log());
     }
 
+    fn a_window_opens_without_glx_under_xvfb_with_lavapipe() {
+        let (display, folder) = (Display::start_with(&["-extension", "GLX"]), tempfile::tempdir().unwrap());
+        let mut running = Running::start(&display, folder.path(), "--size 640x360");
+        eventually("the fluid is shown", || (0..640).any(|x| display.pixel(x, 180) != [0; 3]));
+        running.close(&display, "fluid");
+    }
+
     fn a_saved_kernel_is_reloaded_under_xvfb_with_lavapipe() {
         let (display, folder) = (Display::start(), tempfile::tempdir().unwrap());
         let save = |parameters: &str, colour: &str| {

@@ -3,10 +3,13 @@
 //! Both are loaded with `dlsym`, so this program has one of its own that gives out thunks. A thunk passes on twelve
 //! integers, which on x86-64 serves every function that is wrapped. Nothing here faults the GPU.
 
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::thread::ThreadId;
+use std::time::{Duration, Instant};
 
 type Call =
     unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, usize, usize, usize, usize) -> usize;
@@ -14,6 +17,7 @@ type Call =
 /// Vulkan functions that can fail, by the starts of their names.
 const FALLIBLE: &str = "vkCreate vkAllocate vkBind vkMapMemory vkBeginCommandBuffer vkEndCommandBuffer vkResetCommand \
     vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR vkGetSemaphoreCounterValue \
+    vkAcquireNextImageKHR vkQueuePresentKHR vkGetSwapchainImagesKHR vkGetPhysicalDeviceSurface \
     vkEnumerateDeviceExtensionProperties vkGetPhysicalDeviceImageFormatProperties2";
 
 /// OpenGL functions that do nothing in a simulated reset. Deletions, signals and waits go on, so that the real context
@@ -31,7 +35,7 @@ const OBJECTS: &[(&str, &[&str])] = &[
     ("cuMemFree_v2", &["cuMemAlloc_v2", "cuExternalMemoryGetMappedBuffer"]),
     ("cuMemHostUnregister", &["cuMemHostRegister_v2"]),
     ("cuMipmappedArrayDestroy", &["cuMipmappedArrayCreate", "cuExternalMemoryGetMappedMipmappedArray"]),
-    ("cuModuleUnload", &["cuModuleLoadDataEx"]),
+    ("cuModuleUnload", &["cuModuleLoadData", "cuModuleLoadDataEx"]),
     ("cuSurfObjectDestroy", &["cuSurfObjectCreate"]),
     ("cuTexObjectDestroy", &["cuTexObjectCreate"]),
     ("vkDestroyBuffer", &["vkCreateBuffer"]),
@@ -65,8 +69,12 @@ struct State {
     double_frees: Vec<&'static str>,
     /// The fault, and the calls that go before it.
     armed: Option<(Fault, usize)>,
+    /// The thread whose calls are counted. Others see only a loss that has already struck.
+    counted: Option<ThreadId>,
     /// The calls that are neither counted nor struck.
     spared: &'static [&'static str],
+    /// If present, all other calls are spared.
+    only: Option<&'static str>,
     last: &'static str,
     struck: Option<&'static str>,
     /// Waits until the real GPU is idle, so that what a simulated loss frees is not in use.
@@ -76,6 +84,7 @@ struct State {
 }
 
 static WATCHING: AtomicBool = AtomicBool::new(false);
+thread_local!(static IS_BYPASSING: Cell<bool> = const { Cell::new(false) });
 static STATE: Mutex<Option<State>> = Mutex::new(None);
 static SLOTS: [OnceLock<(String, usize)>; 1024] = [const { OnceLock::new() }; 1024];
 
@@ -87,11 +96,31 @@ fn with<T>(look: impl FnOnce(&mut State) -> T) -> T {
     look(state().get_or_insert_default())
 }
 
+/// How many objects are alive, by the function that would free them, and how many descriptors are open.
+pub type Census = BTreeMap<&'static str, usize>;
+
+/// Waits, for a few seconds at most, until something holds.
+fn patiently(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() && start.elapsed() < Duration::from_secs(3) {
+        std::thread::sleep(Duration::from_micros(200));
+    }
+}
+
+/// cuglass frees CUDA's objects on a thread.
+fn wait_for_frees() {
+    let is_freeing = |task: std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("comm")).is_ok_and(|name| name.starts_with("cuglass free"))
+    };
+    patiently(|| !std::fs::read_dir("/proc/self/task").unwrap().flatten().any(is_freeing));
+}
+
 /// Counts every thread's objects from now on, so a program has one at a time.
 pub struct Watch(());
 
 impl Watch {
     pub fn start() -> Self {
+        wait_for_frees();
         *state() = None;
         assert!(!WATCHING.swap(true, Ordering::SeqCst), "run these tests on one thread");
         Self(())
@@ -107,6 +136,7 @@ impl Watch {
     ) -> (T, Option<&'static str>) {
         let idle: Box<dyn FnOnce() + Send> = Box::new(idle);
         with(|state| (state.armed, state.struck, state.idle) = (Some((fault, after)), None, Some(idle)));
+        with(|state| state.counted = Some(std::thread::current().id()));
         let value = work();
         let (struck, _idle) = with(|state| {
             state.armed = None;
@@ -132,6 +162,15 @@ impl Watch {
         value
     }
 
+    /// Runs `work`, and fails its first call of this name. Also says whether there was one.
+    #[allow(dead_code, reason = "only the lane on Wayland uses it")]
+    pub fn fail<T>(&self, name: &'static str, work: impl FnOnce() -> T) -> (T, bool) {
+        with(|state| state.only = Some(name));
+        let (value, struck) = self.run(Fault::Once, 0, || (), work);
+        with(|state| state.only = None);
+        (value, struck.is_some())
+    }
+
     pub fn has_struck(&self) -> bool {
         with(|state| state.struck.is_some())
     }
@@ -141,10 +180,15 @@ impl Watch {
         with(|state| state.rescue.is_some())
     }
 
-    /// How many objects are alive, by the function that would free them, and how many descriptors are open.
-    pub fn census(&self) -> std::collections::BTreeMap<&'static str, usize> {
-        let mut census =
-            std::collections::BTreeMap::from([("close", std::fs::read_dir("/proc/self/fd").unwrap().count())]);
+    /// The census, once it is as it was before. A thread of cuglass may hold the last reference to something for a moment.
+    pub fn census_back_to(&self, before: &Census) -> Census {
+        patiently(|| self.census() == *before);
+        self.census()
+    }
+
+    pub fn census(&self) -> Census {
+        wait_for_frees();
+        let mut census = Census::from([("close", std::fs::read_dir("/proc/self/fd").unwrap().count())]);
         with(|state| {
             assert_eq!(state.double_frees, [""; 0], "something was freed twice");
             state.live.iter().for_each(|((kind, _), count)| *census.entry(kind).or_default() += count);
@@ -167,8 +211,11 @@ fn verdict(name: &'static str) -> Option<usize> {
     let (fault, is_new, idle) = with(|state| {
         // OpenGL's calls have no result that could report another kind of failure.
         let (fault, after) = state.armed.as_mut().filter(|(fault, _)| !is_gl || *fault == Fault::GlLost)?;
-        if state.spared.contains(&name) {
+        if state.spared.contains(&name) || state.only.is_some_and(|only| only != name) {
             return None;
+        }
+        if state.counted != Some(std::thread::current().id()) {
+            return state.struck.filter(|_| state.idle.is_none()).map(|_| (*fault, false, None));
         }
         let is_polling =
             std::mem::replace(&mut state.last, name) == name && (name.ends_with("Query") || name.ends_with("Value"));
@@ -179,9 +226,9 @@ fn verdict(name: &'static str) -> Option<usize> {
         state.struck.map(|_| (*fault, is_new, state.idle.take_if(|_| *fault != Fault::Once)))
     })?;
     if let Some(idle) = idle {
-        WATCHING.store(false, Ordering::SeqCst);
+        IS_BYPASSING.set(true);
         idle();
-        WATCHING.store(true, Ordering::SeqCst);
+        IS_BYPASSING.set(false);
     }
     // A fault leaves the thread's own settings working.
     let uses_gpu = is_cuda && !name.contains("Current") && !name.starts_with("cuThread");
@@ -206,7 +253,7 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
     if name.ends_with("ProcAddr") {
         // SAFETY: the second argument is a name.
         return wrap(unsafe { CStr::from_ptr(args[1] as _) }, call(args));
-    } else if !WATCHING.load(Ordering::SeqCst) {
+    } else if !WATCHING.load(Ordering::SeqCst) || IS_BYPASSING.get() {
         return call(args);
     }
     let is_cuda = name.starts_with("cu");
@@ -316,7 +363,7 @@ pub fn fail_each_call<S>(
     for after in 0.. {
         let (outcome, struck) = watch.run(Fault::Once, after, || (), || work(subject));
         settle(subject);
-        assert_eq!(watch.census(), before, "after failing call {after}, {struck:?}, with {outcome:?}");
+        assert_eq!(watch.census_back_to(&before), before, "after failing call {after}, {struck:?}, with {outcome:?}");
         let Some(struck) = struck else {
             outcome.unwrap();
             assert!(errors > after / 8, "only {errors} of {after} failures were reported");

@@ -143,3 +143,13 @@ pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(R
 pub fn stream() -> Arc<cuglass::cudarc::driver::CudaStream> {
     cuglass::cuda::devices().unwrap()[0].new_stream().unwrap()
 }
+
+/// A bridge on lavapipe with no CUDA, on a device that can present or not.
+pub fn presenting_bridge(validation: &Validation, presents: bool) -> vulkan::Bridge {
+    let host = open(Driver::Lavapipe, Some(validation), |mut all| {
+        all.extensions.extend(presents.then_some(ash::khr::swapchain::NAME));
+        all
+    });
+    // SAFETY: the host owns its objects, and nothing else has the queue.
+    unsafe { vulkan::Bridge::without_cuda(host, Default::default()) }.unwrap()
+}

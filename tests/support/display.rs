@@ -13,9 +13,15 @@ pub struct Display {
 
 impl Display {
     pub fn start() -> Self {
+        Self::start_with(&[])
+    }
+
+    /// With more arguments for the server.
+    pub fn start_with(args: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut server = Command::new("Xvfb");
         server.args("-displayfd 1 -screen 0 1280x720x24 -nolisten tcp -noreset -fbdir".split(' ')).arg(folder.path());
+        server.args(args);
         std::env::var_os("XKB_CONFIG_ROOT").map(|keyboards| server.arg("-xkbdir").arg(keyboards));
         let (mut server, mut number) =
             (server.stdout(Stdio::piped()).spawn().expect("Xvfb is installed"), String::new());

@@ -159,3 +159,5 @@ fn encode(pixels: &DynamicImage, profile: Option<Vec<u8>>, mut encoder: impl Ima
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tiff_tests;

@@ -57,7 +57,7 @@ fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bri
     }
 }
 
-fn each_read_sees_the_last_write(_: &Context, gpu: &mut Bridge) {
+fn each_read_sees_the_last_write(context: &Context, gpu: &mut Bridge) {
     let (mut words, mut image) = (gpu.buffer::<u32>(900).unwrap(), gpu.image(ImageDesc::rgba8(30, 30)).unwrap());
     for value in 1..9 {
         let written = gpu.lend((&mut words, &mut image), |stream, (mut words, mut image)| {
@@ -65,6 +65,13 @@ fn each_read_sees_the_last_write(_: &Context, gpu: &mut Bridge) {
             image.copy_from(&words, Rows::PACKED, image.desc().region(0))
         });
         written.unwrap();
+        let mut own = [0u32; 900];
+        // SAFETY: the context is current, and the buffer has this many bytes.
+        unsafe {
+            context.gl.bind_buffer(glow::COPY_READ_BUFFER, Some(words.raw()));
+            context.gl.get_buffer_sub_data(glow::COPY_READ_BUFFER, 0, cuglass::bytemuck::cast_slice_mut(&mut own));
+        }
+        same(&own, &[value; 900], "the user's own read");
         same(&gpu.read_buffer(&words).unwrap(), &[value; 900], "buffer");
         same(&gpu.read_image(&image).unwrap(), &[value; 900], "image");
     }
@@ -115,6 +122,11 @@ gpu_tests! {
         for words in ["GL_RENDERER is \"llvmpipe", "__NV_PRIME_RENDER_OFFLOAD=1"] {
             refused(super::attach(&context, Options::default()), ErrorKind::NoDevice, words);
         }
+    }
+
+    fn a_buffer_too_large_to_register_is_refused_by_its_size() {
+        let (_context, mut gpu) = super::registered();
+        refused(gpu.buffer::<u8>(5 << 30), ErrorKind::InvalidSize, "under 4 GiB");
     }
 
     fn a_headless_bridge_has_its_own_context() {

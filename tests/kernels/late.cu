@@ -1,0 +1,6 @@
+// A kernel that shows whether it was ordered after the work before it, and before the work after it. One thread.
+extern "C" __global__ void late_add(unsigned* to, const volatile unsigned* from, unsigned added, long long cycles) {
+    unsigned seen = *from;
+    for (long long start = clock64(); clock64() - start < cycles;) {}
+    *to = seen + added;
+}
