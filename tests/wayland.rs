@@ -8,8 +8,6 @@ mod boundary;
 mod support;
 
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use boundary::Watch;
 use cuglass::ImageDesc;
@@ -28,7 +26,7 @@ impl Weston {
     fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let mut weston = Command::new("timeout");
-        // If a presentation blocks, the end of the compositor ends it.
+        // If a presentation blocks, the end of the compositor ends it, and closes the window.
         weston
             .args("90 weston --no-config --backend=headless-backend.so --use-pixman --shell=kiosk-shell.so".split(' '));
         weston.args("--socket=wayland-0 --width=320 --height=240".split(' '));
@@ -106,13 +104,11 @@ fn a_window_goes_on_when_resized_or_hidden_and_when_its_swapchain_fails() {
     eventually("the compositor resizes it", || first.frame().is_ok() && first.size_of_last_frame() == (320, 240));
     fail_each_swapchain_call(&watch, &mut first);
 
-    let (finished, is_finished) = mpsc::channel::<()>();
-    let deadline = std::thread::spawn(move || is_finished.recv_timeout(Duration::from_secs(60)));
+    // This hides the first window.
     let mut second = Window::open(&validation);
     for _ in 0..30 {
         second.frame().unwrap();
         first.frame().unwrap();
     }
-    drop(finished);
-    assert_eq!(deadline.join().unwrap(), Err(RecvTimeoutError::Disconnected), "the hidden window blocked its loop");
+    assert_eq!(first.size_of_last_frame(), (320, 240));
 }

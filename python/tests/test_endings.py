@@ -93,6 +93,34 @@ def test_a_link_is_followed_and_the_mode_is_kept(tmp_path, kind):
 
 
 @needs_ffmpeg
+def test_of_two_writers_to_one_video_the_later_is_left_whole(tmp_path):
+    with cuglass.Viewer(out=tmp_path / "a.mp4") as first, cuglass.Viewer(out=tmp_path / "a.mp4") as second:
+        for _ in range(20):
+            first.show(grey(50))
+            second.show(grey(200))
+    np.testing.assert_allclose(decoded(tmp_path / "a.mp4").mean(axis=(1, 2, 3)), [200] * 20, atol=4)
+    assert os.listdir(tmp_path) == ["a.mp4"]
+
+
+def test_an_earlier_video_outlives_an_ffmpeg_that_fails(tmp_path, monkeypatch):
+    (tmp_path / "ffmpeg").write_text("#!/bin/sh\necho no such encoder >&2; exit 1")
+    (tmp_path / "ffmpeg").chmod(0o700)
+    (tmp_path / "a.mp4").write_text("precious")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(cuglass.Error, match="no such encoder"), cuglass.Viewer(out=tmp_path / "a.mp4") as viewer:
+        viewer.show(grey(1))
+    assert (tmp_path / "a.mp4").read_text() == "precious" and len(os.listdir(tmp_path)) == 2
+
+
+def test_a_pipe_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "a.png").symlink_to("pipe")
+    with pytest.raises(cuglass.Error, match="a pipe"):
+        cuglass.Viewer(out=tmp_path / "a.png")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+@needs_ffmpeg
 def test_a_gif_gets_every_frame(tmp_path):
     with cuglass.Viewer(out=tmp_path / "a.gif") as viewer:
         for shift in range(30):

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 
 use super::context::{Relaxed, Restore};
 use super::driver::{cu, cu_get};
-use super::exit::unless_exiting;
+use super::exit::{self, unless_exiting};
 use crate::error::{Result, ensure, persist};
 
 /// The queue is flushed when it holds this much memory, or this many objects.
@@ -121,17 +121,14 @@ impl Backlog {
     }
 
     /// Flushes on a thread. The channel gets a message if the context is found idle, and closes at the end.
-    fn start_flush(self: Arc<Self>, is_last: bool) -> Receiver<()> {
+    fn start_flush(self: Arc<Self>, is_last: bool) -> Result<Receiver<()>> {
         let (found_idle, progress) = mpsc::channel();
         let flush = move || {
             self.flush(&found_idle, is_last);
             unless_exiting(|| drop(self));
             drop(found_idle);
         };
-        if let Err(cause) = std::thread::Builder::new().name("cuglass free".into()).spawn(flush) {
-            log::warn!("no thread can be started to free CUDA objects: {cause}");
-        }
-        progress
+        exit::spawn("cuglass free", flush).map(|()| progress)
     }
 }
 
@@ -203,7 +200,11 @@ impl DeletionQueue {
         state.is_flush_started = true;
         drop(state);
         let timeout = *self.timeout.lock();
-        wait_if_idle(&Arc::clone(&self.backlog).start_flush(false), timeout);
+        match Arc::clone(&self.backlog).start_flush(false) {
+            Ok(progress) => wait_if_idle(&progress, timeout),
+            // The next object tries again.
+            Err(_) => self.backlog.state.lock().is_flush_started = false,
+        }
     }
 
     /// Adds a module.
@@ -230,7 +231,7 @@ impl DeletionQueue {
             return Ok(());
         }
         let start = Instant::now();
-        let progress = Arc::clone(&self.backlog).start_flush(false);
+        let progress = Arc::clone(&self.backlog).start_flush(false)?;
         loop {
             let outcome = progress.recv_timeout(timeout.saturating_sub(start.elapsed()));
             ensure!(outcome != Err(RecvTimeoutError::Timeout), Timeout,
@@ -247,6 +248,9 @@ impl Drop for DeletionQueue {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let backlog = unsafe { ManuallyDrop::take(&mut self.backlog) };
-        wait_if_idle(&backlog.start_flush(true), *self.timeout.get_mut());
+        // If no thread starts, the backlog is dropped, and so freed, on this one.
+        if let Ok(progress) = backlog.start_flush(true) {
+            wait_if_idle(&progress, *self.timeout.get_mut());
+        }
     }
 }

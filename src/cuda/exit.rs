@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 
+use crate::error::{Result, error};
+
 /// The longest that the exit waits for a thread to leave the driver.
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -24,14 +26,22 @@ extern "C" fn shut_threads_out() {
     }
 }
 
-/// Makes driver calls on a background thread. Once the process is exiting, this never returns.
+/// Starts a thread that makes its driver calls inside [`unless_exiting`].
 ///
 /// The driver must be initialised: exit handlers run in reverse order, and ours has to run before the driver's.
-pub(crate) fn unless_exiting<T>(calls: impl FnOnce() -> T) -> T {
+pub(crate) fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<()> {
     PROCESS.get_or_init(|| {
         atexit(shut_threads_out);
         std::process::id()
     });
+    let started = std::thread::Builder::new().name(name.into()).spawn(body);
+    started.map(drop).map_err(
+        |cause| error!(OutOfMemory, "no thread can be started: {cause}"; "raise the limit that `ulimit -u` shows"),
+    )
+}
+
+/// Makes driver calls on a thread from [`spawn`]. Once the process is exiting, this never returns.
+pub(crate) fn unless_exiting<T>(calls: impl FnOnce() -> T) -> T {
     let _in_driver = IN_DRIVER.read();
     calls()
 }

@@ -55,7 +55,8 @@ impl Display for Bridge {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.wait()
+        self.queue().enter()?;
+        self.queue().finish()
     }
 }
 

@@ -58,7 +58,7 @@ impl Display for Bridge {
     }
 
     fn finish(&mut self) -> Result<()> {
-        self.wait()
+        self.queue.finish()
     }
 
     fn note_frame(&mut self) {

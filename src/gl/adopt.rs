@@ -9,9 +9,16 @@ use super::{Bridge, Buffer, Image, storage};
 use crate::ImageDesc;
 use crate::cuda::Context;
 use crate::error::{Result, ensure};
+use crate::shared::Keeper;
 use crate::shared::buffer::byte_size;
 
 impl Bridge {
+    /// A ring or producer that has been dropped may still hold an earlier adoption of the same name.
+    fn enter_to_adopt(&self) -> Result<()> {
+        self.queue.bin().release_all()?;
+        self.queue.enter()
+    }
+
     /// Adopts your texture, which stays yours, with all its levels. It is 2D, a rectangle, 3D, a 2D array or a cube.
     ///
     /// To resize it, drop the result and call [`Bridge::wait`], then reallocate it and adopt it again.
@@ -20,7 +27,7 @@ impl Bridge {
     /// - It is adopted only once at a time.
     /// - If it is deleted before the result's last use, no new object has taken its name by then.
     pub unsafe fn adopt_texture(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter()?;
+        self.enter_to_adopt()?;
         let (target, desc) = storage::of_texture(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), target, desc)
     }
@@ -30,7 +37,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_renderbuffer(&mut self, name: u32) -> Result<Image> {
-        self.queue.enter()?;
+        self.enter_to_adopt()?;
         let desc = storage::of_renderbuffer(&self.queue.api, name)?;
         self.wrap_image(Name::adopt(&self.queue.api, name), glow::RENDERBUFFER, desc)
     }
@@ -40,7 +47,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::adopt_texture`].
     pub unsafe fn adopt_buffer<T: Pod>(&mut self, name: u32) -> Result<Buffer<T>> {
-        self.queue.enter()?;
+        self.enter_to_adopt()?;
         let storage = storage::of_buffer(&self.queue.api, name)?;
         let size = byte_size::<T>(storage as usize / size_of::<T>().max(1))?;
         self.wrap_buffer(Name::adopt(&self.queue.api, name), size, storage)

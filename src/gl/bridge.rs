@@ -236,11 +236,8 @@ impl Bridge {
     /// CUDA waits for its other streams too.
     pub fn wait(&mut self) -> Result<()> {
         self.queue.enter()?;
-        self.queue.finish()?;
-        // A dropped ring lets go of its slots only once the stream has passed them.
-        self.queue.bin().release_passed();
-        self.queue.enter()?;
-        self.queue.unregister_dropped()
+        self.queue.bin().release_all()?;
+        self.queue.finish()
     }
 }
 

@@ -152,7 +152,7 @@ impl Queue {
     }
 
     /// Waits for both APIs, and frees all that was dropped.
-    pub(super) fn finish(&self) -> Result<()> {
+    pub(crate) fn finish(&self) -> Result<()> {
         let mut all = std::mem::take(&mut *self.to_unregister.lock());
         all.extend(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
         all.append(&mut self.bin.dropped.lock());

@@ -26,6 +26,10 @@ pub struct Bin {
 }
 
 impl Bin {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.dropped.lock().is_empty() && self.on_streams.lock().is_empty()
+    }
+
     /// Drops what the streams have passed. No lock of the queue's may be held.
     pub(crate) fn release_passed(&self) {
         let is_passed = |(marker, _): &mut (Marker, _)| marker.is_passed().unwrap_or(false);

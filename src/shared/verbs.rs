@@ -5,8 +5,8 @@ macro_rules! verbs {
     () => {
         const _: () = {
             use bytemuck::Pod;
+            use $crate::shared::Graphics;
             use $crate::shared::part::Part;
-            use $crate::shared::{Graphics, Keeper};
             use $crate::{ModuleOptions, Region, Result, Source, cuda};
 
             impl Bridge {
@@ -43,7 +43,6 @@ macro_rules! verbs {
                 /// dropped. Otherwise up to 256 MiB of what was lent stays allocated, since CUDA frees only
                 /// between kernels.
                 pub fn trim(&mut self) -> Result<()> {
-                    self.queue().bin().release_all()?;
                     self.wait()?;
                     self.link().map_or(Ok(()), |link| link.context.free_dropped())
                 }

@@ -14,13 +14,16 @@ pub(super) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 /// The file that a write to `path` reaches, as an absolute path. Links are followed, also to a file that does not
-/// exist yet, so that replacing the result keeps them.
+/// exist yet, so that replacing the result keeps them. Only a regular file may be replaced.
 pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
     /// As many as Linux follows.
     const MOST_LINKS: usize = 40;
     let mut path = std::path::absolute(path)?;
     for _ in 0..MOST_LINKS {
-        let Ok(target) = path.read_link() else { return Ok(path) };
+        let Ok(target) = path.read_link() else {
+            let is_special = path.metadata().is_ok_and(|found| !found.is_file());
+            return if is_special { Err(io::Error::other("it is a folder, a device or a pipe")) } else { Ok(path) };
+        };
         path.pop();
         path.push(target);
     }
@@ -99,7 +102,6 @@ pub fn is_sequence(path: &Path) -> bool {
 pub fn check_out(path: &Path) -> Result<()> {
     ensure!(extension(path) == "png" || is_video(path), Output, "cannot write {}", path.display();
         "its name must end in .png, with %04d in it for a file a frame, or in .{}", video::extensions().join(", ."));
-    ensure!(!path.is_dir(), Output, "cannot write {}: it is a folder", path.display(); "");
     let trial = follow_links(path).and_then(AtomicWriteFile::open).and_then(AtomicWriteFile::discard);
     trial.map_err(|cause| unwritable(path, cause))?;
     if is_video(path) {

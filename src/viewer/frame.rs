@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::overlay::{Labels, number};
 use super::probe::{ArrayProbe, Probe};
 use super::scene::Subject;
+use super::termination::Ending;
 use super::{Camera, Event, Output, Style, Viewer, window};
 use crate::error::Result;
 use crate::{ImageDesc, ValueRange};
@@ -41,6 +42,7 @@ impl Viewer {
             window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
         }
         if let Some(ending) = self.ending.take_if(|ending| ending.is_signalled()) {
+            ending.start_saving();
             if let Err(error) = self.finish() {
                 log::error!("{error}");
             }
@@ -79,7 +81,7 @@ impl Viewer {
     pub(super) fn finish(&mut self) -> Result<()> {
         self.controls.closed = true;
         // A signal that comes now waits until the picture has been saved.
-        let _ending = self.ending.take();
+        let _ending = self.ending.take().inspect(Ending::start_saving);
         match std::mem::replace(&mut self.output, Output::Nowhere) {
             Output::Window(presenter, own) => {
                 self.options.out = None;
@@ -111,7 +113,7 @@ impl Viewer {
         self.gpu.queue.wait(self.in_flight[slot], "an earlier frame")?;
         if *self.screen.desc() != ImageDesc::rgba8(width, height) {
             let screen = self.gpu.image(ImageDesc::rgba8(width, height))?;
-            self.gpu.wait()?;
+            self.gpu.queue.finish()?;
             // SAFETY: the GPU is idle, and the screen is retired when it is replaced.
             unsafe { self.overlay.resize(&screen) }?;
             self.screen = screen;

@@ -159,7 +159,7 @@ impl Viewer {
             options.frames.get_or_insert(UNATTENDED_FRAMES);
             let path = files::resolve_out(options.out.get_or_insert("cuglass.png".into()))?;
             match is_sequence(&path) {
-                true => Sequence::start(&path, options.size).map(Output::Sequence),
+                true => Ok(Output::Sequence(Sequence::start(&path, options.size))),
                 false => Ok(Output::Still(path)),
             }
         })

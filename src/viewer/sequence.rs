@@ -43,6 +43,8 @@ impl Pictures {
 
 enum Encoder {
     Pictures(Pictures),
+    /// A video before its first frame. Until then, an earlier file of its name is not touched.
+    Unstarted,
     Video(Video),
     Finished,
 }
@@ -52,7 +54,7 @@ impl Encoder {
         match std::mem::replace(self, Self::Finished) {
             Self::Pictures(mut pictures) => pictures.wait_for_all_but(0),
             Self::Video(video) => video.finish().map_err(|cause| unwritable(path, cause)),
-            Self::Finished => Ok(()),
+            Self::Unstarted | Self::Finished => Ok(()),
         }
     }
 }
@@ -67,13 +69,10 @@ pub(super) struct Sequence {
 
 impl Sequence {
     /// `path` comes from [`files::resolve_out`], and stands for many frames.
-    pub fn start(path: &Path, size: (u32, u32)) -> Result<Self> {
+    pub fn start(path: &Path, size: (u32, u32)) -> Self {
         let encoder = Arc::new(Mutex::new(match Pattern::parse(path) {
             Some(pattern) => Encoder::Pictures(Pictures { pattern, count: 0, pending: VecDeque::new() }),
-            None => {
-                let target = files::follow_links(path).map_err(|cause| unwritable(path, cause))?;
-                Encoder::Video(Video::start(&target, &files::extension(path), size)?)
-            }
+            None => Encoder::Unstarted,
         }));
         let shared = encoder.clone();
         let named = path.to_owned();
@@ -87,11 +86,15 @@ impl Sequence {
                 std::mem::forget(encoder);
             }
         });
-        Ok(Self { path: path.into(), size, encoder, _at_end: at_end })
+        Self { path: path.into(), size, encoder, _at_end: at_end }
     }
 
     pub fn add(&self, texels: Vec<[u8; 4]>) -> Result<()> {
         let mut encoder = self.encoder.lock();
+        if let Encoder::Unstarted = *encoder {
+            let target = files::follow_links(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
+            *encoder = Encoder::Video(Video::start(&target, &files::extension(&self.path), self.size)?);
+        }
         match &mut *encoder {
             Encoder::Pictures(pictures) => pictures.add(self.size, texels),
             Encoder::Video(video) => match video.add(&texels) {
@@ -99,7 +102,7 @@ impl Sequence {
                 // If ffmpeg has stopped, its own message says why.
                 Err(cause) => encoder.finish(&self.path).and(Err(unwritable(&self.path, cause))),
             },
-            Encoder::Finished => Err(unwritable(&self.path, "ffmpeg has stopped")),
+            Encoder::Unstarted | Encoder::Finished => Err(unwritable(&self.path, "ffmpeg has stopped")),
         }
     }
 

@@ -60,7 +60,7 @@ impl Viewer {
         controls.camera = self.controls.camera;
         controls.framing = self.controls.framing;
         controls.aim_at(subject);
-        self.gpu.wait()?;
+        self.gpu.queue.finish()?;
         // SAFETY: the GPU is idle, and is so again once the target has been read.
         unsafe { self.scene.draw(&mut self.gpu, 0, &target, subject, style, &controls) }?;
         Ok(Picture { size, texels: self.gpu.read_image(self.converted.insert(target))? })

@@ -69,31 +69,42 @@ extern "C" fn on_exit() {
 /// Lets a frame loop learn of a signal, and holds the process's end back for a moment while the loop saves its frame.
 pub(super) struct Ending {
     is_signalled: Arc<AtomicBool>,
+    is_saving: Arc<AtomicBool>,
     /// Dropping it lets the callback return.
     saved: Sender<()>,
     _hook: Hook,
 }
 
 impl Ending {
-    /// The longest that a signal waits for the loop.
-    const TIMEOUT: Duration = Duration::from_secs(3);
+    /// The longest that a signal waits for the loop to start saving.
+    const TIMEOUT: Duration = Duration::from_secs(5);
 
     pub fn watch() -> Self {
         let is_signalled = Arc::new(AtomicBool::new(false));
         let (saved, is_saved) = mpsc::channel();
         let is_saved = Mutex::new(is_saved);
-        let flag = is_signalled.clone();
+        let is_saving = Arc::new(AtomicBool::new(false));
+        let flags = (is_signalled.clone(), is_saving.clone());
         let hook = Hook::new(move |cause| {
             if cause == Cause::Signal {
-                flag.store(true, Ordering::Relaxed);
+                let (is_signalled, is_saving) = &flags;
+                is_signalled.store(true, Ordering::Relaxed);
                 let _ = is_saved.lock().recv_timeout(Self::TIMEOUT);
+                if is_saving.load(Ordering::Relaxed) {
+                    let _ = is_saved.lock().recv();
+                }
             }
         });
-        Self { is_signalled, saved, _hook: hook }
+        Self { is_signalled, is_saving, saved, _hook: hook }
     }
 
     pub fn is_signalled(&self) -> bool {
         self.is_signalled.load(Ordering::Relaxed)
+    }
+
+    /// From here on a signal waits until this is dropped, for as long as any signal is held back.
+    pub fn start_saving(&self) {
+        self.is_saving.store(true, Ordering::Relaxed);
     }
 
     /// Waits for the signal to end the process.

@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, error};
@@ -61,24 +62,49 @@ fn spawn(ffmpeg: &mut Command) -> io::Result<(Child, Input)> {
 /// comes back if it never does.
 struct Destination {
     path: PathBuf,
+    file: File,
     earlier: Option<PathBuf>,
 }
 
 impl Destination {
+    /// The file is always a new one, so of several writers to one name the last to start is left whole.
     fn prepare(path: &Path) -> io::Result<Self> {
-        let mut destination = Self { path: path.into(), earlier: None };
-        if let Ok(earlier) = path.metadata() {
-            let name = OsString::from_iter([".".as_ref(), path.file_name().unwrap_or_default(), ".old".as_ref()]);
-            let aside = path.with_file_name(name);
-            fs::rename(path, &aside)?;
-            destination.earlier = Some(aside);
-            File::create(path)?.set_permissions(earlier.permissions())?;
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let suffix = format!(".{}-{}.old", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
+        let aside = path.with_file_name(OsString::from_iter([
+            ".".as_ref(),
+            path.file_name().unwrap_or_default(),
+            suffix.as_ref(),
+        ]));
+        let mut earlier = None;
+        let file = loop {
+            match File::create_new(path) {
+                Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => match fs::rename(path, &aside) {
+                    Ok(()) => earlier = Some(aside.clone()),
+                    Err(gone) if gone.kind() == io::ErrorKind::NotFound => {}
+                    Err(cause) => return Err(cause),
+                },
+                Err(cause) => return earlier.map_or(Ok(()), |earlier| fs::rename(earlier, path)).and(Err(cause)),
+                Ok(file) => break file,
+            }
+        };
+        let destination = Self { path: path.into(), file, earlier };
+        if let Some(earlier) = &destination.earlier {
+            destination.file.set_permissions(earlier.metadata()?.permissions())?;
         }
         Ok(destination)
     }
 
+    /// What ffmpeg is to open, and its standard output. On Linux that is this very file, whatever becomes of its name.
+    fn for_ffmpeg(&self) -> io::Result<(&Path, Stdio)> {
+        match cfg!(target_os = "linux") {
+            true => Ok((Path::new("/proc/self/fd/1"), self.file.try_clone()?.into())),
+            false => Ok((&self.path, Stdio::null())),
+        }
+    }
+
     fn is_begun(&self) -> bool {
-        self.path.metadata().is_ok_and(|file| file.len() > 0)
+        self.file.metadata().is_ok_and(|file| file.len() > 0)
     }
 
     fn forget_earlier_once_begun(&mut self) {
@@ -103,7 +129,6 @@ impl Drop for Destination {
 pub(super) struct Video {
     ffmpeg: Child,
     input: Option<Input>,
-    has_frames: bool,
     destination: Destination,
 }
 
@@ -124,24 +149,22 @@ impl Video {
         ffmpeg.args("-y -loglevel error -f rawvideo -pix_fmt rgb0".split(' '));
         ffmpeg.args(["-r", rate, "-s", &format!("{width}x{height}"), "-i", "-"]);
         ffmpeg.args(filters.split(' '));
+        let unwritable = |cause| super::files::unwritable(path, cause);
+        let destination = Destination::prepare(path).map_err(unwritable)?;
+        let (name, output) = destination.for_ffmpeg().map_err(unwritable)?;
         // With the container and the protocol named, nothing in the file's name has a meaning for ffmpeg.
-        ffmpeg.args(["-f", container]).arg(OsString::from_iter(["file:".as_ref(), path.as_os_str()]));
-        let destination = Destination::prepare(path).map_err(|cause| super::files::unwritable(path, cause))?;
-        let (ffmpeg, input) = spawn(ffmpeg.stdout(Stdio::null()).stderr(Stdio::piped())).map_err(cannot_start)?;
-        Ok(Self { ffmpeg, input: Some(input), has_frames: false, destination })
+        ffmpeg.args(["-f", container]).arg(OsString::from_iter(["file:".as_ref(), name.as_os_str()]));
+        let (ffmpeg, input) = spawn(ffmpeg.stdout(output).stderr(Stdio::piped())).map_err(cannot_start)?;
+        Ok(Self { ffmpeg, input: Some(input), destination })
     }
 
     pub fn add(&mut self, texels: &[[u8; 4]]) -> io::Result<()> {
-        self.has_frames = true;
         self.destination.forget_earlier_once_begun();
         self.input.iter_mut().try_for_each(|input| input.write_all(texels.as_flattened()))
     }
 
-    /// Completes the file. A video with no frames leaves none.
+    /// Completes the file.
     pub fn finish(mut self) -> io::Result<()> {
-        if !self.has_frames {
-            return Ok(());
-        }
         #[cfg(unix)]
         self.input.iter().for_each(|input| drop(input.shutdown(std::net::Shutdown::Write)));
         self.input = None;

@@ -236,8 +236,10 @@ impl Bridge {
         self.queue.submit(record)
     }
 
-    /// Waits for everything on the queue, lent work included.
+    /// Waits for everything on the queue, lent work included, and for the work of rings and producers that have been
+    /// dropped.
     pub fn wait(&mut self) -> Result<()> {
+        self.queue.bin().release_all()?;
         self.queue.finish()
     }
 

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::queue::{Batch, Point};
-use crate::cuda::exit::unless_exiting;
+use crate::cuda::exit::{self, unless_exiting};
 use crate::cuda::{self, Marker};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::shared::loss::{LOOK_EVERY, Loss};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,8 +90,7 @@ impl Recovery {
         }
         let _ = self.last_signal.set(Marker::new(context)?);
         let watched = Arc::downgrade(self);
-        let started = std::thread::Builder::new().name("cuglass watch".into()).spawn(move || Self::run(&watched));
-        started.map(drop).map_err(Error::other)
+        exit::spawn("cuglass watch", move || Self::run(&watched))
     }
 
     /// Tells the watching thread that a signal has just been queued on the stream. The context must be current.

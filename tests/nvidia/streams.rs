@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cuglass::cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, PushKernelArg, sys};
+use cuglass::frames::{Ring, latest};
 use cuglass::vulkan::{Bridge, Options};
 use cuglass::{ErrorKind, ImageDesc};
 
@@ -85,7 +86,7 @@ macro_rules! drop_beside_a_long_kernel {
         let module = $gpu.module(BASIC).unwrap();
         let [mut kept, mut image] = [(); 2].map(|()| $gpu.image(ImageDesc::rgba8(8, 8)).unwrap());
         let mut buffer = $gpu.buffer::<u8>(1024).unwrap();
-        let ring = cuglass::frames::Ring::new($gpu, 2, |gpu| gpu.buffer::<u32>(9)).unwrap();
+        let ring = Ring::new($gpu, 2, |gpu| gpu.buffer::<u32>(9)).unwrap();
         $gpu.lend((&mut kept, &mut image, &mut buffer), |_, _| Ok(())).unwrap();
         launch!($gpu, fill, kept.grid(), (&mut kept, 8, 8, 0)).unwrap();
         $gpu.read_image::<u32>(&kept).unwrap();
@@ -130,6 +131,28 @@ gpu_tests! {
             let gpu = &mut gpu;
             drop_beside_a_long_kernel!(gpu);
         }
+    }
+
+    fn wait_covers_a_producer_that_has_been_dropped() {
+        let (_validation, mut gpu) = rig::lent();
+        let (_context, mut on_gl) = crate::gl::registered();
+        let unrelated = Unrelated::new();
+        let start = || {
+            unrelated.start();
+            Ok(())
+        };
+        let (mut producer, consumer) = latest(&mut gpu, unrelated.stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
+        producer.publish(|_, _| start()).unwrap();
+        drop((producer, consumer));
+        assert!(unrelated.is_busy());
+        gpu.wait().unwrap();
+        assert!(!unrelated.is_busy());
+
+        let (mut producer, consumer) = latest(&mut on_gl, unrelated.stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
+        producer.publish(|_, _| start()).unwrap();
+        drop((producer, consumer));
+        on_gl.wait().unwrap();
+        assert!(!unrelated.is_busy());
     }
 
     fn trim_frees_what_was_dropped_and_keeps_to_the_timeout() {

@@ -87,9 +87,6 @@ impl Output {
         let format = format.ok_or_else(|| {
             Failure::file("write", path, "its name must end in .png, .jpg, .tif, .webp, .bmp, .tga, .hdr or .exr")
         })?;
-        if path.is_dir() {
-            return Err(Failure::file("write", path, "it is a folder"));
-        }
         let target = cuglass::viewer::follow_links(path).map_err(|cause| Failure::file("write", path, cause))?;
         let output = Self { path: target, format };
         AtomicWriteFile::open(&output.path)

@@ -225,7 +225,7 @@ impl Live {
     /// The newest complete frame, with no overlay: at this size, or else at its own.
     pub fn snapshot(&mut self, size: Option<(u32, u32)>) -> Result<Picture> {
         // An exchange gives a new frame only once the one before last is back.
-        self.viewer.gpu().wait()?;
+        self.viewer.gpu().queue.finish()?;
         self.advance()?;
         let (subject, style) = self.source.as_ref().and_then(Source::subject).ok_or_else(
             || error!(Output, "there is no frame to take"; "show an array first, and give a shared one back"),

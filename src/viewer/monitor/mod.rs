@@ -322,8 +322,7 @@ impl Monitor {
 
     fn write_frame(&mut self, out: &Path) -> Result<()> {
         let picture = self.snapshot(self.sequence.as_ref().map(|sequence| sequence.size).or(self.options.size))?;
-        let sequence = self.sequence.take().map_or_else(|| Sequence::start(out, picture.size()), Ok)?;
-        self.sequence.insert(sequence).add(picture.texels)
+        self.sequence.get_or_insert_with(|| Sequence::start(out, picture.size())).add(picture.texels)
     }
 
     /// Makes an array of zeros that the monitor draws with no copy, on the monitor's CUDA device or this one.

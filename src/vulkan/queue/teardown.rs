@@ -28,7 +28,7 @@ impl Keeper for Queue {
         while !self.bin.leaked.load(Ordering::SeqCst) {
             let had_delegate = self.check_delegate().is_ok();
             match persist(|| self.bin.release_all().and_then(|()| self.finish())) {
-                Ok(()) if !self.bin.dropped.lock().is_empty() => {}
+                Ok(()) if !self.bin.is_empty() => {}
                 Err(_) if had_delegate && self.check_delegate().is_err() => {}
                 // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
                 // only late keeps them all for ever.
