@@ -13,7 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::interface;
-use crate::libraries::{DEFAULT_STREAM, cupy_stream, library_of, torch_stream};
+use crate::libraries::{DEFAULT_STREAM, cupy_stream, jax_copy, library_of, torch_stream};
 use crate::options::{ELEMENTS, data_type};
 
 struct Stream(usize);
@@ -103,7 +103,10 @@ fn import_dlpack(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     let mut array = array.clone();
     if torch.is_some() {
         // DLPack carries neither a gradient nor a pending negation.
-        array = array.call_method0(intern!(py, "detach"))?.call_method0(intern!(py, "resolve_neg"))?;
+        if array.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
+            array = array.call_method0(intern!(py, "detach"))?;
+        }
+        array = array.call_method0(intern!(py, "resolve_neg"))?;
         let device = array.getattr(intern!(py, "device"))?;
         if !matches!(&*device.getattr(intern!(py, "type"))?.extract::<String>()?, "cpu" | "cuda") {
             return Err(wrong_device(device));
@@ -128,8 +131,8 @@ fn import_dlpack(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
             Some(cupy) => Some(cupy_stream(&cupy, device)?),
             None => {
                 // JAX refuses to donate an array that is exported, so the GPU reads a copy.
-                if library_of(&array, "jax", "Array")?.is_some() {
-                    array = array.call_method0(intern!(py, "copy"))?;
+                if let Some(jax) = library_of(&array, "jax", "Array")? {
+                    array = jax_copy(&jax, &array)?;
                     request = ImportRequest::new(array.as_borrowed())?;
                 }
                 Some(DEFAULT_STREAM)

@@ -2,6 +2,7 @@
 
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::PyDict;
 
 /// The default stream, which every stream follows unless it is non-blocking.
@@ -9,8 +10,8 @@ pub const DEFAULT_STREAM: usize = 0;
 
 /// A module, if the program has imported it.
 pub fn loaded<'py>(py: Python<'py>, name: &str) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let modules = py.import(intern!(py, "sys"))?.getattr(intern!(py, "modules"))?;
-    Ok(modules.cast::<PyDict>()?.get_item(name)?.filter(|module| !module.is_none()))
+    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    Ok(MODULES.import(py, "sys", "modules")?.get_item(name)?.filter(|module| !module.is_none()))
 }
 
 /// A library, if the array is of its class.
@@ -19,6 +20,13 @@ pub fn library_of<'py>(array: &Bound<'py, PyAny>, name: &str, class: &str) -> Py
         Some(library) if array.is_instance(&library.getattr(class)?)? => Ok(Some(library)),
         _ => Ok(None),
     }
+}
+
+/// A copy of a JAX array. A jitted function is dispatched in a third of the time of the array's own method.
+pub fn jax_copy<'py>(jax: &Bound<'py, PyAny>, array: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static COPY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let jit = || jax.call_method1("jit", (jax.getattr("numpy")?.getattr("copy")?,)).map(Bound::unbind);
+    COPY.get_or_try_init(jax.py(), jit)?.bind(jax.py()).call1((array,))
 }
 
 pub fn torch_stream<'py>(torch: &Bound<'py, PyAny>, device: usize) -> PyResult<Bound<'py, PyAny>> {

@@ -68,15 +68,16 @@ def test_a_loop_far_ahead_of_the_gpu_holds_few_arrays(viewer, cupy, torch):
 
 
 def test_a_new_size_or_kind_waits_for_nothing(torch):
-    stream, tensor = torch.cuda.current_stream(), torch.full(SHAPE, 0.2, device="cuda")
+    slept, tensor = torch.cuda.Event(), torch.full(SHAPE, 0.2, device="cuda")
     others = [tensor[:200], tensor[..., 0], tensor.double()[..., 0], tensor.half(), tensor.double(), tensor[:100]]
     with cuglass.Viewer(window=False) as viewer:
         viewer.show(tensor)
         torch.cuda._sleep(4 * CYCLES)
+        slept.record()
         viewer.points(tensor[0])
         for other in others:
             viewer.show(other)
-        assert not stream.query(), "show waited for the stream"
+        assert not slept.query(), "show waited for the stream"
         assert values(viewer) == [51]
 
 

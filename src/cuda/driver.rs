@@ -227,3 +227,9 @@ impl DeviceInfo {
         Ok(stream)
     }
 }
+
+#[test]
+fn the_watchdog_is_not_reported_as_a_kernels_fault() {
+    let error = check("cuStreamQuery", CUresult::CUDA_ERROR_LAUNCH_TIMEOUT).unwrap_err();
+    assert!(error.kind() == ErrorKind::DeviceLost && error.remedy().contains("watchdog"), "{error}");
+}

@@ -90,7 +90,9 @@ impl Source {
         }
         let mut folders = nvrtc::toolkits().map(|root| root.join("include"));
         if let Some(folder) = folders.find(|folder| folder.join("cuda_fp16.h").is_file()) {
-            options.push(format!("-I{}", folder.display()));
+            // From CUDA 13 on, the standard library that cooperative_groups.h includes is in a folder of its own.
+            let all = [folder.clone(), folder.join("cccl")].into_iter().filter(|folder| folder.is_dir());
+            options.extend(all.map(|folder| format!("-I{}", folder.display())));
         }
         Ok(options)
     }

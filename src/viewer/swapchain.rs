@@ -263,26 +263,12 @@ impl Swapchain {
             (Stage::ALL_COMMANDS, Access::empty(), Access::TRANSFER_WRITE, Layout::TRANSFER_DST_OPTIMAL);
         // SAFETY: the command buffer is recording, and the image has been acquired.
         self.queue.submit_with(Batch { then, ..Default::default() }, |commands| unsafe {
+            let transition =
+                |change: &[_]| device.cmd_pipeline_barrier(commands, all, all, Default::default(), &[], &[], change);
             barrier::record(gpu, commands, Step::BeforeCopy, &[]);
-            device.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &change(Layout::UNDEFINED, copy, none, write),
-            );
+            transition(&change(Layout::UNDEFINED, copy, none, write));
             device.cmd_blit_image(commands, picture.raw(), Layout::GENERAL, *image, copy, &blit, vk::Filter::NEAREST);
-            device.cmd_pipeline_barrier(
-                commands,
-                all,
-                all,
-                Default::default(),
-                &[],
-                &[],
-                &change(copy, Layout::PRESENT_SRC_KHR, write, none),
-            );
+            transition(&change(copy, Layout::PRESENT_SRC_KHR, write, none));
             Ok(())
         })?;
         let (waits, swapchains, indices) = ([ready.raw], [self.raw], [index]);

@@ -11,8 +11,8 @@ mod source;
 mod thread;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use cudarc::driver::sys::CUstream;
@@ -86,6 +86,7 @@ pub struct Monitor {
     frames: u64,
     shown_at: Option<Instant>,
     closed: bool,
+    unattended_warning: Once,
 }
 
 impl Monitor {
@@ -105,24 +106,29 @@ impl Monitor {
             frames: 0,
             shown_at: None,
             closed: false,
+            unattended_warning: Once::new(),
         })
     }
 
     /// Whether it is still open: neither `close` nor the user has closed it, and it wants more frames.
     pub fn is_open(&self) -> bool {
+        let is_unattended = self.options.window && self.options.frames.is_none() && !self.has_window();
+        if self.wants_frames() && is_unattended && self.frames >= UNATTENDED_FRAMES {
+            self.unattended_warning.call_once(|| {
+                log::warn!(
+                    "there is no window to close, so the viewer counts as closed after {UNATTENDED_FRAMES} frames: \
+                    ask for no window to keep it open, or set CUGLASS_FRAMES"
+                );
+            });
+            return false;
+        }
+        self.wants_frames()
+    }
+
+    fn wants_frames(&self) -> bool {
         !self.closed
-            && self.options.frames.or(self.unattended_frames()).is_none_or(|most| self.frames < most)
-            && !self.was_closed_by_user()
-    }
-
-    fn was_closed_by_user(&self) -> bool {
-        self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
-    }
-
-    /// The frames after which a loop ends that would run until a window is closed, if there is no window.
-    fn unattended_frames(&self) -> Option<u64> {
-        let is_unattended = self.options.window && !self.has_window() && !self.was_closed_by_user();
-        (is_unattended && self.options.frames.is_none()).then_some(UNATTENDED_FRAMES)
+            && self.options.frames.is_none_or(|most| self.frames < most)
+            && !self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
     }
 
     /// Whether it has a window on the screen.
@@ -153,10 +159,10 @@ impl Monitor {
             (Some(remote), _) if remote.device.is_some() || device.is_none() => Ok(remote.clone()),
             _ => {
                 let (options, camera) = (
-                    MonitorOptions { window: self.options.window && self.is_open(), ..self.options.clone() },
+                    MonitorOptions { window: self.options.window && self.wants_frames(), ..self.options.clone() },
                     self.camera,
                 );
-                let was_closed = !self.is_open();
+                let was_closed = !self.wants_frames();
                 let remote = Remote::open(device, move |inbox| {
                     inbox.was_closed.store(was_closed, Ordering::Relaxed);
                     let mut live = Live::open(&options, device, inbox)?;
@@ -306,12 +312,6 @@ impl Monitor {
         self.held.release()?;
         self.frames += 1;
         self.shown_at = Some(Instant::now());
-        if self.unattended_frames() == Some(self.frames) {
-            log::warn!(
-                "there is no window to close, so the viewer counts as closed after {UNATTENDED_FRAMES} frames: \
-                ask for no window to keep it open, or set CUGLASS_FRAMES"
-            );
-        }
         match self.options.out.clone() {
             Some(out) if files::is_sequence(&out) && self.options.frames.is_none_or(|most| self.frames <= most) => {
                 self.write_frame(&out)
