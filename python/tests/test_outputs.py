@@ -110,30 +110,31 @@ def test_a_window_answers_while_python_is_busy(start, display):
     assert process.poll() is None
 
 
-def test_the_probe_has_the_arrays_own_numbers(start, display, uploading):
-    """Both arrays are shown as black, so the status line is longer only if it has the second's many digits."""
+@pytest.mark.parametrize("then", ["viewer.wait()", "while True: viewer.show(array, range=(-1, 1))"])
+def test_the_probe_has_the_arrays_own_numbers(start, display, uploading, then):
+    """The whole array is shown as black, so the status line is shorter over one texel only if it says "-inf" there."""
 
     def status_width():
         row_has_text = np.asarray(ImageGrab.grab(xdisplay=display))[:40].min(axis=2) > 150
         return np.flatnonzero(row_has_text.any(axis=0)).max(initial=0)
 
-    widths = []
-    for value in [-1, -1.5e30]:
-        program = f"""
-            {uploading}
-            viewer = cuglass.Viewer(size=(640, 480))
-            viewer.show(upload(np.full((48, 64, 3), {value}, "float32")), range=(-1, 1))
-            viewer.wait()
-        """
-        xdotool(display, "mousemove", "0", "0")
-        process = start(program, DISPLAY=display)
-        eventually(lambda: status_width() > 0)
-        xdotool(display, "mousemove", "300", "300")
-        eventually(lambda: status_width() > 250)
-        widths.append(status_width())
-        process.kill()
-        eventually(lambda: status_width() == 0)
-    assert widths[1] > widths[0] + 40, widths
+    program = f"""
+        {uploading}
+        viewer = cuglass.Viewer(size=(640, 480))
+        array = np.full((48, 64, 3), -1, "float32")
+        array[20, 30] = -np.inf
+        array = upload(array)
+        viewer.show(array, range=(-1, 1))
+        {then}
+    """
+    xdotool(display, "mousemove", "205", "305")
+    start(program, DISPLAY=display)
+    eventually(lambda: status_width() > 0)
+    xdotool(display, "mousemove", "215", "305")
+    eventually(lambda: status_width() > 250)
+    usual = status_width()
+    xdotool(display, "mousemove", "305", "205")
+    eventually(lambda: 150 < status_width() < usual - 30)
 
 
 def test_imshow_returns_when_closed_and_takes_ctrl_c(start, display):

@@ -48,6 +48,12 @@ def test_strided_views(viewer, upload):
     )
 
 
+def test_large_numpy_arrays_are_whole(viewer):
+    array, steps = levels((1031, 1019, 3), "float32")
+    np.testing.assert_array_equal(shown(viewer, array[::-1]), rgba(steps[::-1]))
+    np.testing.assert_array_equal(shown(viewer, array[..., 0].astype(float), colormap="grey"), rgba(steps[..., 0]))
+
+
 def test_numpy_arrays_as_people_have_them(viewer):
     array, steps = levels((9, 8, 3), "float32")
     np.testing.assert_array_equal(shown(viewer, array[::-1, :, ::-1]), rgba(steps[::-1, :, ::-1]))

@@ -19,17 +19,25 @@ pub(crate) const PIECE_BYTES: usize = 8 << 20;
 pub(crate) static CORES: LazyLock<usize> =
     LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
 
+/// Works through jobs on this many threads, the caller's included.
+pub(crate) fn share_out<T>(jobs: impl Iterator<Item = T> + Send, threads: usize, work: impl Fn(T) + Sync) {
+    let jobs = Mutex::new(jobs);
+    let work_through = || std::iter::from_fn(|| jobs.lock().next()).for_each(&work);
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            // The others take the jobs of a thread that cannot start.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work_through);
+        }
+        work_through();
+    });
+}
+
 /// Copies a piece on the host. One thread moves less than the bus does, so a large piece is shared among several.
 fn copy_piece(to: &mut [MaybeUninit<u8>], from: &[u8]) {
     let threads = (from.len() >> 20).clamp(1, *CORES);
     let share = from.len().div_ceil(threads).max(1);
-    let shares = Mutex::new(to.chunks_mut(share).zip(from.chunks(share)));
-    let next = || shares.lock().next();
-    let copy = || std::iter::from_fn(next).for_each(|(to, from)| _ = to.write_copy_of_slice(from));
-    std::thread::scope(|scope| {
-        (1..threads).for_each(|_| _ = std::thread::Builder::new().spawn_scoped(scope, copy));
-        copy();
-    });
+    let shares = to.chunks_mut(share).zip(from.chunks(share));
+    share_out(shares, threads, |(to, from)| _ = to.write_copy_of_slice(from));
 }
 
 /// A checked part of a resource.

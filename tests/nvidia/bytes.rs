@@ -188,10 +188,12 @@ fn simulation(gpu: &mut Bridge) {
 }
 
 fn start_up_kernel(gpu: &mut Bridge) {
-    let trial = kernel(gpu, include_str!("../../kernels/trial.ptx"), "trial");
-    let (mut buffer, mut image) =
-        (gpu.buffer::<u32>(8).unwrap(), gpu.image(ImageDesc::new(Format::R32Uint, 8, 1)).unwrap());
-    launch!(gpu, trial, threads(8), (&mut buffer, &mut image, 100u32)).unwrap();
+    let [store, sample] = ["store", "sample"].map(|name| kernel(gpu, include_str!("../../kernels/trial.ptx"), name));
+    let mut buffer = gpu.buffer::<u32>(8).unwrap();
+    let mut image = gpu.image(ImageDesc::new(Format::R32Uint, 8, 1)).unwrap();
+    launch!(gpu, store, threads(8), (&mut buffer, &mut image, 100u32)).unwrap();
     assert_eq!(gpu.read_buffer(&buffer).unwrap(), [149, 136, 125, 116, 109, 104, 101, 100]);
     assert_eq!(gpu.read_image::<u32>(&image).unwrap(), gpu.read_buffer(&buffer).unwrap());
+    launch!(gpu, sample, threads(8), (&mut buffer, image.texture(Sampling::NEAREST))).unwrap();
+    assert_eq!(gpu.read_buffer(&buffer).unwrap(), [349, 338, 333, 334, 341, 354, 373, 398]);
 }

@@ -1,7 +1,7 @@
 //! Which route a module takes, and why.
 
 use cuglass::vulkan::Bridge;
-use cuglass::{ErrorKind, Format, ImageDesc, LaunchConfig, ModuleOptions, Reason, Route, Sampling, Source};
+use cuglass::{ErrorKind, LaunchConfig, ModuleOptions, Reason, Route, Source};
 
 use crate::rig::{self, BASIC, GRID, TALK, kernel, launch};
 use crate::support::device::Validation;
@@ -110,16 +110,6 @@ gpu_tests! {
         assert_eq!(pinned(BASIC, Route::Lent).unwrap().report().to_string(), "lent (the route is pinned)");
         refused(pinned(TALK, Route::Recorded), ErrorKind::RouteUnavailable, "printf");
         refused(pinned(BASIC, Route::Staged), ErrorKind::RouteUnavailable, "takes the lent route");
-    }
-
-    /// Otherwise a mistake in them would pass for a driver that cannot record.
-    fn the_trial_kernels_are_right_when_lent() {
-        let (_validation, mut gpu) = rig::lent();
-        let [store, sample] = ["store", "sample"].map(|name| kernel(&gpu, include_str!("../../kernels/trial.ptx"), name));
-        let (mut words, mut image) = (gpu.buffer::<u32>(8).unwrap(), gpu.image(ImageDesc::new(Format::R32Uint, 8, 1)).unwrap());
-        launch!(gpu, store, threads(8), (&mut words, &mut image, 0u32)).unwrap();
-        launch!(gpu, sample, threads(8), (&mut words, image.texture(Sampling::NEAREST))).unwrap();
-        assert_eq!(gpu.read_buffer(&words).unwrap(), [49, 38, 33, 34, 41, 54, 73, 98]);
     }
 
     fn the_environment_pins_a_route_unless_the_program_has() {

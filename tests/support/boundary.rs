@@ -211,6 +211,10 @@ fn verdict(name: &'static str) -> Option<usize> {
     let (fault, is_new, idle) = with(|state| {
         // OpenGL's calls have no result that could report another kind of failure.
         let (fault, after) = state.armed.as_mut().filter(|(fault, _)| !is_gl || *fault == Fault::GlLost)?;
+        // This only swaps a setting of the thread's, and cannot fail. It surrounds each query of a stream.
+        if name == "cuThreadExchangeStreamCaptureMode" {
+            return None;
+        }
         if state.spared.contains(&name) || state.only.is_some_and(|only| only != name) {
             return None;
         }
@@ -231,7 +235,7 @@ fn verdict(name: &'static str) -> Option<usize> {
         IS_BYPASSING.set(false);
     }
     // A fault leaves the thread's own settings working.
-    let uses_gpu = is_cuda && !name.contains("Current") && !name.starts_with("cuThread");
+    let uses_gpu = is_cuda && !name.contains("Current");
     let (unknown, illegal_address, no_host_memory, device_lost) = (999, 700, -1i32 as usize, -4i32 as usize);
     match fault {
         Fault::Once => is_new.then_some(if is_cuda { unknown } else { no_host_memory }),

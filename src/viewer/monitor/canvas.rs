@@ -1,8 +1,11 @@
 //! A frame of a monitor.
 
+use std::time::Instant;
+
 use parking_lot::Mutex;
 
 use super::View;
+use super::thread::PACE;
 use crate::error::Result;
 use crate::frames::Frame;
 use crate::kernel::args::Uses;
@@ -42,6 +45,19 @@ pub(super) fn point_words(has_doubles: bool) -> usize {
     if has_doubles { 8 } else { 4 }
 }
 
+/// Which of its array's own numbers a frame has a copy of, for the probe.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kept {
+    Nothing,
+    All,
+    /// One texel's. If `is_own` is false, they are from a frame a moment earlier.
+    Texel {
+        at: [i32; 2],
+        copied_at: Instant,
+        is_own: bool,
+    },
+}
+
 /// How an array becomes a frame, and how that is drawn.
 #[derive(Clone, Copy)]
 pub(super) struct Recipe {
@@ -50,8 +66,7 @@ pub(super) struct Recipe {
     pub style: Style,
     /// Present if the array is shown as colours.
     pub colouring: Option<Colouring>,
-    /// Whether the frame has a copy of the array's own numbers, for the probe.
-    pub keeps_numbers: bool,
+    pub kept: Kept,
 }
 
 impl Recipe {
@@ -59,24 +74,43 @@ impl Recipe {
         let colouring = Colouring::of(array, style)?;
         if view == View::Points {
             let room = Room::Points { count: array.width, has_doubles: array.element == Element::F64 };
-            return Ok(Self {
-                room,
-                mapping: Mapping::default(),
-                style: *style,
-                colouring: None,
-                keeps_numbers: false,
-            });
+            return Ok(Self { room, mapping: Mapping::default(), style: *style, colouring: None, kept: Kept::Nothing });
         }
         let (desc, mapping, style) = style.for_array(array);
-        Ok(Self { room: Room::Image(desc, 0), mapping, style, colouring, keeps_numbers: false })
+        Ok(Self { room: Room::Image(desc, 0), mapping, style, colouring, kept: Kept::Nothing })
     }
 
-    /// Adds room for the array's own numbers, if the picture does not tell them. `is_wanted` says whether this frame
-    /// fills that room.
-    pub fn with_numbers(self, is_wanted: bool) -> Self {
-        match (self.room, self.colouring) {
-            (Room::Image(desc, _), Some(colouring)) if !colouring.is_lossless() => {
-                Self { room: Room::Image(desc, colouring.packed_bytes()), keeps_numbers: is_wanted, ..self }
+    /// Adds room for the array's own numbers, if the picture does not tell them. `kept` is what this frame puts there.
+    pub fn keeping(self, kept: Kept) -> Self {
+        let (Room::Image(desc, _), Some(colouring)) = (self.room, self.colouring) else { return self };
+        if colouring.is_lossless() {
+            return self;
+        }
+        let kept = match kept {
+            // The cursor was over a picture of another size.
+            Kept::Texel { at: [x, y], .. } if x as u32 >= desc.width || y as u32 >= desc.height => Kept::Nothing,
+            kept => kept,
+        };
+        Self { room: Room::Image(desc, colouring.packed_bytes()), kept, ..self }
+    }
+
+    /// The part of the array whose numbers are to be copied.
+    pub fn part_to_keep(&self) -> Option<ArrayDesc> {
+        match (self.kept, self.colouring?) {
+            (Kept::All, colouring) => Some(colouring.array),
+            (Kept::Texel { at, is_own: true, .. }, colouring) => Some(colouring.crop(at)),
+            _ => None,
+        }
+    }
+
+    /// The recipe for a canvas that held `last`. Copying a texel takes a launch, so a very fast loop does that only
+    /// every few milliseconds.
+    pub fn following(self, last: &Self) -> Self {
+        match (self.kept, last.kept) {
+            (Kept::Texel { at, copied_at: now, .. }, Kept::Texel { at: last_at, copied_at, .. })
+                if at == last_at && self.colouring == last.colouring && now - copied_at < PACE / 2 =>
+            {
+                Self { kept: Kept::Texel { at, copied_at, is_own: false }, ..self }
             }
             _ => self,
         }

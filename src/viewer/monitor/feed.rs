@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest};
 use crate::shared::Graphics;
 use crate::viewer::readings::as_stored;
-use crate::vulkan::{Bridge, Module};
+use crate::vulkan::{Bridge, Kernel, Module};
 
 /// The producer's end of an exchange of frames of one size.
 pub(super) struct Feed {
@@ -24,6 +24,7 @@ pub(super) struct Feed {
     context: Arc<Context>,
     /// The conversion's, on the stream.
     kernels: Module,
+    to_packed: Kernel,
 }
 
 impl Feed {
@@ -32,7 +33,17 @@ impl Feed {
         let stream = gpu.cuda_device()?.new_stream()?;
         let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Canvas::new(gpu, recipe))?;
         let context = gpu.link()?.context.with_stream(stream)?;
-        Ok((Self { room: recipe.room, producer, joint: Marker::new(&context)?, context, kernels }, consumer))
+        Ok((
+            Self {
+                room: recipe.room,
+                producer,
+                joint: Marker::new(&context)?,
+                context,
+                to_packed: kernels.kernel("to_packed")?,
+                kernels,
+            },
+            consumer,
+        ))
     }
 
     /// Queues a frame on `theirs`.
@@ -57,11 +68,11 @@ impl Feed {
             }
         };
         let kernel = self.kernels.kernel(&name)?;
-        let packing = recipe.keeps_numbers.then(|| self.kernels.kernel("to_packed")).transpose()?;
-        let own_params = Params::of(&array.desc);
         let joint = &self.joint;
+        let to_packed = &self.to_packed;
         self.producer.publish(|stream, canvas| {
-            *canvas.recipe.lock() = *recipe;
+            let mut noted = canvas.recipe.lock();
+            *noted = recipe.following(&noted);
             let address = (&raw const address).cast();
             let params = (&raw const params).cast();
             let unused = (&raw const unused).cast();
@@ -76,9 +87,10 @@ impl Feed {
                     }
                     Room::Points { .. } => kernel.function().launch(theirs, &grid, &[address, params, target])?,
                 }
-                let packed = packing.zip(canvas.numbers).map_or(Ok(()), |(packing, numbers)| {
-                    let args = [address, (&raw const own_params).cast(), (&raw const numbers).cast()];
-                    packing.function().launch(theirs, &array.desc.grid(), &args)
+                let packed = noted.part_to_keep().zip(canvas.numbers).map_or(Ok(()), |(part, numbers)| {
+                    let params = Params::of(&part);
+                    let args = [address, (&raw const params).cast(), (&raw const numbers).cast()];
+                    to_packed.function().launch(theirs, &part.grid(), &args)
                 });
                 // The first kernel has been queued, whatever became of the second.
                 joint.order(theirs, stream.cu_stream()).and(packed)

@@ -6,6 +6,7 @@ use half::{bf16, f16};
 use super::array::Spanned;
 use super::canvas::{Recipe, Room, point_words};
 use crate::error::{Result, error};
+use crate::shared::part::{CORES, share_out};
 use crate::viewer::readings::is_doubles;
 use crate::{ArrayDesc, Element};
 
@@ -13,7 +14,7 @@ use crate::{ArrayDesc, Element};
 pub(super) struct HostFrame {
     /// Its image or points.
     pub words: Vec<u32>,
-    /// The array's own numbers with no gaps, if the probe needs them.
+    /// The numbers that the recipe keeps, with no gaps.
     pub numbers: Option<Vec<u8>>,
 }
 
@@ -87,35 +88,64 @@ fn double_mapper([low, high]: [f64; 2]) -> impl Fn(f64) -> f32 + Copy {
 ///
 /// # Safety
 /// Each element of the array and of the mask can be read.
-pub(super) unsafe fn gather(
-    array: &Spanned,
-    mask: Option<&Spanned>,
-    recipe: &Recipe,
-    keeps_numbers: bool,
-) -> Result<HostFrame> {
+pub(super) unsafe fn gather(array: &Spanned, mask: Option<&Spanned>, recipe: &Recipe) -> Result<HostFrame> {
+    let desc = &array.desc;
+    let mut words = zeroed(desc.height as usize * desc.width as usize * words_in_one(desc, recipe))?;
+    // SAFETY: promised by the caller. A band and the part to keep lie within the array.
+    unsafe {
+        in_bands(array, &mut words, |band, words| convert(band, recipe, words));
+        if let Some(mask) = mask {
+            apply_mask(Row::all_of(mask), desc, recipe, &mut words);
+        }
+        let Some(part) = recipe.part_to_keep() else { return Ok(HostFrame { words, numbers: None }) };
+        let mut numbers = zeroed(part.height as usize * part.width as usize * part.pixel_bytes())?;
+        in_bands(&Spanned { desc: part, ..*array }, &mut numbers, |band, numbers| match part.element.bytes() {
+            1 => pack::<u8>(band, numbers),
+            2 => pack::<u16>(band, numbers),
+            4 => pack::<u32>(band, numbers),
+            _ => pack::<u64>(band, numbers),
+        });
+        Ok(HostFrame { words, numbers: Some(numbers) })
+    }
+}
+
+/// Calls `work` with bands of an array's rows and their shares of `to`. A large array takes several threads.
+fn in_bands<T: Send>(array: &Spanned, to: &mut [T], work: impl Fn(&Spanned, &mut [T]) + Sync) {
+    const BYTES_FOR_A_THREAD: usize = 1 << 20;
+    const MOST_THREADS: usize = 8;
+    let ArrayDesc { height, offset, strides, .. } = array.desc;
+    let threads = (size_of_val(to) / BYTES_FOR_A_THREAD).clamp(1, MOST_THREADS.min(*CORES));
+    let row_len = to.len() / height as usize;
+    let rows_in_band = (height as usize).div_ceil(threads);
+    let bands = (0..).step_by(rows_in_band).zip(to.chunks_mut((rows_in_band * row_len).max(1)));
+    share_out(bands, threads.min(height as usize), |(top, to): (isize, _)| {
+        let offset = offset.wrapping_add_signed(top * strides[0]);
+        let desc = ArrayDesc { height: (to.len() / row_len) as u32, offset, ..array.desc };
+        work(&Spanned { desc, ..*array }, to);
+    });
+}
+
+/// # Safety
+/// Each element of the array can be read.
+unsafe fn convert(array: &Spanned, recipe: &Recipe, words: &mut [u32]) {
     let range = recipe.colouring.map_or([0.0, 1.0], |colouring| colouring.range);
     let unit = float_mapper(range);
     macro_rules! widened {
         ($widen:expr) => {
-            gather_as(array, recipe, keeps_numbers, $widen, |value| unit($widen(value)))
+            convert_as(array, recipe, words, $widen, |value| unit($widen(value)))
         };
     }
     // SAFETY: promised by the caller, and each type is the element's.
-    let mut frame = unsafe {
+    unsafe {
         match array.desc.element {
             Element::U8 | Element::Bool => widened!(<f32 as From<u8>>::from),
             Element::U16 => widened!(<f32 as From<u16>>::from),
             Element::F16 => widened!(|bits| f16::from_bits(bits).to_f32()),
             Element::Bf16 => widened!(|bits| bf16::from_bits(bits).to_f32()),
             Element::F32 => widened!(std::convert::identity::<f32>),
-            Element::F64 => gather_as(array, recipe, keeps_numbers, |value: f64| value as f32, double_mapper(range)),
+            Element::F64 => convert_as(array, recipe, words, |value: f64| value as f32, double_mapper(range)),
         }
-    }?;
-    if let Some(mask) = mask {
-        // SAFETY: promised by the caller.
-        apply_mask(unsafe { Row::all_of(mask) }, &array.desc, recipe, &mut frame.words);
     }
-    Ok(frame)
 }
 
 /// The words of one texel or point.
@@ -135,16 +165,15 @@ fn point_channels(channels: usize) -> [usize; 4] {
 ///
 /// # Safety
 /// Each element of the array is a `T` that can be read.
-unsafe fn gather_as<T: Pod>(
+unsafe fn convert_as<T: Pod>(
     array: &Spanned,
     recipe: &Recipe,
-    keeps_numbers: bool,
+    words: &mut [u32],
     widen: impl Fn(T) -> f32,
     unit: impl Fn(T) -> f32,
-) -> Result<HostFrame> {
+) {
     let desc = &array.desc;
     let row_words = desc.width as usize * words_in_one(desc, recipe);
-    let mut words = zeroed(desc.height as usize * row_words)?;
     let alpha_scale = 1.0 / desc.element.natural_top();
     let colour = |pixel: &[T]| {
         let is_nan = pixel.iter().fold(false, |any, &value| any | widen(value).is_nan());
@@ -161,8 +190,8 @@ unsafe fn gather_as<T: Pod>(
     let number_words = size_of::<T>().div_ceil(4);
     let are_bytes = desc.element == Element::U8 && recipe.colouring.is_some_and(|colouring| colouring.is_lossless());
     // SAFETY: promised by the caller.
-    let rows = || unsafe { Row::<T>::all_of(array) };
-    for (row, to) in rows().zip(words.chunks_mut(row_words.max(1))) {
+    let rows = unsafe { Row::<T>::all_of(array) };
+    for (row, to) in rows.zip(words.chunks_mut(row_words.max(1))) {
         match (recipe.room, row.channels, row.packed()) {
             (Room::Points { .. }, channels, _) => {
                 for (x, point) in to.chunks_exact_mut(4 * number_words).enumerate() {
@@ -189,26 +218,27 @@ unsafe fn gather_as<T: Pod>(
             _ => (0..).zip(to).for_each(|(x, word)| *word = colour(&[0, 1, 2, 3].map(|c| row.at(x, c)))),
         }
     }
-    let numbers = keeps_numbers.then(|| pack(rows(), desc)).transpose()?;
-    Ok(HostFrame { words, numbers })
 }
 
 /// Copies an array's numbers with no gaps, as `to_packed` in the kernels does.
-fn pack<T: Pod>(rows: impl Iterator<Item = Row<T>>, array: &ArrayDesc) -> Result<Vec<u8>> {
-    let row_bytes = array.width as usize * array.pixel_bytes();
-    let mut numbers = zeroed(array.height as usize * row_bytes)?;
-    for (row, to) in rows.zip(numbers.chunks_exact_mut(row_bytes)) {
+///
+/// # Safety
+/// Each element of the array has the size of a `T`, and can be read.
+unsafe fn pack<T: Pod>(array: &Spanned, numbers: &mut [u8]) {
+    let pixel_bytes = array.desc.pixel_bytes();
+    // SAFETY: promised by the caller.
+    let rows = unsafe { Row::<T>::all_of(array) };
+    for (row, to) in rows.zip(numbers.chunks_exact_mut(array.desc.width as usize * pixel_bytes)) {
         if let Some(values) = row.packed() {
             to.copy_from_slice(bytemuck::cast_slice(values));
             continue;
         }
-        for (x, pixel) in to.chunks_exact_mut(array.pixel_bytes()).enumerate() {
+        for (x, pixel) in to.chunks_exact_mut(pixel_bytes).enumerate() {
             for (channel, number) in pixel.chunks_exact_mut(size_of::<T>()).enumerate() {
                 number.copy_from_slice(bytemuck::bytes_of(&row.at(x, channel)));
             }
         }
     }
-    Ok(numbers)
 }
 
 fn apply_mask(mask: impl Iterator<Item = Row<u8>>, array: &ArrayDesc, recipe: &Recipe, words: &mut [u32]) {

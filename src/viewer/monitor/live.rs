@@ -36,8 +36,8 @@ pub(super) struct Inbox {
     pub error: Mutex<Option<Error>>,
     pub has_window: AtomicBool,
     pub was_closed: AtomicBool,
-    /// Whether the cursor is in the window.
-    pub is_hovered: AtomicBool,
+    /// The texel under the cursor.
+    pub probed: Mutex<Option<[i32; 2]>>,
 }
 
 pub(super) struct Live {
@@ -48,6 +48,8 @@ pub(super) struct Live {
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
     owed: u8,
     drawn_at: Instant,
+    /// When an exchange last gave a new frame.
+    advanced_at: Instant,
 }
 
 impl Live {
@@ -77,7 +79,15 @@ impl Live {
             }
             Ok(Output::Nowhere)
         })?;
-        let live = Self { source: None, viewer, inbox, camera_is_set: false, owed: 0, drawn_at: Instant::now() };
+        let live = Self {
+            source: None,
+            viewer,
+            inbox,
+            camera_is_set: false,
+            owed: 0,
+            drawn_at: Instant::now(),
+            advanced_at: Instant::now(),
+        };
         live.inbox.has_window.store(live.has_window(), Ordering::Relaxed);
         Ok(live)
     }
@@ -130,7 +140,8 @@ impl Live {
         match recipe.room {
             Room::Image(..) => self.fill(recipe, None, |gpu, store| match store {
                 Store::Image(image, numbers) => {
-                    let packing = numbers.as_mut().filter(|_| recipe.keeps_numbers).map(|numbers| (&desc, numbers));
+                    let part = recipe.part_to_keep();
+                    let packing = part.as_ref().zip(numbers.as_mut());
                     gpu.convert_and_pack(&buffer.words, &as_stored(&desc), image, &recipe.mapping, packing).map(drop)
                 }
                 Store::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
@@ -181,7 +192,10 @@ impl Live {
         if let Some(Source::Feed(consumer)) = &mut self.source {
             let before = consumer.number();
             consumer.latest(self.viewer.gpu())?;
-            self.owed = self.owed.max((consumer.number() != before).into());
+            if consumer.number() != before {
+                self.owed = self.owed.max(1);
+                self.advanced_at = Instant::now();
+            }
         }
         if let Some(source) = self.source.as_ref().filter(|_| !self.camera_is_set)
             && let Some(framing) = Framing::around(&source.sample_points(self.viewer.gpu())?)
@@ -207,8 +221,8 @@ impl Live {
         if tick.advance {
             self.advance()?;
         }
+        let is_moving = self.advanced_at.elapsed() < REFRESH;
         self.owed = if tick.events.is_empty() { self.owed } else { 3 };
-        self.inbox.is_hovered.store(self.viewer.controls.cursor.is_some(), Ordering::Relaxed);
         if let Some(source) = &self.source
             && let Some((subject, style)) = source.subject()
             && (self.owed > 0 || self.drawn_at.elapsed() > REFRESH)
@@ -216,7 +230,8 @@ impl Live {
             (self.owed, self.drawn_at) = (self.owed.saturating_sub(1), Instant::now());
             self.viewer.controls.aim_at(&subject);
             let texel = self.viewer.controls.probed_texel();
-            let probe = source.probe(self.viewer.gpu(), texel)?;
+            *self.inbox.probed.lock() = texel;
+            let probe = source.probe(self.viewer.gpu(), texel, is_moving)?;
             self.viewer.show_subject(&subject, &style, probe)?;
         }
         Ok(true)

@@ -21,7 +21,7 @@ pub use array::{Layout, Place, RawArray, View};
 pub use shared::SharedArray;
 
 use self::array::Spanned;
-use self::canvas::{Recipe, Room};
+use self::canvas::{Kept, Recipe, Room};
 use self::feed::Feed;
 use self::held::Held;
 use self::live::{Delivery, Live};
@@ -239,8 +239,10 @@ impl Monitor {
             remote.call(move |live| live.check_room(recipe.room))?;
             self.host_room = Some(recipe.room);
         }
+        // The numbers stay on the host, so the canvas needs no room for them.
+        let recipe = Recipe { room: recipe.room, ..self.for_probe(recipe) };
         // SAFETY: promised by the caller.
-        let frame = unsafe { host::gather(array, mask, &recipe, self.for_probe(recipe).keeps_numbers) }?;
+        let frame = unsafe { host::gather(array, mask, &recipe) }?;
         self.feed = None;
         drop(remote.inbox.delivery.lock().replace(Delivery::Host(recipe, frame)));
         Ok(())
@@ -301,11 +303,16 @@ impl Monitor {
         published
     }
 
-    /// Has a frame keep its array's numbers for the probe, unless a fast loop is running with no cursor to want them.
+    /// Has a frame keep its array's numbers for the probe. In a loop that is faster than the display, it keeps only
+    /// those under the cursor.
     fn for_probe(&self, recipe: Recipe) -> Recipe {
         let Some(remote) = self.remote.as_ref().filter(|_| self.has_window()) else { return recipe };
-        let is_slow = self.shown_at.is_none_or(|shown_at| shown_at.elapsed() >= PACE);
-        recipe.with_numbers(is_slow || remote.inbox.is_hovered.load(Ordering::Relaxed))
+        let now = Instant::now();
+        if self.shown_at.is_none_or(|shown_at| now - shown_at >= PACE) {
+            return recipe.keeping(Kept::All);
+        }
+        let probed = *remote.inbox.probed.lock();
+        recipe.keeping(probed.map_or(Kept::Nothing, |at| Kept::Texel { at, copied_at: now, is_own: true }))
     }
 
     fn end_frame(&mut self) -> Result<()> {

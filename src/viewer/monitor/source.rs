@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::canvas::{Canvas, Recipe, Store};
+use super::canvas::{Canvas, Kept, Recipe, Store};
 use super::shared::Loanable;
 use crate::ArrayDesc;
 use crate::error::Result;
@@ -40,19 +40,24 @@ impl Source {
         (!buffer.is_lent()).then_some((subject, *style))
     }
 
-    /// What the viewer needs to tell a texel's numbers, if the frame is an array that is shown as colours.
-    pub fn probe(&self, gpu: &mut Bridge, texel: Option<[i32; 2]>) -> Result<Option<ArrayProbe>> {
+    /// What the viewer needs to tell a texel's numbers, if the frame is an array that is shown as colours. While frames
+    /// keep coming, those of a moment earlier will do.
+    pub fn probe(&self, gpu: &mut Bridge, texel: Option<[i32; 2]>, is_moving: bool) -> Result<Option<ArrayProbe>> {
         let Some(canvas) = self.canvas() else { return Ok(None) };
-        let Recipe { colouring: Some(colouring), keeps_numbers, .. } = *canvas.recipe.lock() else { return Ok(None) };
-        let exact = match (texel, self, &canvas.store) {
-            (Some(at), Self::Own(_, Some(numbers)), _) => {
-                Some(colouring.exact(at, &numbers[colouring.packed_range(at)]))
-            }
-            (Some(at), _, Store::Image(_, Some(numbers))) if keeps_numbers => {
-                Some(colouring.exact(at, &gpu.read_range(numbers, colouring.packed_range(at))?))
+        let Recipe { colouring: Some(colouring), kept, .. } = *canvas.recipe.lock() else { return Ok(None) };
+        let place = texel.and_then(|texel| match kept {
+            Kept::All => Some(colouring.packed_range(texel)),
+            Kept::Texel { at, is_own, .. } if at == texel && (is_own || is_moving) => {
+                Some(colouring.packed_range([0, 0]))
             }
             _ => None,
+        });
+        let numbers = match (place, self, &canvas.store) {
+            (Some(place), Self::Own(_, Some(numbers)), _) => Some(numbers[place].to_vec()),
+            (Some(place), _, Store::Image(_, Some(numbers))) => Some(gpu.read_range(numbers, place)?),
+            _ => None,
         };
+        let exact = texel.zip(numbers).map(|(at, numbers)| colouring.exact(at, &numbers));
         Ok(Some(ArrayProbe { colouring, exact }))
     }
 
