@@ -245,6 +245,34 @@ fn a_panic_leaves_the_last_frame_saved() {
     assert_eq!(image::open(path).unwrap().into_rgb8().into_raw(), [1, 2, 3]);
 }
 
+/// The test runs itself again as the process that is ended.
+#[test]
+#[cfg(unix)]
+fn sigterm_leaves_the_last_frame_saved() {
+    use std::os::unix::process::ExitStatusExt;
+
+    use rustix::process::{Signal, getpid, kill_process};
+
+    if let Some(path) = std::env::var_os("CUGLASS_TEST_ENDED") {
+        let (_validation, viewer) = open(path.as_ref(), (1, 1), 100_000);
+        let mut viewer = viewer.unwrap();
+        let image = filled(&mut viewer, ImageDesc::rgba8(1, 1), &[1u8, 2, 3, 255]);
+        while let Some(tick) = viewer.next_frame().unwrap() {
+            viewer.show(&image).unwrap();
+            if tick.index == 3 {
+                kill_process(getpid(), Signal::TERM).unwrap();
+            }
+        }
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.png");
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    let ended = again.arg("sigterm_leaves").env("CUGLASS_TEST_ENDED", &path).output().unwrap();
+    assert_eq!(ended.status.signal(), Some(Signal::TERM.as_raw()));
+    assert_eq!(image::open(path).unwrap().into_rgb8().into_raw(), [1, 2, 3]);
+}
+
 #[test]
 fn turns_that_show_nothing_do_not_use_up_the_frames() {
     let folder = tempfile::tempdir().unwrap();
