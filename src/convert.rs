@@ -109,6 +109,11 @@ impl ArrayDesc {
         self.channels as usize * self.element.bytes()
     }
 
+    /// The size in bytes of a copy of its numbers, with no gaps.
+    pub(crate) fn packed_bytes(&self) -> usize {
+        self.height as usize * self.width as usize * self.pixel_bytes()
+    }
+
     /// The least and the greatest index of an element. The array must not be empty.
     pub(crate) fn reach(&self) -> (i128, i128) {
         let axes = [self.height, self.width, self.channels].into_iter().zip(self.strides);

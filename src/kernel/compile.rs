@@ -55,7 +55,7 @@ impl Source {
                 .map_err(|_| error!(Compile, "{name} or its options hold a NUL byte"; "pass CUDA C++ as text"))
         };
         let file = |name: &str, text: &str| Result::<_>::Ok(File { name: c_string(name)?, text: c_string(text)? });
-        let (text, included) = includes::gather(name, includes::decode(self.text.as_bytes()), &self.options);
+        let (text, included) = includes::gather(name, includes::decode(self.text.as_bytes()).into(), &self.options);
         let source = file(name, &text)?;
         let mut headers = vec![file("cuglass.cuh", HEADER)?];
         for (name, text) in &included {

@@ -4,6 +4,7 @@
 //! only under the very name that an `#include` spells. So where some header needs decoding, all that the source
 //! reaches are given in memory under their full paths, and each `#include` is rewritten to spell that path.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
@@ -11,9 +12,12 @@ use super::code::MAX_CODE_BYTES;
 
 /// Decodes a file by its byte order mark, or else as UTF-8, and ends each line with a line feed. NVRTC does not end
 /// a line at a carriage return alone, so the first comment would swallow such a file.
-pub(super) fn decode(bytes: &[u8]) -> String {
+pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    if !text.contains('\r') {
+        return text;
+    }
+    text.replace("\r\n", "\n").replace('\r', "\n").into()
 }
 
 fn needs_decoding(bytes: &[u8]) -> bool {

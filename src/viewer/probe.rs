@@ -40,12 +40,7 @@ impl Colouring {
             && self.range == [0.0, self.array.element.natural_top().into()]
     }
 
-    /// The size of a copy of the array's numbers, with no gaps.
-    pub fn packed_bytes(&self) -> usize {
-        self.array.height as usize * self.array.width as usize * self.array.pixel_bytes()
-    }
-
-    /// Where a texel's numbers lie in such a copy.
+    /// Where a texel's numbers lie in a copy of the array's that has no gaps.
     pub fn packed_range(&self, [x, y]: [i32; 2]) -> std::ops::Range<usize> {
         let start = (y as usize * self.array.width as usize + x as usize) * self.array.pixel_bytes();
         start..start + self.array.pixel_bytes()

@@ -69,8 +69,8 @@ fn describe(device: &wgpu::Device, desc: &ImageDesc, usage: TextureUsages) -> Re
         _ => (TextureDimension::D2, limits.max_texture_dimension_2d, limits.max_texture_array_layers),
     };
     ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
-        "an image of {width} × {height} × {depth} is past the wgpu device's limits"; 
-"stay within {side} × {side} × {layers}; where Adapter::limits allows more, ask for that when you make the device");
+        "an image of {width} × {height} × {depth} is past the wgpu device's limits";
+        "stay within {side} × {side} × {layers}; where Adapter::limits allows more, ask for that when you make the device");
     ensure!((width | height).is_multiple_of(format.block_side()), InvalidSize,
         "wgpu has no {format:?} texture of {width} × {height}"; "make both multiples of 4");
     Ok(wgpu::TextureDescriptor {
@@ -151,8 +151,8 @@ impl Bridge {
     pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
         self.check_inner()?;
         let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
-        ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit"; 
-"split it into buffers of at most {most} bytes, or use `buffer_from`, whose buffer wgpu does not see");
+        ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit";
+            "split it into buffers of at most {most} bytes, or use `buffer_from`, whose buffer wgpu does not see");
         let extra = usage
             & (BufferUsages::MAP_READ | BufferUsages::MAP_WRITE | BufferUsages::BLAS_INPUT | BufferUsages::TLAS_INPUT);
         ensure!(extra.is_empty(), UnsupportedFormat, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");

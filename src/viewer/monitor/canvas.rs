@@ -91,7 +91,7 @@ impl Recipe {
             Kept::Texel { at: [x, y], .. } if x as u32 >= desc.width || y as u32 >= desc.height => Kept::Nothing,
             kept => kept,
         };
-        Self { room: Room::Image(desc, colouring.packed_bytes()), kept, ..self }
+        Self { room: Room::Image(desc, colouring.array.packed_bytes()), kept, ..self }
     }
 
     /// The part of the array whose numbers are to be copied.

@@ -98,7 +98,7 @@ pub(super) unsafe fn gather(array: &Spanned, mask: Option<&Spanned>, recipe: &Re
             apply_mask(Row::all_of(mask), desc, recipe, &mut words);
         }
         let Some(part) = recipe.part_to_keep() else { return Ok(HostFrame { words, numbers: None }) };
-        let mut numbers = zeroed(part.height as usize * part.width as usize * part.pixel_bytes())?;
+        let mut numbers = zeroed(part.packed_bytes())?;
         in_bands(&Spanned { desc: part, ..*array }, &mut numbers, |band, numbers| match part.element.bytes() {
             1 => pack::<u8>(band, numbers),
             2 => pack::<u16>(band, numbers),

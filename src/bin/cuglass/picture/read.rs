@@ -71,6 +71,11 @@ pub fn unpremultiply([red, green, blue, alpha]: [f32; 4]) -> [f32; 4] {
     [red / divisor, green / divisor, blue / divisor, alpha]
 }
 
+/// Rounds colours from 0 to 1 into bytes.
+pub fn to_bytes(rgba: [f32; 4]) -> [u8; 4] {
+    rgba.map(|value| (value * 255.0 + 0.5) as u8)
+}
+
 /// The byte in a TGA file's extension area that says what its fourth channel holds.
 fn tga_attributes_type(mut file: File) -> io::Result<Option<u8>> {
     const OFFSET_IN_EXTENSION: u64 = 494;
@@ -96,8 +101,7 @@ fn with_tga_alpha(pixels: DynamicImage, path: &Path) -> DynamicImage {
     match File::open(path).and_then(tga_attributes_type) {
         Ok(Some(NO_ALPHA | IGNORED)) => pixels.pixels_mut().for_each(|pixel| pixel[3] = u8::MAX),
         Ok(Some(PREMULTIPLIED)) => pixels.pixels_mut().for_each(|pixel| {
-            pixel.0 =
-                unpremultiply(pixel.0.map(|byte| f32::from(byte) / 255.0)).map(|value| (value * 255.0 + 0.5) as u8);
+            pixel.0 = to_bytes(unpremultiply(pixel.0.map(|byte| f32::from(byte) / 255.0)));
         }),
         _ => {}
     }

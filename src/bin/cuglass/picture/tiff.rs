@@ -10,7 +10,7 @@ use tiff::decoder::{Decoder, DecodingResult, Limits, ifd::Value};
 use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation, SampleFormat, Tag};
 use tiff::{ColorType, TiffError};
 
-use super::read::{Decoded, Depth, MAX_BYTES, Problem, check_size, unpremultiply};
+use super::read::{Decoded, Depth, MAX_BYTES, Problem, check_size, to_bytes, unpremultiply};
 
 const YCBCR_COEFFICIENTS: Tag = Tag::Unknown(529);
 const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);
@@ -195,7 +195,7 @@ pub fn decode(file: impl Read + Seek) -> Result<Decoded, Problem> {
     let pixels: DynamicImage = if depth == Depth::Bytes {
         let mut pixels = RgbaImage::new(width, height);
         for_each_pixel(&mut decoder, |x, y, samples| {
-            pixels[(x, y)] = Rgba(to_rgba(samples).map(|value| (value * 255.0 + 0.5) as u8));
+            pixels[(x, y)] = Rgba(to_bytes(to_rgba(samples)));
         })?;
         pixels.into()
     } else {
