@@ -13,6 +13,15 @@ for name in ["DISPLAY", "WAYLAND_DISPLAY"]:
     os.environ.pop(name, None)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+# Under nohup or in a shell's background, a program inherits SIGHUP or SIGINT as ignored.
+PREAMBLE = """\
+import signal
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+import cuglass, numpy as np
+red = np.tile(np.uint8([255, 0, 0]), (32, 48, 1))
+"""
+
 
 def need(name):
     """A library that has a GPU. With CUGLASS_NVIDIA set, its absence is a failure."""
@@ -98,9 +107,8 @@ def start(tmp_path):
     started = []
 
     def start(program, **environment):
-        preamble = "import cuglass, numpy as np\nred = np.tile(np.uint8([255, 0, 0]), (32, 48, 1))\n"
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-        command = [sys.executable, "-u", "-c", preamble + textwrap.dedent(program)]
+        command = [sys.executable, "-u", "-c", PREAMBLE + textwrap.dedent(program)]
         started.append(subprocess.Popen(command, cwd=tmp_path, env=os.environ | environment, **pipes))
         return started[-1]
 
