@@ -112,8 +112,11 @@ impl Monitor {
 
     /// Whether it is still open: neither `close` nor the user has closed it, and it wants more frames.
     pub fn is_open(&self) -> bool {
+        if !self.wants_frames() {
+            return false;
+        }
         let is_unattended = self.options.window && self.options.frames.is_none() && !self.has_window();
-        if self.wants_frames() && is_unattended && self.frames >= UNATTENDED_FRAMES {
+        if is_unattended && self.frames >= UNATTENDED_FRAMES {
             self.unattended_warning.call_once(|| {
                 log::warn!(
                     "there is no window to close, so the viewer counts as closed after {UNATTENDED_FRAMES} frames: \
@@ -122,7 +125,7 @@ impl Monitor {
             });
             return false;
         }
-        self.wants_frames()
+        true
     }
 
     fn wants_frames(&self) -> bool {
