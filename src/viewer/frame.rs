@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::overlay::{Labels, number};
-use super::probe::{ArrayProbe, Probe};
+use super::probe::{ArrayProbe, Numbers, Probe};
 use super::scene::Subject;
 use super::termination::Ending;
 use super::{Camera, Event, Output, Style, Viewer, window};
@@ -128,7 +128,7 @@ impl Viewer {
         unsafe {
             self.readings = self.scene.readings(slot);
             self.in_flight[slot] =
-                self.scene.draw(&mut self.gpu, slot, &self.screen, subject, style, &self.controls)?;
+                self.scene.draw(&mut self.gpu, slot, &self.screen, subject, style, array, &self.controls)?;
             // A window's labels may lag by two frames. A file's may not.
             if is_kept {
                 self.gpu.queue.wait(self.in_flight[slot], "a frame")?;
@@ -178,7 +178,8 @@ impl Viewer {
         };
         let shown = self.readings.probe.map(|(at, values)| Probe { at, values, channels, is_exact: true });
         match array {
-            Some(array) => array.exact.or(shown.map(|shown| array.colouring.undo(shown))),
+            Some(ArrayProbe { numbers: Some(Numbers::OnHost(exact)), .. }) => Some(exact),
+            Some(array) => self.readings.numbers.or(shown.map(|shown| array.colouring.undo(shown))),
             None => shown,
         }
     }

@@ -40,7 +40,7 @@ pub use {raw_window_handle, winit};
 use self::controls::Controls;
 use self::overlay::Overlay;
 use self::present::Presenter;
-use self::probe::Probe;
+use self::probe::{MOST_TEXEL_BYTES, Probe};
 use self::readings::Readings;
 use self::scene::Scene;
 use self::sequence::Sequence;
@@ -200,7 +200,7 @@ impl Viewer {
         let overlay = unsafe { Overlay::new(&mut gpu, &screen, scene.sampler.raw) }?;
         Ok(Self {
             ending: matches!(output, Output::Still(_)).then(Ending::watch),
-            probed_numbers: gpu.buffer(4 * size_of::<f64>())?,
+            probed_numbers: gpu.buffer(MOST_TEXEL_BYTES)?,
             probe: None,
             output,
             scene,

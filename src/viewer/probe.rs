@@ -2,6 +2,7 @@
 //!
 //! Its image holds bytes that the range has been applied to, so the array's own numbers are read from a copy.
 
+use ash::vk;
 use half::{bf16, f16};
 
 use super::Style;
@@ -85,11 +86,25 @@ impl Colouring {
     }
 }
 
-/// An array that is shown as colours, with the numbers under the cursor if a copy of them was at hand.
+/// The most bytes that one texel of an array has: four doubles.
+pub(super) const MOST_TEXEL_BYTES: usize = 4 * size_of::<f64>();
+
+/// Where a copy of the numbers under the cursor is.
+#[derive(Clone, Copy)]
+pub(super) enum Numbers {
+    OnHost(Probe),
+    /// They come back with the frame, so that the host does not wait for them.
+    InBuffer {
+        buffer: vk::Buffer,
+        offset: u64,
+    },
+}
+
+/// An array that is shown as colours, with the numbers under the cursor if there is a copy of them.
 #[derive(Clone, Copy)]
 pub(super) struct ArrayProbe {
     pub colouring: Colouring,
-    pub exact: Option<Probe>,
+    pub numbers: Option<Numbers>,
 }
 
 #[cfg(test)]

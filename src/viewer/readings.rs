@@ -8,6 +8,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::camera::{Camera, Framing};
+use super::probe::Probe;
 use crate::convert::decode_range;
 use crate::{ArrayDesc, Element, Format};
 
@@ -57,6 +58,8 @@ pub(super) struct Readings {
     pub range: Option<[f64; 2]>,
     /// A texel's position and its channels.
     pub probe: Option<([i32; 2], [f64; 4])>,
+    /// The array's own numbers at that texel, if the frame had a copy of them in a buffer.
+    pub numbers: Option<Probe>,
 }
 
 impl Found {
@@ -83,7 +86,8 @@ impl Found {
     pub fn read(&self, probed: Option<[i32; 2]>, of_doubles: bool) -> Readings {
         let (range, probe) = (decode_range(&self.keys), self.probe.map(f64::from));
         if !of_doubles {
-            return Readings { range: range.map(|ends| ends.map(f64::from)), probe: probed.zip(Some(probe)) };
+            let range = range.map(|ends| ends.map(f64::from));
+            return Readings { range, probe: probed.zip(Some(probe)), numbers: None };
         }
         // An end is known to 24 bits of its distance, and to 20 bits of itself.
         let end = |distance: f32, upper: f32| {
@@ -95,7 +99,7 @@ impl Found {
             .zip(decode_range(&self.upper_keys))
             .map(|(distances, uppers)| [0, 1].map(|at| end(distances[at], uppers[at])));
         let bits = probe.iter().rev().fold(0, |bits, word| bits << 16 | (word * 65535.0).round() as u64);
-        Readings { range, probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])) }
+        Readings { range, probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])), numbers: None }
     }
 }
 
@@ -111,7 +115,7 @@ mod tests {
             found.keys = [!key(0), key(distance.to_bits())];
             found.upper_keys = [!key((low.to_bits() >> 32) as u32), key((high.to_bits() >> 32) as u32)];
             found.probe = bytemuck::cast::<f64, [u16; 4]>(high).map(|word| f32::from(word) / 65535.0);
-            let Readings { range, probe } = found.read(Some([1, 2]), true);
+            let Readings { range, probe, .. } = found.read(Some([1, 2]), true);
             let ends = range.unwrap();
             assert!(ends[0] == low && (ends[1] - high).abs() <= high.abs().min(high - low) * 1e-6, "{ends:?}");
             assert_eq!(probe, Some(([1, 2], [high, 0.0, 0.0, 1.0])));

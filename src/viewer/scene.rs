@@ -8,6 +8,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::controls::Controls;
 use super::pipeline::{Binding, Pipeline, spirv};
+use super::probe::{ArrayProbe, Colouring, MOST_TEXEL_BYTES, Numbers};
 use super::readings::{DOUBLES, Found, Readings};
 use super::{Lens, Style};
 use crate::colormap::palettes;
@@ -75,14 +76,26 @@ struct Constants {
     has_doubles: u32,
 }
 
+/// What a frame sends back to the host, and how to read it.
+struct Readback {
+    /// A [`Found`], followed by the numbers of the probed texel.
+    memory: Retiring<Mapped>,
+    probed: Option<[i32; 2]>,
+    of_doubles: bool,
+    /// The array that those numbers are from, if the frame copied any.
+    numbers_of: Option<Colouring>,
+}
+
+const READBACK_BYTES: usize = size_of::<Found>() + MOST_TEXEL_BYTES;
+
 pub(super) struct Scene {
     /// By the shader's name, each made when first needed.
     pipelines: HashMap<&'static str, Retiring<Pipeline>>,
     pub sampler: Retiring<Owned<vk::Sampler>>,
     palettes: Buffer<u32>,
     found: Buffer<Found>,
-    /// For each frame in flight: a copy of that, the texel that was asked for, and whether it was of doubles.
-    copies: [(Retiring<Mapped>, Option<[i32; 2]>, bool); 2],
+    /// One for each frame in flight.
+    readbacks: [Readback; 2],
     light: Option<Buffer<[u32; 3]>>,
 }
 
@@ -105,19 +118,21 @@ impl Scene {
         let sampler = unsafe {
             Owned::new(&gpu.queue.gpu, gpu.host().device.create_sampler(&info, None).call("vkCreateSampler")?)
         };
-        let copy = || -> Result<_> {
-            let mapped = Mapped::new(&gpu.queue.gpu, size_of::<Found>(), None)?;
+        let readback = || -> Result<_> {
+            let mapped = Mapped::new(&gpu.queue.gpu, READBACK_BYTES, None)?;
             // SAFETY: the buffer is new.
-            unsafe { mapped.bytes(0, size_of::<Found>()) }.fill(0);
-            Ok((Retiring::new(&gpu.queue, mapped), None, false))
+            unsafe { mapped.bytes(0, READBACK_BYTES) }.fill(0);
+            let memory = Retiring::new(&gpu.queue, mapped);
+            Ok(Readback { memory, probed: None, of_doubles: false, numbers_of: None })
         };
-        let (sampler, copies) = (Retiring::new(&gpu.queue, sampler), [copy()?, copy()?]);
+        let sampler = Retiring::new(&gpu.queue, sampler);
+        let readbacks = [readback()?, readback()?];
         Ok(Self {
             pipelines: HashMap::new(),
             sampler,
             palettes: gpu.buffer_from(&palettes())?,
             found: gpu.buffer(1)?,
-            copies,
+            readbacks,
             light: None,
         })
     }
@@ -125,15 +140,18 @@ impl Scene {
     /// # Safety
     /// The GPU has finished the last frame in this slot.
     pub unsafe fn readings(&self, slot: usize) -> Readings {
-        let (copy, probed, of_doubles) = &self.copies[slot];
-        // SAFETY: promised by the caller.
-        bytemuck::pod_read_unaligned::<Found>(unsafe { copy.bytes(0, size_of::<Found>()) }).read(*probed, *of_doubles)
+        let Readback { memory, probed, of_doubles, numbers_of } = &self.readbacks[slot];
+        // SAFETY: the caller has waited for the frame, so the GPU is not writing the memory.
+        let (found, numbers) = unsafe { memory.bytes(0, READBACK_BYTES) }.split_at(size_of::<Found>());
+        let numbers = numbers_of.zip(*probed).map(|(colouring, at)| colouring.exact(at, numbers));
+        Readings { numbers, ..bytemuck::pod_read_unaligned::<Found>(found).read(*probed, *of_doubles) }
     }
 
     /// Submits the drawing of a subject over all of the screen, and returns the submission's number.
     ///
     /// # Safety
     /// The GPU has finished the last frame in this slot, and the subject has been checked.
+    #[expect(clippy::too_many_arguments)]
     pub unsafe fn draw(
         &mut self,
         gpu: &mut Bridge,
@@ -141,6 +159,7 @@ impl Scene {
         screen: &Image,
         subject: &Subject<'_>,
         style: &Style,
+        array: Option<ArrayProbe>,
         controls: &Controls,
     ) -> Result<u64> {
         let (width, height) = (screen.desc().width, screen.desc().height);
@@ -226,7 +245,17 @@ impl Scene {
                 .bind(slot, &bindings);
             }
         }
-        (self.copies[slot].1, self.copies[slot].2) = (probed, of_doubles);
+        let readback = &mut self.readbacks[slot];
+        readback.probed = probed;
+        readback.of_doubles = of_doubles;
+        readback.numbers_of = None;
+        let mut copies = vec![(self.found.raw(), vk::BufferCopy::default().size(size_of::<Found>() as u64))];
+        if let Some(ArrayProbe { colouring, numbers: Some(Numbers::InBuffer { buffer, offset }) }) = array {
+            let size = colouring.array.pixel_bytes() as u64;
+            copies.push((buffer, vk::BufferCopy { src_offset: offset, dst_offset: size_of::<Found>() as u64, size }));
+            readback.numbers_of = Some(colouring);
+        }
+        let on_host = readback.memory.raw();
         // SAFETY: the command buffer is recording, and every pipeline has just been bound.
         queue.submit_tracked(|commands| unsafe {
             barrier::record(&queue.gpu, commands, Step::BeforeCopy, &uses);
@@ -237,12 +266,9 @@ impl Scene {
                 self.pipelines[name].run(commands, constants, |device| device.cmd_dispatch(commands, x, y, z));
             }
             barrier::record(&queue.gpu, commands, Step::AfterCopy, &uses);
-            device.cmd_copy_buffer(
-                commands,
-                self.found.raw(),
-                self.copies[slot].0.raw(),
-                &[vk::BufferCopy::default().size(size_of::<Found>() as u64)],
-            );
+            for &(buffer, copy) in &copies {
+                device.cmd_copy_buffer(commands, buffer, on_host, &[copy]);
+            }
             barrier::to_host(&queue.gpu, commands);
             Ok(())
         })

@@ -3,7 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
-use super::probe::{ArrayProbe, Colouring};
+use super::probe::{ArrayProbe, Colouring, Numbers};
 use super::readings::{DOUBLES, as_stored, is_doubles};
 use super::scene::Subject;
 use super::{Viewer, reuse};
@@ -130,11 +130,8 @@ impl Viewer {
         let crop = probed.map(|(colouring, at)| colouring.crop(at));
         let packing = crop.as_ref().map(|crop| (crop, &mut self.probed_numbers));
         self.gpu.convert_and_pack(memory, &as_stored(array), &mut image, &mapping, packing)?;
-        let exact = match probed {
-            Some((colouring, at)) => Some(colouring.exact(at, &self.gpu.read_buffer(&self.probed_numbers)?)),
-            None => None,
-        };
-        let probe = colouring.map(|colouring| ArrayProbe { colouring, exact });
+        let numbers = probed.map(|_| Numbers::InBuffer { buffer: self.probed_numbers.raw(), offset: 0 });
+        let probe = colouring.map(|colouring| ArrayProbe { colouring, numbers });
         let shown = self.show_subject(&Subject::of_array(&image), &style, probe);
         self.converted = Some(image);
         shown

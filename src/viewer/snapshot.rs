@@ -62,7 +62,7 @@ impl Viewer {
         controls.aim_at(subject);
         self.gpu.queue.finish()?;
         // SAFETY: the GPU is idle, and is so again once the target has been read.
-        unsafe { self.scene.draw(&mut self.gpu, 0, &target, subject, style, &controls) }?;
+        unsafe { self.scene.draw(&mut self.gpu, 0, &target, subject, style, None, &controls) }?;
         Ok(Picture { size, texels: self.gpu.read_image(self.converted.insert(target))? })
     }
 }

@@ -83,7 +83,7 @@ gpu_tests! {
         mistakes(Route::Recorded);
     }
 
-    fn exhausted_memory() {
+    fn exhausted_memory_on_an_idle_gpu() {
         let (_validation, mut gpu) = rig::open(Some(Route::Lent), intercept::install);
         SHORTAGES.set(4);
         refused(gpu.image(ImageDesc::rgba8(64, 64)), OutOfMemory, "ask for less");

@@ -191,9 +191,14 @@ gpu_tests! {
             let mut viewer = Viewer::with_bridge(gpu, options).unwrap();
             let style = Style { range: ValueRange::Fixed(-1.0, 1.0), ..Default::default() };
             viewer.handle(Event::Cursor(Some([2.5, 1.5])));
-            viewer.show_array(&floats, &ArrayDesc::chw(Element::F32, 3, 2, 4), &style).unwrap();
+            // The probe lags by two frames.
+            for _ in 0..3 {
+                viewer.show_array(&floats, &ArrayDesc::chw(Element::F32, 3, 2, 4), &style).unwrap();
+            }
             assert_eq!(viewer.probe(), Some(([2, 1], [values[6], values[14], values[22], 1.0].map(f64::from))));
-            viewer.show_array(&halves, &ArrayDesc::hwc(Element::F16, 2, 4, 3), &style).unwrap();
+            for _ in 0..3 {
+                viewer.show_array(&halves, &ArrayDesc::hwc(Element::F16, 2, 4, 3), &style).unwrap();
+            }
             let rounded = [values[18], values[19], values[20], 1.0].map(|value| f16::from_f32(value).to_f64());
             assert_eq!(viewer.probe(), Some(([2, 1], rounded)));
         }

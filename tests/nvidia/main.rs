@@ -2,8 +2,8 @@
 //!
 //! Tests named `lavapipe` or `llvmpipe` stage from CUDA on the GPU to Mesa's software driver.
 //! Those in `long` want the GPU to themselves, for a minute or two.
-//! Every test is ignored by default. `scripts/test` runs them where there is a GPU, on one thread:
-//! they destroy devices of their own, which NVIDIA's driver cannot do beside recording on another.
+//! Every test is ignored by default. Where there is a GPU, `scripts/nvidia-lane` runs them in several processes, each
+//! on one thread: they destroy devices of their own, which NVIDIA's driver cannot do beside recording on another.
 
 /// Declares tests that are ignored without a GPU.
 macro_rules! gpu_tests {

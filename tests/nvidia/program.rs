@@ -98,11 +98,18 @@ gpu_tests! {
 
     #[cfg(unix)]
     fn ctrl_c_leaves_every_frame_so_far() {
-        use std::os::unix::process::ExitStatusExt;
+        use std::os::unix::process::{CommandExt, ExitStatusExt};
         let folder = tempfile::tempdir().unwrap();
         let mut program = command();
         program.current_dir(&folder).args("demo reaction --size 64x64 --frames 100000 --out %06d.png".split(' '));
-        let mut running = program.spawn().unwrap();
+        // A shell starts its background jobs with SIGINT ignored, and their children inherit that.
+        let heed_ctrl_c = || {
+            // SAFETY: the default action needs no handler.
+            unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between a fork and an exec.
+        let mut running = unsafe { program.pre_exec(heed_ctrl_c) }.spawn().unwrap();
         crate::support::display::eventually("frames are written", || folder.path().join("000020.png").exists());
         rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT).unwrap();
         assert_eq!(running.wait().unwrap().signal(), Some(2));

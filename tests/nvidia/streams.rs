@@ -155,7 +155,7 @@ gpu_tests! {
         assert!(!unrelated.is_busy());
     }
 
-    fn trim_frees_what_was_dropped_and_keeps_to_the_timeout() {
+    fn trim_frees_what_was_dropped_and_keeps_to_the_timeout_on_an_idle_gpu() {
         let validation = Validation::default();
         let options = Options { timeout: Duration::from_millis(300), ..rig::options(None) };
         let mut gpu = rig::attach(rig::host(&validation, false), options).unwrap();

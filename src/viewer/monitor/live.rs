@@ -231,7 +231,7 @@ impl Live {
             self.viewer.controls.aim_at(&subject);
             let texel = self.viewer.controls.probed_texel();
             *self.inbox.probed.lock() = texel;
-            let probe = source.probe(self.viewer.gpu(), texel, is_moving)?;
+            let probe = source.probe(texel, is_moving);
             self.viewer.show_subject(&subject, &style, probe)?;
         }
         Ok(true)

@@ -261,22 +261,24 @@ impl Monitor {
         stream: CUstream,
         owner: Option<Box<dyn Send>>,
     ) -> Result<()> {
+        // Opening the GPU would invalidate a capture, and a new feed would replace the last frame with none. So both
+        // check first. Any other error comes again when the frame is published.
+        // SAFETY: the caller keeps the stream alive.
+        let refuse_capture = || match unsafe { cuda::check_not_capturing(stream) } {
+            Err(error) if error.kind() == ErrorKind::RouteUnavailable => Err(error),
+            _ => Ok(()),
+        };
         if self.device().is_none() {
             thread::check_not_forked()?;
             cuda::devices()?;
-        }
-        // Opening the GPU waits for its work, which would invalidate a capture. Any other error comes again below.
-        // SAFETY: promised by the caller.
-        if let Err(error) = unsafe { cuda::check_not_capturing(stream) }
-            && error.kind() == ErrorKind::RouteUnavailable
-        {
-            return Err(error);
+            refuse_capture()?;
         }
         let remote = self.remote(Some(device))?;
         let recipe = self.for_probe(recipe);
         let feed = match self.feed.take_if(|feed| feed.room.holds(recipe.room)) {
             Some(feed) => feed,
             None => {
+                refuse_capture()?;
                 // A list of points that has grown is likely to grow again.
                 let room = match (self.feed.as_ref().map(|feed| feed.room), recipe.room) {
                     (Some(Room::Points { .. }), Room::Points { count, has_doubles }) => {

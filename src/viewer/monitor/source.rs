@@ -8,7 +8,7 @@ use crate::ArrayDesc;
 use crate::error::Result;
 use crate::frames::Consumer;
 use crate::viewer::Style;
-use crate::viewer::probe::ArrayProbe;
+use crate::viewer::probe::{ArrayProbe, Numbers};
 use crate::viewer::scene::Subject;
 use crate::vulkan::{Bridge, Buffer};
 
@@ -42,9 +42,9 @@ impl Source {
 
     /// What the viewer needs to tell a texel's numbers, if the frame is an array that is shown as colours. While frames
     /// keep coming, those of a moment earlier will do.
-    pub fn probe(&self, gpu: &mut Bridge, texel: Option<[i32; 2]>, is_moving: bool) -> Result<Option<ArrayProbe>> {
-        let Some(canvas) = self.canvas() else { return Ok(None) };
-        let Recipe { colouring: Some(colouring), kept, .. } = *canvas.recipe.lock() else { return Ok(None) };
+    pub fn probe(&self, texel: Option<[i32; 2]>, is_moving: bool) -> Option<ArrayProbe> {
+        let canvas = self.canvas()?;
+        let Recipe { colouring: Some(colouring), kept, .. } = *canvas.recipe.lock() else { return None };
         let place = texel.and_then(|texel| match kept {
             Kept::All => Some(colouring.packed_range(texel)),
             Kept::Texel { at, is_own, .. } if at == texel && (is_own || is_moving) => {
@@ -52,13 +52,16 @@ impl Source {
             }
             _ => None,
         });
-        let numbers = match (place, self, &canvas.store) {
-            (Some(place), Self::Own(_, Some(numbers)), _) => Some(numbers[place].to_vec()),
-            (Some(place), _, Store::Image(_, Some(numbers))) => Some(gpu.read_range(numbers, place)?),
+        let numbers = match (texel.zip(place), self, &canvas.store) {
+            (Some((at, place)), Self::Own(_, Some(numbers)), _) => {
+                Some(Numbers::OnHost(colouring.exact(at, &numbers[place])))
+            }
+            (Some((_, place)), _, Store::Image(_, Some(numbers))) => {
+                Some(Numbers::InBuffer { buffer: numbers.raw(), offset: place.start as u64 })
+            }
             _ => None,
         };
-        let exact = texel.zip(numbers).map(|(at, numbers)| colouring.exact(at, &numbers));
-        Ok(Some(ArrayProbe { colouring, exact }))
+        Some(ArrayProbe { colouring, numbers })
     }
 
     /// The positions of some of the points, from all over the list. There are none if the frame is a picture.
