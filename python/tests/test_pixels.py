@@ -187,7 +187,7 @@ def test_numba_arrays(viewer, numba):
     for stream in [0, numba.cuda.stream()]:
         on_device = numba.cuda.to_device(array, stream=stream)
         np.testing.assert_array_equal(shown(viewer, on_device), rgba(steps))
-        np.testing.assert_array_equal(shown(viewer, on_device[::2, 2:]), rgba(steps[::2, 2:]))
+        np.testing.assert_array_equal(shown(viewer, on_device[1::2, 2:]), rgba(steps[1::2, 2:]))
     with pytest.raises(TypeError, match="int32"):
         viewer.show(numba.cuda.to_device(np.zeros((9, 9), "int32")))
 
