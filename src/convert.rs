@@ -296,6 +296,23 @@ mod tests {
     use crate::ErrorKind;
 
     #[test]
+    fn every_job_names_kernels_that_exist() {
+        use Element::*;
+        let mapping = Mapping { range: ValueRange::Auto, ..Default::default() };
+        for element in [U8, U16, F16, Bf16, F32, F64, Bool] {
+            for channels in 1..=4 {
+                for format in [Format::Bgra8Srgb, Format::R16Float] {
+                    let array = ArrayDesc::hwc(element, 1, 1, channels);
+                    let job = Job::new(&array, 0, 32, &ImageDesc::new(format, 1, 1), &mapping).unwrap();
+                    for name in [job.convert, job.find_range.unwrap()] {
+                        assert!(PTX.contains(&format!(".entry {name}(")), "{name}");
+                    }
+                }
+            }
+        }
+    }
+
+    #[test]
     fn an_array_is_taken_exactly_when_every_element_is_in_its_memory() {
         let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..3000 {

@@ -80,6 +80,13 @@ pub enum BufferView {
     Pitched { desc: ImageDesc, pitch: usize, sampling: Sampling },
 }
 
+/// A way for a kernel to see a resource.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum View {
+    Image(ImageView),
+    Buffer(BufferView),
+}
+
 /// The driver objects behind a resource's parameters: made on first use, and kept while it lives.
 pub(crate) struct Params<Key, Object>(Mutex<Vec<(Key, Param, Object)>>);
 

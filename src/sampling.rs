@@ -114,3 +114,20 @@ impl Sampling {
         })
     }
 }
+
+#[test]
+fn each_sampling_that_cannot_work_is_refused_by_its_cause() {
+    let plain = Sampling::NEAREST;
+    for (sampling, format, words) in [
+        (Sampling::LINEAR, Format::R32Uint, "cannot be filtered"),
+        (plain.in_texels().with_address(Address::Wrap), Format::R8Unorm, "cannot wrap"),
+        (Sampling { anisotropy: 17, ..plain }, Format::R8Unorm, "anisotropy of 17"),
+        (Sampling { mip_bias: f32::NAN, ..plain }, Format::R8Unorm, "mip bias"),
+        (Sampling { mip_clamp: [2.0, 1.0], ..plain }, Format::R8Unorm, "mip clamp"),
+        (plain.with_border([f32::NAN; 4]), Format::R8Unorm, "border"),
+        (Sampling { decode_srgb: false, ..plain }, Format::Bc1Srgb, "always decoded"),
+    ] {
+        assert!(sampling.check(format).unwrap_err().problem().contains(words), "{words}");
+        plain.check(format).unwrap();
+    }
+}

@@ -1,6 +1,6 @@
 //! Frames on the OpenGL bridge.
 
-use super::{Display, Frame, Ring, uses};
+use super::{Display, Frame, Ring, RingTurn, uses};
 use crate::cuda::Marker;
 use crate::error::{Result, persist};
 use crate::gl::Bridge;
@@ -25,12 +25,12 @@ impl Display for Bridge {
         slots.iter().map(gate).collect::<Result<_>>().map(Some)
     }
 
-    fn before_fill(gates: &mut Vec<Gate>, fill: u64, count: u64) -> Result<()> {
-        gates[(fill % count) as usize].enter()
+    fn before_fill(gates: &mut Vec<Gate>, turn: RingTurn) -> Result<()> {
+        gates[turn.slot].enter()
     }
 
-    fn after_fill(gates: &mut Vec<Gate>, fill: u64, count: u64) -> Result<()> {
-        gates[(fill % count) as usize].leave()
+    fn after_fill(gates: &mut Vec<Gate>, turn: RingTurn) -> Result<()> {
+        gates[turn.slot].leave()
     }
 
     /// The bridge's own stream does the waiting and the signalling, so the producer's is never held up.
@@ -64,7 +64,7 @@ impl<F: Frame<Bridge>> Ring<F, Bridge> {
     /// Has `draw` issue the commands that use the oldest filled slot, and gives the slot back to CUDA right
     /// behind them. It gets the slot's index and its frame. If it fails, the slot stays filled.
     pub fn draw<T>(&mut self, gpu: &mut Bridge, draw: impl FnOnce(usize, &F) -> Result<T>) -> Result<T> {
-        self.draw_with(gpu, |gpu, gates, slot, index, _| {
+        self.draw_with(gpu, |gpu, gates, slot, RingTurn { slot: index, .. }| {
             let uses = uses([slot]);
             gpu.check(&uses)?;
             let Some(gates) = gates else { return draw(index, slot) };

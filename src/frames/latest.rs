@@ -1,16 +1,11 @@
 //! The latest-frame exchange.
-//!
-//! Neither side ever waits on the GPU for the other: each takes a slot only once the host has seen the
-//! other's work on it complete. Of the four slots the consumer holds at most two, the one that it shows and
-//! one on its way back. The producer is left with two, so it can always overwrite one while the other
-//! ripens to be shown.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 use parking_lot::Mutex;
 
+use super::slots::{SLOT_COUNT, Slots};
 use super::{Display, Frame, check_bridge, uses};
 use crate::cuda::Marker;
 use crate::error::{Result, ensure};
@@ -24,11 +19,7 @@ struct Slot<F> {
 }
 
 struct State<F, B: Display> {
-    free: Vec<Slot<F>>,
-    /// Oldest first.
-    published: VecDeque<Slot<F>>,
-    /// With what tells when the renderer is done with it.
-    returning: Option<(Slot<F>, B::Receipt)>,
+    slots: Slots<Slot<F>, B::Receipt>,
     /// Whether the consumer has looked for a frame since the last was published.
     asked: bool,
     closed: bool,
@@ -40,21 +31,8 @@ struct Exchange<F, B: Display> {
 }
 
 impl<F, B: Display> State<F, B> {
-    /// Frees the slot that the renderer has finished with, and every frame older than the newest complete one.
-    /// Says whether the oldest frame left is complete.
     fn tidy(&mut self, lender: &Lender<B>) -> Result<bool> {
-        if let Some((_, receipt)) = &self.returning
-            && B::has_passed(&lender.queue, receipt)?
-        {
-            self.free.extend(self.returning.take().map(|(slot, _)| slot));
-        }
-        for newest in (0..self.published.len()).rev() {
-            if self.published[newest].filled.is_passed()? {
-                self.free.extend(self.published.drain(..newest));
-                return Ok(true);
-            }
-        }
-        Ok(false)
+        self.slots.recycle(|slot| slot.filled.is_passed(), |receipt| B::has_passed(&lender.queue, receipt))
     }
 }
 
@@ -70,15 +48,13 @@ pub fn latest<F: Frame<B>, B: Display>(
     ensure!(&stream != own.context.stream(), RouteUnavailable,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
     let lender = own.with_stream(stream)?;
-    let frames = super::make(gpu, 4, make)?;
+    let frames = super::make(gpu, SLOT_COUNT, make)?;
     gpu.swap(&uses(&frames), &[])?;
     gpu.finish()?;
     let slot = |frame| Ok(Slot { frame, filled: Marker::new(&lender.context)?, number: 0 });
     let free = frames.into_iter().map(slot).collect::<Result<_>>()?;
-    let exchange = Arc::new(Exchange {
-        state: Mutex::new(State { free, published: VecDeque::new(), returning: None, asked: true, closed: false }),
-        lender,
-    });
+    let exchange =
+        Arc::new(Exchange { state: Mutex::new(State { slots: Slots::new(free), asked: true, closed: false }), lender });
     Ok((Producer { exchange: exchange.clone(), count: 0 }, Consumer { exchange, shown: None }))
 }
 
@@ -94,7 +70,7 @@ impl<F: Frame<B>, B: Display> Producer<F, B> {
     /// This does not call the driver.
     pub fn is_wanted(&self) -> bool {
         let state = self.exchange.state.lock();
-        state.asked && !state.free.is_empty()
+        state.asked && !state.slots.free.is_empty()
     }
 
     /// Whether the consumer has been dropped.
@@ -113,7 +89,7 @@ impl<F: Frame<B>, B: Display> Producer<F, B> {
             let mut state = state.lock();
             state.tidy(lender)?;
             state.asked = false;
-            let slot = state.free.pop().or_else(|| state.published.pop_back());
+            let slot = Some(state.slots.take_to_fill());
             Taken { slot, state: &self.exchange.state, publish: false }
         };
         let Some(Slot { frame, filled, number }) = &mut slot.slot else {
@@ -138,7 +114,11 @@ struct Taken<'a, F, B: Display> {
 impl<F, B: Display> Drop for Taken<'_, F, B> {
     fn drop(&mut self) {
         let mut state = self.state.lock();
-        if self.publish { state.published.extend(self.slot.take()) } else { state.free.extend(self.slot.take()) }
+        if self.publish {
+            state.slots.published.extend(self.slot.take())
+        } else {
+            state.slots.free.extend(self.slot.take())
+        }
     }
 }
 
@@ -166,14 +146,14 @@ impl<F: Frame<B>, B: Display> Consumer<F, B> {
         let fresh = {
             let mut state = state.lock();
             state.asked = true;
-            let ready = state.tidy(lender)? && state.returning.is_none();
-            if ready { state.published.pop_front() } else { None }
+            if state.tidy(lender)? { state.slots.take_to_show() } else { None }
         };
         let mut fresh = Taken { slot: fresh, state, publish: false };
         if let Some(slot) = &fresh.slot {
             let (new, old) = (uses([&slot.frame]), uses(self.shown.iter().map(|slot| &slot.frame)));
             let receipt = gpu.swap(&old, &new)?;
-            state.lock().returning = std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, receipt));
+            state.lock().slots.returning =
+                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, receipt));
         }
         Ok(self.shown())
     }
@@ -191,7 +171,7 @@ impl<F: Frame<B>, B: Display> Consumer<F, B> {
     /// Whether the producer has been dropped, and `latest` has returned its last frame.
     pub fn is_finished(&self) -> bool {
         let state = self.exchange.state.lock();
-        state.closed && state.published.is_empty()
+        state.closed && state.slots.published.is_empty()
     }
 }
 

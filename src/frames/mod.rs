@@ -5,10 +5,12 @@
 //! | [`Ring`] | a producer whose every frame counts | on the GPU, for a slot to be drawn |
 //! | [`latest`] | a simulation and a display, each at its own rate on its own thread | never |
 
+mod cursor;
 #[cfg(feature = "gl")]
 mod gl;
 mod latest;
 mod ring;
+mod slots;
 mod vulkan;
 
 use bytemuck::Pod;
@@ -20,6 +22,7 @@ use crate::error::Result;
 use crate::kernel::Lend;
 use crate::kernel::args::{Access, Resource, Use, Uses};
 use crate::shared::{Buffer, Graphics, Image, Lender};
+use cursor::RingTurn;
 use seam::Display;
 
 mod seam {
@@ -35,8 +38,8 @@ mod seam {
         /// Gives a ring's slots to CUDA. With no gates they stay, and each fill is a whole hand-off.
         fn open(&mut self, slots: &[Uses<Self>]) -> Result<Option<Self::Gates>>;
         /// Makes the stream wait until it may start this fill, counting from 0, in a ring of `count` slots.
-        fn before_fill(gates: &mut Self::Gates, fill: u64, count: u64) -> Result<()>;
-        fn after_fill(gates: &mut Self::Gates, fill: u64, count: u64) -> Result<()>;
+        fn before_fill(gates: &mut Self::Gates, turn: RingTurn) -> Result<()>;
+        fn after_fill(gates: &mut Self::Gates, turn: RingTurn) -> Result<()>;
 
         /// Gives `old` to a producer, and takes `new`, on which the host has seen its work complete.
         fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<Self::Receipt>;

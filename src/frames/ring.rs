@@ -5,12 +5,11 @@ use std::sync::atomic::Ordering;
 
 use cudarc::driver::CudaStream;
 
-use super::{Display, Frame, check_bridge, uses};
-use crate::error::{Result, ensure};
+use super::cursor::Cursor;
+use super::{Display, Frame, RingTurn, check_bridge, uses};
+use crate::error::Result;
 use crate::kernel::args::Resource;
 use crate::shared::{Keeper, Lender};
-
-const MOST_SLOTS: usize = 64;
 
 /// Frames that CUDA fills and the renderer draws, in order.
 ///
@@ -20,14 +19,13 @@ pub struct Ring<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
     slots: Vec<F>,
     lender: Lender<B>,
     gates: Option<B::Gates>,
-    filled: u64,
-    drawn: u64,
+    cursor: Cursor,
 }
 
 impl<F: Frame<B>, B: Display> Ring<F, B> {
     /// Makes a ring of 1 to 64 frames. Three give most of the gain.
     pub fn new(gpu: &mut B, slots: usize, make: impl FnMut(&mut B) -> Result<F>) -> Result<Self> {
-        ensure!((1..=MOST_SLOTS).contains(&slots), InvalidSize, "a ring cannot have {slots} slots"; "give it 1 to {MOST_SLOTS}");
+        let cursor = Cursor::new(slots)?;
         let (slots, lender) = (super::make(gpu, slots, make)?, gpu.lender()?);
         let gates = gpu.open(&Vec::from_iter(slots.iter().map(|slot| uses([slot]))))?;
         for (resource, _) in uses(&slots) {
@@ -36,7 +34,7 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
                 Resource::Buffer(buffer) => buffer.is_in_ring.store(true, Ordering::Relaxed),
             }
         }
-        Ok(Self { slots, lender, gates, filled: 0, drawn: 0 })
+        Ok(Self { slots, lender, gates, cursor })
     }
 
     /// The frames, for making descriptors and framebuffers. Commands may use one only inside `draw`,
@@ -47,7 +45,7 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
 
     /// How many frames are filled and not yet drawn.
     pub fn pending(&self) -> usize {
-        (self.filled - self.drawn) as usize
+        self.cursor.pending()
     }
 
     /// Lends the next slot to the bridge's stream, as `lend` does. If `work` fails, the slot stays unfilled.
@@ -57,37 +55,25 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
         check_bridge(&self.lender, gpu)?;
-        let count = self.slots.len() as u64;
-        ensure!(self.filled - self.drawn < count, OutOfBounds, "all {count} slots of the ring are filled"; "draw one first");
-        let (fill, lender) = (self.filled, &self.lender);
-        let slot = &self.slots[(fill % count) as usize];
-        let work = || work(lender.context.stream(), slot.lent(lender)?);
-        let value = match &mut self.gates {
-            None => gpu.hand_off(&uses([slot]), work)?,
-            Some(gates) => {
-                gpu.note_frame();
-                let after =
-                    |gates: &mut _, succeeded| if succeeded { B::after_fill(gates, fill, count) } else { Ok(()) };
-                let before = |gates: &mut _| B::before_fill(gates, fill, count);
-                lender.queue.watched(lender.context.bracket(gates, before, work, after))?
-            }
-        };
-        self.filled += 1;
-        Ok(value)
+        let lender = &self.lender;
+        self.cursor.fill(|turn| {
+            let slot = &self.slots[turn.slot];
+            let work = || work(lender.context.stream(), slot.lent(lender)?);
+            let Some(gates) = &mut self.gates else { return gpu.hand_off(&uses([slot]), work) };
+            gpu.note_frame();
+            let after = |gates: &mut _, succeeded| if succeeded { B::after_fill(gates, turn) } else { Ok(()) };
+            lender.queue.watched(lender.context.bracket(gates, |gates| B::before_fill(gates, turn), work, after))
+        })
     }
 
-    /// Has `draw` use the oldest filled slot. It also gets the gates, the slot's index and the number of the draw.
+    /// Has `draw` use the oldest filled slot.
     pub(super) fn draw_with<T>(
         &mut self,
         gpu: &mut B,
-        draw: impl FnOnce(&mut B, Option<&mut B::Gates>, &F, usize, u64) -> Result<T>,
+        draw: impl FnOnce(&mut B, Option<&mut B::Gates>, &F, RingTurn) -> Result<T>,
     ) -> Result<T> {
         check_bridge(&self.lender, gpu)?;
-        ensure!(self.pending() > 0, OutOfBounds, "no slot of the ring is filled"; "fill one first");
-        let index = (self.drawn % self.slots.len() as u64) as usize;
-        let value = draw(gpu, self.gates.as_mut(), &self.slots[index], index, self.drawn)?;
-        self.drawn += 1;
-        Ok(value)
+        self.cursor.draw(|turn| draw(gpu, self.gates.as_mut(), &self.slots[turn.slot], turn))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{Display, Frame, Ring, uses};
+use super::{Display, Frame, Ring, RingTurn, uses};
 use crate::error::Result;
 use crate::kernel::args::{Use, Uses};
 use crate::shared::{Graphics, part};
@@ -30,12 +30,12 @@ impl Display for Bridge {
         Ok(Some(timelines))
     }
 
-    fn before_fill(gates: &mut Timelines, fill: u64, count: u64) -> Result<()> {
-        gates.pairs[0].cuda.wait((fill + 1).saturating_sub(count) + 1)
+    fn before_fill(gates: &mut Timelines, turn: RingTurn) -> Result<()> {
+        gates.pairs[0].cuda.wait(turn.previous_frame + 1)
     }
 
-    fn after_fill(gates: &mut Timelines, fill: u64, _: u64) -> Result<()> {
-        gates.signal_from_cuda(fill + 1)
+    fn after_fill(gates: &mut Timelines, turn: RingTurn) -> Result<()> {
+        gates.signal_from_cuda(turn.frame)
     }
 
     fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<u64> {
@@ -90,18 +90,18 @@ impl<F: Frame<Bridge>> Ring<F, Bridge> {
         then: Submission<'_>,
         record: impl FnOnce(vk::CommandBuffer, usize, &F) -> Result<()>,
     ) -> Result<()> {
-        self.draw_with(gpu, |gpu, gates, slot, index, draw| {
+        self.draw_with(gpu, |gpu, gates, slot, turn| {
             let (pairs, uses) = (gates.map(|timelines| &timelines.pairs), uses([slot]));
             let batch = Batch {
-                wait: pairs.map(|pairs| (pairs[1].vulkan.raw, draw + 1)),
-                signal: pairs.map(|pairs| (pairs[0].vulkan.raw, draw + 2)),
+                wait: pairs.map(|pairs| (pairs[1].vulkan.raw, turn.frame)),
+                signal: pairs.map(|pairs| (pairs[0].vulkan.raw, turn.frame + 1)),
                 then,
             };
             gpu.queue.submit_with(batch, |commands| {
                 // SAFETY: the command buffer is recording, and the slot is this bridge's.
                 let transfer = |step| pairs.map(|_| unsafe { barrier::record(&gpu.queue.gpu, commands, step, &uses) });
                 transfer(Step::Acquire);
-                record(commands, index, slot)?;
+                record(commands, turn.slot, slot)?;
                 transfer(Step::Release);
                 Ok(())
             })

@@ -15,9 +15,9 @@ use super::transfer::Scratch;
 use super::{Module, registered};
 use crate::cuda;
 use crate::error::{Error, Result, error};
-use crate::kernel::{self, ModuleOptions, Reason, Report, Route};
+use crate::kernel::{self, ModuleOptions, Reason, Report, Route, choose_route};
 use crate::platform::Platform;
-use crate::shared::module::{Loaded, check_pin};
+use crate::shared::module::Loaded;
 use crate::shared::{Graphics, Keeper, Link};
 
 /// How CUDA reaches an OpenGL resource.
@@ -227,9 +227,9 @@ impl Bridge {
     /// [`Bridge::module`] with options.
     pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
         let link = self.link()?.clone();
-        options.route.map_or(Ok(()), |route| check_pin(&link, &options.name, route))?;
+        let (_, report) = choose_route::<()>(&options.name, options.route, link.route(), || Err(self.reason.clone()))?;
         let cuda = self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, false))?;
-        Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report: self.report()? }))
+        Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report }))
     }
 
     /// Waits for the context's commands and the stream's work. It also unregisters what has been dropped, for which

@@ -16,7 +16,7 @@ use super::queue::Queue;
 use super::resource::Side;
 use crate::cuda::external;
 use crate::error::Result;
-use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
+use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, distinct};
 use crate::shared::Retiring;
 use crate::vulkan::donor::{Donated, Donor};
 
@@ -49,7 +49,7 @@ pub struct Gate {
     functions: Arc<Functions>,
 }
 
-type Names = SmallVec<[u32; MAX_ARGS]>;
+type Names = SmallVec<[u32; INLINE_RESOURCES]>;
 
 /// The buffers and the textures that are in memory objects.
 pub(crate) fn names(uses: &[Use<Bridge>]) -> [Names; 2] {

@@ -12,13 +12,14 @@ use super::{Bridge, Pass, gate};
 use crate::Shape;
 use crate::cuda::{Array, Context, Direction, Linear};
 use crate::error::{Error, Result, ensure, persist};
-use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, Uses, distinct};
+use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
+use crate::param::View;
 use crate::shared::graphics::check_at_rest;
 use crate::shared::module::{self, Plan};
 use crate::shared::{Graphics, Keeper, part};
 
-fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); MAX_ARGS]> {
+fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); INLINE_RESOURCES]> {
     let all = distinct(uses).into_iter();
     all.filter_map(|(resource, access)| match resource {
         Resource::Image(image) => image.side.registration().zip(Some(access)),
@@ -62,12 +63,16 @@ impl Bridge {
     pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
         let (mut plan, link) = (Plan::new(), self.link()?.clone());
         build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only: false })?;
-        let uses = Uses::from_iter(plan.uses(plan.steps()).iter().cloned());
+        let uses = Uses::from_iter(plan.uses(plan.launches()).iter().cloned());
         check_at_rest(&self.queue, &uses)?;
         self.hand_off(&uses, || {
-            plan.resolve(|image, view| image.cuda(&link)?.param(view), |buffer, view| buffer.cuda(&link)?.param(view))?;
+            plan.resolve(|resource, view| match (resource, view) {
+                (Resource::Image(image), View::Image(view)) => image.cuda(&link)?.param(view),
+                (Resource::Buffer(buffer), View::Buffer(view)) => buffer.cuda(&link)?.param(view),
+                _ => unreachable!("an argument pairs a resource with a view of its kind"),
+            })?;
             // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
-            unsafe { module::launch(&plan, plan.steps()) }
+            unsafe { module::launch(&plan, plan.launches()) }
         })?;
         self.report()
     }

@@ -12,7 +12,7 @@ use super::api::Api;
 use crate::cuda::driver::{self, check, cu, cu_get, symbol};
 use crate::cuda::{Array, Context, Direction, Flat, Owned};
 use crate::error::{ErrorKind, Result, ensure, error, persist};
-use crate::kernel::args::{Access, MAX_ARGS};
+use crate::kernel::args::{Access, INLINE_RESOURCES};
 use crate::{ImageDesc, Region, Shape};
 
 // cudaGL.h, which cudarc leaves out.
@@ -139,7 +139,7 @@ impl Drop for Registration {
 /// Maps or unmaps, in one call on the context's stream, those that are not so already. Both contexts must be current.
 pub(super) fn set_mapped(context: &Context, all: &[(&Registration, Access)], mapped: bool) -> Result<()> {
     use sys::CUgraphicsMapResourceFlags::*;
-    let mut raw = SmallVec::<[_; MAX_ARGS]>::new();
+    let mut raw = SmallVec::<[_; INLINE_RESOURCES]>::new();
     for &(registration, access) in all.iter().filter(|(registration, _)| registration.mapped.load(Relaxed) != mapped) {
         let flags = match access {
             Access::Read => CU_GRAPHICS_MAP_RESOURCE_FLAGS_READ_ONLY,

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use crate::param::{BufferView, ImageView};
 
-/// The most arguments in a launch.
-pub(crate) const MAX_ARGS: usize = 16;
+/// A launch or a loan with up to this many images and buffers allocates nothing.
+pub(crate) const INLINE_RESOURCES: usize = 16;
 
 /// A bridge, as far as arguments need to know it.
 pub trait Backend: 'static {
@@ -46,17 +46,18 @@ impl<B: Backend> Clone for Resource<B> {
 pub type Use<B> = (Resource<B>, Access);
 
 /// A list of uses that allocates only when it is longer than any one kernel's.
-pub type Uses<B> = SmallVec<[Use<B>; MAX_ARGS]>;
+pub type Uses<B> = SmallVec<[Use<B>; INLINE_RESOURCES]>;
 
 /// Each resource once, with an access that covers all its uses.
-pub(crate) fn distinct<B: Backend>(uses: &[Use<B>]) -> SmallVec<[(&Resource<B>, Access); MAX_ARGS]> {
+pub(crate) fn distinct<B: Backend>(uses: &[Use<B>]) -> SmallVec<[(&Resource<B>, Access); INLINE_RESOURCES]> {
     let identity = |resource: &Resource<B>| match resource {
         Resource::Image(image) => Arc::as_ptr(image).addr(),
         Resource::Buffer(buffer) => Arc::as_ptr(buffer).addr(),
     };
-    let mut order: SmallVec<[usize; MAX_ARGS]> = (0..uses.len()).collect();
+    let mut order: SmallVec<[usize; INLINE_RESOURCES]> = (0..uses.len()).collect();
     order.sort_unstable_by_key(|&index| (identity(&uses[index].0), index));
-    let mut all: SmallVec<[_; MAX_ARGS]> = order.into_iter().map(|index| (&uses[index].0, uses[index].1)).collect();
+    let mut all: SmallVec<[_; INLINE_RESOURCES]> =
+        order.into_iter().map(|index| (&uses[index].0, uses[index].1)).collect();
     all.dedup_by(|later, first| {
         let same = identity(later.0) == identity(first.0);
         // Nothing that follows an overwrite can see what was there before it.
@@ -110,7 +111,7 @@ pub trait Args<B: Backend> {
     fn with_values<T>(&self, take: impl FnOnce(&[Value<'_, B>]) -> T) -> T;
 }
 
-/// Calls a macro for each length of tuple up to [`MAX_ARGS`], with a name for each element.
+/// Calls a macro for each length of tuple up to 16, with a name for each element.
 macro_rules! for_tuples {
     ($then:ident) => { for_tuples!($then; T0 T1 T2 T3 T4 T5 T6 T7 T8 T9 T10 T11 T12 T13 T14 T15); };
     ($then:ident;) => { $then!(); };

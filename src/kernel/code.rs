@@ -98,7 +98,7 @@ mod tests {
     }
 
     #[test]
-    fn damaged_binaries_are_read_or_refused() {
+    fn damaged_binaries_cause_no_panic() {
         let mut rng = fastrand::Rng::with_seed(2);
         for whole in FATBINS.into_iter().chain([CUBIN]).cycle().take(4000) {
             let mut bytes = whole.to_vec();

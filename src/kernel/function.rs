@@ -33,7 +33,7 @@ pub(super) enum Cooperative {
 pub(crate) struct Function {
     pub name: CString,
     raw: sys::CUfunction,
-    pub(super) param_sizes: Vec<usize>,
+    pub param_sizes: Vec<usize>,
     pub(super) required_block: Option<[u32; 3]>,
     pub(super) cooperative: Cooperative,
     limits: Limits,
@@ -147,7 +147,7 @@ impl Function {
         Ok(())
     }
 
-    pub(super) fn check_args<B: Backend>(&self, values: &[Value<'_, B>]) -> Result<()> {
+    pub fn check_args<B: Backend>(&self, values: &[Value<'_, B>]) -> Result<()> {
         ensure!(values.len() == self.param_sizes.len(), ArgumentCount,
             "kernel `{}` takes {} arguments and was given {}", self.name(), self.param_sizes.len(), values.len();
             "its parameters have sizes {:?} in bytes", self.param_sizes);

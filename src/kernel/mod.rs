@@ -19,6 +19,6 @@ pub(crate) use function::Function;
 pub use lend::{Lend, Overwrite, ReadOnly};
 pub(crate) use module::Module;
 pub use module::ModuleOptions;
-pub(crate) use plan::{Plan, Step};
-pub(crate) use route::choice_from_env;
+pub(crate) use plan::{Argument, Launch, Plan};
 pub use route::{Reason, Report, Route};
+pub(crate) use route::{choice_from_env, choose_route, staging_reason};

@@ -82,11 +82,9 @@ impl Module {
                 Some(_) => Cooperative::No,
             };
         }
-        let large = functions.iter().any(|f| f.param_sizes.iter().sum::<usize>() > MAX_RECORDED_PARAM_BYTES);
-        let recordable = match survey.needs_cuda {
-            Some(what) => Err(Reason::NeedsCuda(what.into())),
-            None if large => Err(Reason::NeedsCuda("more than 4 KiB of kernel parameters".into())),
-            None if max_shared > DEFAULT_SHARED => Err(Reason::SharedMemory),
+        let param_bytes = functions.iter().map(|function| function.param_sizes.iter().sum()).max().unwrap_or(0);
+        let recordable = match obstacle_to_recording(survey.needs_cuda, param_bytes, max_shared) {
+            Some(reason) => Err(reason),
             None => ptx.filter(|_| !is_ptx_refused).ok_or(Reason::NoPtx),
         };
         Ok(Self { name: name.clone(), functions, recordable, _raw: raw })
@@ -95,16 +93,32 @@ impl Module {
     /// Finds a kernel by its symbol or, failing that, by the C++ name of the only function so called.
     pub fn find(&self, name: &str) -> Result<usize> {
         let names = || self.functions.iter().map(Function::name);
-        let only_overload = || {
-            let mangled = format!("_Z{}{name}", name.len());
-            let mut overloads = names().enumerate().filter(|(_, symbol)| symbol.starts_with(&mangled));
-            overloads.next().filter(|_| overloads.next().is_none()).map(|(index, _)| index)
-        };
-        names().position(|symbol| symbol == name).or_else(only_overload).ok_or_else(|| {
+        find_symbol(names(), name).ok_or_else(|| {
             error!(NoSuchKernel, "{} has no kernel named `{name}`", self.name;
                 "its kernels are: {}", names().collect::<Vec<_>>().join(", "))
         })
     }
+}
+
+/// What keeps a module from being recorded, given what its PTX needs of CUDA and its kernels' greatest needs.
+fn obstacle_to_recording(needs_cuda: Option<String>, param_bytes: usize, shared_bytes: u32) -> Option<Reason> {
+    match needs_cuda {
+        Some(what) => Some(Reason::NeedsCuda(what.into())),
+        None if param_bytes > MAX_RECORDED_PARAM_BYTES => {
+            Some(Reason::NeedsCuda("more than 4 KiB of kernel parameters".into()))
+        }
+        None => (shared_bytes > DEFAULT_SHARED).then_some(Reason::SharedMemory),
+    }
+}
+
+/// The position of a symbol or, failing that, of the only C++ function with this name.
+fn find_symbol<'a>(symbols: impl Iterator<Item = &'a str> + Clone, name: &str) -> Option<usize> {
+    symbols.clone().position(|symbol| symbol == name).or_else(|| {
+        let mangled = format!("_Z{}{name}", name.len());
+        let mut overloads = symbols.enumerate().filter(|(_, symbol)| symbol.starts_with(&mangled));
+        let (index, _) = overloads.next()?;
+        overloads.next().is_none().then_some(index)
+    })
 }
 
 /// # Safety
@@ -180,4 +194,25 @@ fn functions(module: &Owned<sys::CUmodule>, max_shared: u32) -> Result<Vec<Funct
     };
     functions.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(functions)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cpp_name_finds_its_kernel_unless_it_is_overloaded() {
+        let symbols = ["_Z4blurPf", "_Z4fillPf", "_Z4fillPi", "_Z5blurxPf", "_Z4stepPf", "step"];
+        let found =
+            ["blur", "blurx", "step", "_Z4fillPi", "fill", "blu"].map(|name| find_symbol(symbols.into_iter(), name));
+        assert_eq!(found, [Some(0), Some(3), Some(5), Some(2), None, None]);
+    }
+
+    #[test]
+    fn a_module_is_recorded_up_to_each_limit_and_no_further() {
+        assert_eq!(obstacle_to_recording(None, 4096, 48 << 10), None);
+        assert_eq!(obstacle_to_recording(None, 4096, (48 << 10) + 1), Some(Reason::SharedMemory));
+        assert!(obstacle_to_recording(None, 4097, 0).unwrap().to_string().contains("4 KiB"));
+        assert_eq!(obstacle_to_recording(Some("printf".into()), 0, 0), Some(Reason::NeedsCuda("printf".into())));
+    }
 }

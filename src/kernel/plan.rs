@@ -6,13 +6,23 @@ use std::ops::Range;
 use cudarc::driver::LaunchConfig;
 use smallvec::SmallVec;
 
-use super::Function;
-use super::args::{Backend, MAX_ARGS, Resource, Use, Uses, Value};
+use super::args::{Access, INLINE_RESOURCES};
 use super::module::MAX_RECORDED_PARAM_BYTES;
 use crate::error::Result;
-use crate::param::{BufferView, ImageView, Param};
+use crate::param::{Param, View};
 
-pub(crate) struct Step<K> {
+/// A kernel with up to this many arguments is launched without allocating.
+const INLINE_ARGS: usize = 64;
+const INLINE_WORDS: usize = (MAX_RECORDED_PARAM_BYTES + INLINE_RESOURCES * size_of::<Param>()) / 8;
+
+/// An argument that is ready to be packed. `R` refers to an image or a buffer.
+pub(crate) enum Argument<'a, R> {
+    Bytes(&'a [u8]),
+    Resource { resource: R, access: Access, view: View, param: Param },
+}
+
+/// One launch of kernel `K`.
+pub(crate) struct Launch<K> {
     pub kernel: K,
     pub config: LaunchConfig,
     args: Range<usize>,
@@ -20,26 +30,20 @@ pub(crate) struct Step<K> {
 }
 
 /// One recordable launch fits inline, so a plan for it on the stack never allocates.
-pub(crate) struct Plan<K, B: Backend> {
-    steps: SmallVec<[Step<K>; 1]>,
+pub(crate) struct Plan<K, R> {
+    launches: SmallVec<[Launch<K>; 1]>,
     /// Where in `words` each argument starts.
-    starts: SmallVec<[usize; MAX_ARGS]>,
-    words: SmallVec<[u64; MAX_RECORDED_PARAM_BYTES / 8 + MAX_ARGS * size_of::<Param>() / 8]>,
-    uses: Uses<B>,
-    /// For each use, how the kernel sees it and where in `words` its parameter starts.
-    views: SmallVec<[(View, usize); MAX_ARGS]>,
+    starts: SmallVec<[usize; INLINE_ARGS]>,
+    words: SmallVec<[u64; INLINE_WORDS]>,
+    uses: SmallVec<[(R, Access); INLINE_RESOURCES]>,
+    /// For each use, how the kernel sees the resource, and where in `words` its parameter starts.
+    views: SmallVec<[(View, usize); INLINE_RESOURCES]>,
 }
 
-#[derive(Clone, Copy)]
-enum View {
-    Image(ImageView),
-    Buffer(BufferView),
-}
-
-impl<K, B: Backend> Plan<K, B> {
+impl<K, R> Plan<K, R> {
     pub fn new() -> Self {
         Self {
-            steps: SmallVec::new(),
+            launches: SmallVec::new(),
             starts: SmallVec::new(),
             words: SmallVec::new(),
             uses: SmallVec::new(),
@@ -49,66 +53,49 @@ impl<K, B: Backend> Plan<K, B> {
 
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
-        self.steps.clear();
+        self.launches.clear();
         self.starts.clear();
         self.words.clear();
         self.uses.clear();
         self.views.clear();
     }
 
-    /// Checks the arguments of a launch whose shape is good, and appends it.
-    /// After an error the plan runs as it would have before.
-    /// `image_param` is also told whether the kernel takes the bare handle.
-    pub fn push(
+    /// Appends a launch. If one of its arguments is an error, the plan runs as it would have before.
+    pub fn push<'a>(
         &mut self,
         kernel: K,
-        function: &Function,
         config: LaunchConfig,
-        values: &[Value<'_, B>],
-        image_param: impl Fn(&B::Image, &ImageView, bool) -> Result<Param>,
-        buffer_param: impl Fn(&B::Buffer, &BufferView) -> Result<Param>,
+        arguments: impl Iterator<Item = Result<Argument<'a, R>>>,
     ) -> Result<()> {
-        function.check_args(values)?;
-        let (first_arg, first_use) = (self.starts.len(), self.uses.len());
-        for (value, &size) in values.iter().zip(&function.param_sizes) {
-            let (param, used, view) = match *value {
-                Value::Bytes(bytes) => {
-                    self.pack(bytes);
-                    continue;
+        let first_arg = self.starts.len();
+        let first_use = self.uses.len();
+        for argument in arguments {
+            match argument {
+                Ok(Argument::Bytes(bytes)) => self.pack(bytes),
+                Ok(Argument::Resource { resource, access, view, param }) => {
+                    self.uses.push((resource, access));
+                    self.views.push((view, self.words.len()));
+                    self.pack(bytemuck::bytes_of(&param));
                 }
-                Value::Image(image, view, access) => {
-                    let param = image_param(image, &view, size == size_of::<u64>());
-                    (param, (Resource::Image(image.clone()), access), View::Image(view))
+                Err(error) => {
+                    self.uses.truncate(first_use);
+                    self.views.truncate(first_use);
+                    return Err(error);
                 }
-                Value::Buffer(buffer, view, access) => {
-                    (buffer_param(buffer, &view), (Resource::Buffer(buffer.clone()), access), View::Buffer(view))
-                }
-            };
-            let param = param.inspect_err(|_| {
-                self.uses.truncate(first_use);
-                self.views.truncate(first_use);
-            })?;
-            self.views.push((view, self.words.len()));
-            self.pack(bytemuck::bytes_of(&param));
-            self.uses.push(used);
+            }
         }
-        self.steps.push(Step { kernel, config, args: first_arg..self.starts.len(), uses: first_use..self.uses.len() });
+        let args = first_arg..self.starts.len();
+        let uses = first_use..self.uses.len();
+        self.launches.push(Launch { kernel, config, args, uses });
         Ok(())
     }
 
-    /// Finds every resource's parameter again, for a bridge that knows them only during a hand-off.
-    pub fn resolve(
-        &mut self,
-        image_param: impl Fn(&B::Image, &ImageView) -> Result<Param>,
-        buffer_param: impl Fn(&B::Buffer, &BufferView) -> Result<Param>,
-    ) -> Result<()> {
+    /// Looks every resource's parameter up again, for a bridge that knows them only during a hand-off.
+    pub fn resolve(&mut self, look_up: impl Fn(&R, &View) -> Result<Param>) -> Result<()> {
         for ((resource, _), (view, start)) in self.uses.iter().zip(&self.views) {
-            let param = match (resource, view) {
-                (Resource::Image(image), View::Image(view)) => image_param(image, view)?,
-                (Resource::Buffer(buffer), View::Buffer(view)) => buffer_param(buffer, view)?,
-                _ => unreachable!("`push` pairs each resource with a view of its kind"),
-            };
-            self.words[*start..][..size_of::<Param>() / 8].copy_from_slice(bytemuck::cast_slice(&[param]));
+            let param = [look_up(resource, view)?];
+            let words: &[u64] = bytemuck::cast_slice(&param);
+            self.words[*start..][..words.len()].copy_from_slice(words);
         }
         Ok(())
     }
@@ -120,20 +107,85 @@ impl<K, B: Backend> Plan<K, B> {
         bytemuck::cast_slice_mut(&mut self.words[start..])[..bytes.len()].copy_from_slice(bytes);
     }
 
-    pub fn steps(&self) -> &[Step<K>] {
-        &self.steps
+    pub fn launches(&self) -> &[Launch<K>] {
+        &self.launches
     }
 
-    /// The table of pointers to a step's arguments, as both CUDA and Vulkan take it.
-    pub fn params(&self, step: &Step<K>) -> SmallVec<[*const c_void; MAX_ARGS]> {
-        self.starts[step.args.clone()].iter().map(|&start| self.words[start..].as_ptr().cast()).collect()
+    /// The table of pointers to a launch's arguments, as both CUDA and Vulkan take it.
+    pub fn params(&self, launch: &Launch<K>) -> SmallVec<[*const c_void; INLINE_ARGS]> {
+        self.starts[launch.args.clone()].iter().map(|&start| self.words[start..].as_ptr().cast()).collect()
     }
 
-    /// The resources of consecutive steps, with repeats.
-    pub fn uses(&self, steps: &[Step<K>]) -> &[Use<B>] {
-        match (steps.first(), steps.last()) {
+    /// The resources of consecutive launches, with repeats.
+    pub fn uses(&self, launches: &[Launch<K>]) -> &[(R, Access)] {
+        match (launches.first(), launches.last()) {
             (Some(first), Some(last)) => &self.uses[first.uses.start..last.uses.end],
             _ => &[],
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::error;
+    use crate::param::BufferView;
+
+    const CONFIG: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
+
+    fn buffer(name: char, address: u64) -> Result<Argument<'static, char>> {
+        let view = View::Buffer(BufferView::Span(3));
+        Ok(Argument::Resource { resource: name, access: Access::Read, view, param: Param::span(address, 3) })
+    }
+
+    /// The first word of each of a launch's arguments.
+    fn first_words(plan: &Plan<(), char>, launch: usize) -> Vec<u64> {
+        let params = plan.params(&plan.launches()[launch]);
+        // SAFETY: each pointer is to a word of the plan.
+        params.iter().map(|&param| unsafe { *param.cast::<u64>() }).collect()
+    }
+
+    fn names(plan: &Plan<(), char>, launches: Range<usize>) -> String {
+        plan.uses(&plan.launches()[launches]).iter().map(|(name, _)| name).collect()
+    }
+
+    #[test]
+    fn arguments_of_any_size_and_number_keep_their_bytes() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        let mut plan = Plan::<(), char>::new();
+        let mut launches = Vec::new();
+        for count in [0, 1, 16, 17, 200] {
+            let values = Vec::from_iter((0..count).map(|_| Vec::from_iter((0..rng.usize(1..70)).map(|_| rng.u8(..)))));
+            plan.push((), CONFIG, values.iter().map(|value| Ok(Argument::Bytes(value)))).unwrap();
+            launches.push(values);
+        }
+        for (launch, values) in plan.launches().iter().zip(launches) {
+            let params = plan.params(launch);
+            assert_eq!(params.len(), values.len());
+            for (param, value) in params.into_iter().zip(values) {
+                assert!(param.cast::<u64>().is_aligned());
+                // SAFETY: the plan holds this many bytes for the argument.
+                assert_eq!(unsafe { std::slice::from_raw_parts(param.cast::<u8>(), value.len()) }, value);
+            }
+        }
+    }
+
+    #[test]
+    fn a_refused_launch_leaves_no_trace() {
+        let mut plan = Plan::new();
+        plan.push((), CONFIG, [buffer('a', 10)].into_iter()).unwrap();
+        let refused = [buffer('b', 20), Err(error!(ForeignResource, "refused"; ""))];
+        plan.push((), CONFIG, refused.into_iter()).unwrap_err();
+        plan.push((), CONFIG, [Ok(Argument::Bytes(&[7])), buffer('c', 30)].into_iter()).unwrap();
+        assert_eq!([names(&plan, 0..2), names(&plan, 1..2), names(&plan, 0..0)], ["ac", "c", ""]);
+        assert_eq!([first_words(&plan, 0), first_words(&plan, 1)], [vec![10], vec![7, 30]]);
+    }
+
+    #[test]
+    fn resolving_replaces_the_resources_parameters_and_no_others() {
+        let mut plan = Plan::new();
+        plan.push((), CONFIG, [buffer('a', 0), Ok(Argument::Bytes(&[7])), buffer('b', 0)].into_iter()).unwrap();
+        plan.resolve(|&name, _| Ok(Param::span(name.into(), 3))).unwrap();
+        assert_eq!(first_words(&plan, 0), [97, 7, 98]);
     }
 }

@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn any_soup_of_tokens_names_only_kernels_that_it_holds() {
+    fn a_soup_of_tokens_causes_no_panic() {
         let tokens = [
             ".entry ",
             ".func ",

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 
 /// How a kernel reaches graphics memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,6 +32,40 @@ impl Route {
     /// Whether a bridge with this pin may record, and so needs the extensions for that.
     pub(crate) fn may_record(pinned: Option<Self>) -> bool {
         matches!(pinned, None | Some(Self::Recorded))
+    }
+}
+
+/// Decides whether a bridge stages, and gives the reason if it does. `sharing` says whether the two APIs can share memory.
+pub(crate) fn staging_reason(pinned: Option<Route>, allow_staged: bool, sharing: Result<()>) -> Result<Option<Reason>> {
+    match (pinned, sharing) {
+        (Some(Route::Staged), _) => Ok(Some(Reason::Pinned)),
+        (_, Ok(())) => Ok(None),
+        (None, Err(error)) if allow_staged => Ok(Some(Reason::Device(error.problem().into()))),
+        (_, Err(error)) => Err(error),
+    }
+}
+
+/// Decides a module's route. `on_stream` is the route of the bridge's stream. `record` gives the module to the
+/// graphics API, or says why that cannot be done; it is called only if the pin allows recording.
+pub(crate) fn choose_route<R>(
+    module: &str,
+    pinned: Option<Route>,
+    on_stream: Route,
+    record: impl FnOnce() -> Result<R, Reason>,
+) -> Result<(Option<R>, Report)> {
+    if let Some(route @ (Route::Lent | Route::Staged)) = pinned {
+        ensure!(route == on_stream, RouteUnavailable, "{module} cannot take the {route} route";
+            "this bridge's stream takes the {on_stream} route; its options decide that");
+        return Ok((None, Report { route, reason: Reason::Pinned }));
+    }
+    match record() {
+        Ok(recorded) => {
+            let reason = if pinned.is_some() { Reason::Pinned } else { Reason::Recordable };
+            Ok((Some(recorded), Report { route: Route::Recorded, reason }))
+        }
+        Err(reason) if pinned.is_some() => Err(error!(RouteUnavailable, "{module} cannot be recorded: {reason}";
+            "leave its route unpinned, and it will be {on_stream}")),
+        Err(reason) => Ok((None, Report { route: on_stream, reason })),
     }
 }
 
@@ -106,5 +140,42 @@ pub struct Report {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.route, self.reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Route::*;
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn a_bridge_stages_only_when_pinned_or_allowed_and_forced() {
+        let apart = || Err(error!(NoDevice, "two GPUs"; ""));
+        let decide = |pinned, allowed, sharing| staging_reason(pinned, allowed, sharing).map_err(|error| error.kind());
+        assert_eq!(decide(None, true, Ok(())), Ok(None));
+        assert_eq!(decide(Some(Staged), false, Ok(())), Ok(Some(Reason::Pinned)));
+        assert_eq!(decide(Some(Staged), false, apart()), Ok(Some(Reason::Pinned)));
+        assert_eq!(decide(None, true, apart()), Ok(Some(Reason::Device("two GPUs".into()))));
+        assert_eq!(decide(None, false, apart()), Err(ErrorKind::NoDevice));
+        assert_eq!(decide(Some(Lent), true, apart()), Err(ErrorKind::NoDevice));
+        assert_eq!(decide(Some(Recorded), true, apart()), Err(ErrorKind::NoDevice));
+    }
+
+    #[test]
+    fn a_module_takes_the_fastest_route_that_it_can_or_exactly_its_pin() {
+        let decide = |pinned, on_stream, recording: Result<(), Reason>| {
+            let (recorded, Report { route, reason }) = choose_route("m", pinned, on_stream, || recording).ok()?;
+            assert_eq!(recorded.is_some(), route == Recorded);
+            Some((route, reason))
+        };
+        assert_eq!(decide(None, Lent, Ok(())), Some((Recorded, Reason::Recordable)));
+        assert_eq!(decide(None, Lent, Err(Reason::NoPtx)), Some((Lent, Reason::NoPtx)));
+        assert_eq!(decide(None, Staged, Err(Reason::NoPtx)), Some((Staged, Reason::NoPtx)));
+        assert_eq!(decide(Some(Recorded), Lent, Ok(())), Some((Recorded, Reason::Pinned)));
+        assert_eq!(decide(Some(Recorded), Lent, Err(Reason::NoPtx)), None);
+        assert_eq!(decide(Some(Lent), Lent, Ok(())), Some((Lent, Reason::Pinned)));
+        assert_eq!(decide(Some(Lent), Staged, Ok(())), None);
+        assert_eq!(decide(Some(Staged), Lent, Ok(())), None);
     }
 }

@@ -6,9 +6,11 @@ use cudarc::driver::LaunchConfig;
 
 use super::{Graphics, Link, Retiring};
 use crate::error::{Result, ensure};
-use crate::kernel::{self, Args, Function, Report, Route, Step};
+use crate::kernel::args::{Resource, Value};
+use crate::kernel::{self, Args, Argument, Function, Launch, Report, Route};
+use crate::param::View;
 
-pub(crate) type Plan<B> = kernel::Plan<Kernel<B>, B>;
+pub(crate) type Plan<B> = kernel::Plan<Kernel<B>, Resource<B>>;
 
 pub struct Loaded<B: Graphics> {
     pub(crate) recorded: B::Recorded,
@@ -88,14 +90,21 @@ impl<B: Graphics> Kernel<B> {
         self.function().check_shape(&config)?;
         self.function().check_cooperative_grid(&loaded.link.context, &config)?;
         args.with_values(|values| {
-            plan.push(
-                self.clone(),
-                self.function(),
-                config,
-                values,
-                |image, view, bare| B::image_param(loaded, image.on(&loaded.queue, "image")?, view, bare),
-                |buffer, view| B::buffer_param(loaded, buffer.on(&loaded.queue, "buffer")?, view),
-            )
+            self.function().check_args(values)?;
+            let arguments = values.iter().zip(&self.function().param_sizes).map(|(value, &size)| match *value {
+                Value::Bytes(bytes) => Ok(Argument::Bytes(bytes)),
+                Value::Image(image, view, access) => {
+                    let param = B::image_param(loaded, image.on(&loaded.queue, "image")?, &view, size == 8)?;
+                    let resource = Resource::Image(image.clone());
+                    Ok(Argument::Resource { resource, access, view: View::Image(view), param })
+                }
+                Value::Buffer(buffer, view, access) => {
+                    let param = B::buffer_param(loaded, buffer.on(&loaded.queue, "buffer")?, &view)?;
+                    let resource = Resource::Buffer(buffer.clone());
+                    Ok(Argument::Resource { resource, access, view: View::Buffer(view), param })
+                }
+            });
+            plan.push(self.clone(), config, arguments)
         })
     }
 }
@@ -116,7 +125,7 @@ impl<B: Graphics> std::fmt::Debug for Kernel<B> {
 ///
 /// # Safety
 /// This is inside a hand-off of the steps' resources, and each step's kernel is sound.
-pub(crate) unsafe fn launch<B: Graphics>(plan: &Plan<B>, steps: &[Step<Kernel<B>>]) -> Result<()> {
+pub(crate) unsafe fn launch<B: Graphics>(plan: &Plan<B>, steps: &[Launch<Kernel<B>>]) -> Result<()> {
     // SAFETY: promised by the caller. The hand-off makes the context current.
     steps.iter().try_for_each(|step| unsafe {
         step.kernel.function().launch(
@@ -125,11 +134,4 @@ pub(crate) unsafe fn launch<B: Graphics>(plan: &Plan<B>, steps: &[Step<Kernel<B>
             &plan.params(step),
         )
     })
-}
-
-/// Checks that a module that is pinned to a route, and will run on the stream, is pinned to the stream's.
-pub(crate) fn check_pin(link: &Link, name: &str, route: Route) -> Result<()> {
-    ensure!(route == link.route(), RouteUnavailable, "{name} cannot take the {route} route";
-        "this bridge's stream takes the {} route; its options decide that", link.route());
-    Ok(())
 }

@@ -14,10 +14,10 @@ use super::gpu::Gpu;
 use super::image_core::ImageCore;
 use super::queue::{Batch, Queue};
 use crate::error::Result;
-use crate::kernel::args::{Access, MAX_ARGS, Resource, Use, distinct};
+use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, distinct};
 
 /// Where a barrier stands.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Step {
     BeforeKernels,
     /// The same, where the queue's owner has ordered all earlier writes, and only layouts are left to change.
@@ -34,7 +34,167 @@ pub(crate) enum Step {
     Acquire,
 }
 
+/// The stages and accesses on one side of a barrier.
 type Scope = (Stage, Flags);
+
+const ANY_WRITE: Scope = (Stage::ALL_COMMANDS, Flags::MEMORY_WRITE);
+const ANY_USE: Scope =
+    (Stage::ALL_COMMANDS, Flags::from_raw(Flags::MEMORY_READ.as_raw() | Flags::MEMORY_WRITE.as_raw()));
+
+/// What a barrier needs to know of an image.
+#[derive(Clone, Copy, Default)]
+struct ImageState {
+    raw: vk::Image,
+    range: vk::ImageSubresourceRange,
+    resting_layout: Layout,
+    queue_family: u32,
+    /// Whether another library, such as wgpu, also has the image.
+    is_co_owned: bool,
+}
+
+/// The arguments of one `vkCmdPipelineBarrier`.
+struct Barrier {
+    step: Step,
+    from: Scope,
+    to: Scope,
+    buffers: SmallVec<[vk::BufferMemoryBarrier<'static>; INLINE_RESOURCES]>,
+    images: SmallVec<[vk::ImageMemoryBarrier<'static>; INLINE_RESOURCES]>,
+}
+
+impl Step {
+    fn transfers_ownership(self) -> bool {
+        matches!(self, Self::Release | Self::Acquire)
+    }
+
+    /// Whether the queue's owner orders the accesses here, and leaves only layouts to the barrier.
+    fn only_changes_layouts(self) -> bool {
+        matches!(self, Self::BeforeFirstKernels | Self::AfterLastKernels)
+    }
+}
+
+impl Barrier {
+    /// With `images_only`, all that was written is in images that only shaders, attachments and copies can use.
+    fn new(step: Step, images_only: bool) -> Self {
+        let kernel_write = (Stage::COMPUTE_SHADER, Flags::SHADER_WRITE);
+        let kernel_use = (Stage::COMPUTE_SHADER, Flags::SHADER_READ | Flags::SHADER_WRITE);
+        let image_use = Flags::SHADER_READ
+            | Flags::SHADER_WRITE
+            | Flags::INPUT_ATTACHMENT_READ
+            | Flags::COLOR_ATTACHMENT_READ
+            | Flags::COLOR_ATTACHMENT_WRITE
+            | Flags::DEPTH_STENCIL_ATTACHMENT_READ
+            | Flags::DEPTH_STENCIL_ATTACHMENT_WRITE
+            | Flags::TRANSFER_READ
+            | Flags::TRANSFER_WRITE;
+        let later_use = if images_only { (Stage::ALL_COMMANDS, image_use) } else { ANY_USE };
+        let (from, to) = match step {
+            Step::BeforeKernels => (ANY_WRITE, kernel_use),
+            // wgpu's semaphore is waited for at this stage. Naming a later one would idle the GPU again.
+            Step::BeforeFirstKernels => ((Stage::TOP_OF_PIPE, Flags::empty()), kernel_use),
+            Step::BetweenKernels => (kernel_write, kernel_use),
+            Step::AfterKernels => (kernel_write, later_use),
+            Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
+            Step::BeforeCopy | Step::AfterCopy => (ANY_WRITE, ANY_USE),
+            Step::Release => (ANY_WRITE, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
+            Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
+        };
+        Self { step, from, to, buffers: SmallVec::new(), images: SmallVec::new() }
+    }
+
+    /// The queue families that a resource passes from and to.
+    fn families(&self, own: u32) -> (u32, u32) {
+        match self.step {
+            Step::Release => (own, vk::QUEUE_FAMILY_EXTERNAL),
+            Step::Acquire => (vk::QUEUE_FAMILY_EXTERNAL, own),
+            _ => (vk::QUEUE_FAMILY_IGNORED, vk::QUEUE_FAMILY_IGNORED),
+        }
+    }
+
+    fn add_buffer(&mut self, buffer: vk::Buffer, queue_family: u32) {
+        if !self.step.transfers_ownership() {
+            return;
+        }
+        let (source, destination) = self.families(queue_family);
+        let barrier = vk::BufferMemoryBarrier::default()
+            .buffer(buffer)
+            .size(vk::WHOLE_SIZE)
+            .src_access_mask(self.from.1)
+            .dst_access_mask(self.to.1)
+            .src_queue_family_index(source)
+            .dst_queue_family_index(destination);
+        self.buffers.push(barrier);
+    }
+
+    /// Says whether the barrier must find the image at rest.
+    fn add_image(&mut self, image: ImageState, access: Access) -> bool {
+        let resting = image.resting_layout;
+        if !self.step.transfers_ownership() && resting == Layout::GENERAL {
+            return false;
+        }
+        let (old, new) = match self.step {
+            // Safe wgpu code can use a texture while it is lent, so it stays in the layout that wgpu expects.
+            Step::Release | Step::Acquire if image.is_co_owned => (resting, resting),
+            // Discarding the contents lets a kernel take a swapchain image that has never been presented.
+            Step::BeforeKernels | Step::BeforeFirstKernels if access == Access::Overwrite => {
+                (Layout::UNDEFINED, Layout::GENERAL)
+            }
+            Step::BeforeKernels | Step::BeforeFirstKernels | Step::BeforeCopy | Step::Release => {
+                (resting, Layout::GENERAL)
+            }
+            _ => (Layout::GENERAL, resting),
+        };
+        self.add_transition(image, old, new);
+        self.step.transfers_ownership() || new == Layout::GENERAL
+    }
+
+    fn add_transition(&mut self, image: ImageState, old: Layout, new: Layout) {
+        let (source, destination) = self.families(image.queue_family);
+        let barrier = vk::ImageMemoryBarrier::default()
+            .image(image.raw)
+            .subresource_range(image.range)
+            .src_access_mask(self.from.1)
+            .dst_access_mask(self.to.1)
+            .old_layout(old)
+            .new_layout(new)
+            .src_queue_family_index(source)
+            .dst_queue_family_index(destination);
+        self.images.push(barrier);
+    }
+
+    /// The barrier on all memory, where the step needs one.
+    fn global(&self) -> Option<vk::MemoryBarrier<'static>> {
+        let is_needed = !self.step.transfers_ownership() && !self.step.only_changes_layouts();
+        is_needed.then(|| vk::MemoryBarrier::default().src_access_mask(self.from.1).dst_access_mask(self.to.1))
+    }
+
+    fn is_needless(&self) -> bool {
+        self.step.only_changes_layouts() && self.images.is_empty()
+    }
+
+    /// # Safety
+    /// The command buffer is recording outside a render pass, and the resources are this device's.
+    unsafe fn record(&self, gpu: &Gpu, commands: vk::CommandBuffer) {
+        if self.is_needless() {
+            return;
+        }
+        let Self { from: (from, _), to: (to, _), buffers, images, .. } = self;
+        let flags = vk::DependencyFlags::empty();
+        // SAFETY: the caller vouches for the command buffer and the resources.
+        unsafe {
+            gpu.device().cmd_pipeline_barrier(commands, *from, *to, flags, self.global().as_slice(), buffers, images)
+        }
+    }
+}
+
+fn state_of(image: &ImageCore) -> ImageState {
+    ImageState {
+        raw: image.image.raw,
+        range: image.range(),
+        resting_layout: image.layout,
+        queue_family: image.family,
+        is_co_owned: image.companion.is_some(),
+    }
+}
 
 /// Whether only shaders, attachments and copies can next touch what this use writes.
 fn needs_only_image_caches((resource, access): &Use<Bridge>) -> bool {
@@ -71,111 +231,29 @@ pub(super) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [Step; 2
     }
 }
 
-fn scopes(step: Step, uses: &[Use<Bridge>]) -> (Scope, Scope) {
-    let any_write = (Stage::ALL_COMMANDS, Flags::MEMORY_WRITE);
-    let any_use = (Stage::ALL_COMMANDS, Flags::MEMORY_READ | Flags::MEMORY_WRITE);
-    let kernel_write = (Stage::COMPUTE_SHADER, Flags::SHADER_WRITE);
-    let kernel_use = (Stage::COMPUTE_SHADER, Flags::SHADER_READ | Flags::SHADER_WRITE);
-    let image_use = kernel_use.1
-        | Flags::INPUT_ATTACHMENT_READ
-        | Flags::COLOR_ATTACHMENT_READ
-        | Flags::COLOR_ATTACHMENT_WRITE
-        | Flags::DEPTH_STENCIL_ATTACHMENT_READ
-        | Flags::DEPTH_STENCIL_ATTACHMENT_WRITE
-        | Flags::TRANSFER_READ
-        | Flags::TRANSFER_WRITE;
-    let later_use = if uses.iter().all(needs_only_image_caches) { (Stage::ALL_COMMANDS, image_use) } else { any_use };
-    match step {
-        Step::BeforeKernels => (any_write, kernel_use),
-        // wgpu's semaphore is waited for at this stage. Naming a later one would idle the GPU again.
-        Step::BeforeFirstKernels => ((Stage::TOP_OF_PIPE, Flags::empty()), kernel_use),
-        Step::BetweenKernels => (kernel_write, kernel_use),
-        Step::AfterKernels => (kernel_write, later_use),
-        Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
-        Step::BeforeCopy | Step::AfterCopy => (any_write, any_use),
-        Step::Release => (any_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
-        Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
-    }
-}
-
-fn image_barrier(image: &ImageCore, from: Scope, to: Scope, layouts: [Layout; 2]) -> vk::ImageMemoryBarrier<'static> {
-    vk::ImageMemoryBarrier::default()
-        .image(image.image.raw)
-        .subresource_range(image.range())
-        .src_access_mask(from.1)
-        .dst_access_mask(to.1)
-        .old_layout(layouts[0])
-        .new_layout(layouts[1])
-}
-
 /// Records a barrier. Images are in `GENERAL` layout from a step before to a step after, and in their
 /// own outside that.
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and the resources are this device's.
 pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, uses: &[Use<Bridge>]) {
-    let (from, to) = scopes(step, uses);
-    let transfers = matches!(step, Step::Release | Step::Acquire);
-    let families = |own| match step {
-        Step::Release => (own, vk::QUEUE_FAMILY_EXTERNAL),
-        Step::Acquire => (vk::QUEUE_FAMILY_EXTERNAL, own),
-        _ => (vk::QUEUE_FAMILY_IGNORED, vk::QUEUE_FAMILY_IGNORED),
-    };
-    let mut images = SmallVec::<[_; MAX_ARGS]>::new();
-    let mut buffers = SmallVec::<[_; MAX_ARGS]>::new();
-    let listed = if transfers || uses.iter().any(changes_layout) { distinct(uses) } else { SmallVec::new() };
-    for (resource, access) in listed {
-        match resource {
-            Resource::Image(image) if transfers || image.layout != Layout::GENERAL => {
-                let layouts = match step {
-                    // Safe wgpu code can use a texture while it is lent, so it stays in the layout that wgpu expects.
-                    Step::Release | Step::Acquire if image.companion.is_some() => [image.layout; 2],
-                    // This is what lets a kernel take a swapchain image that has never been presented.
-                    Step::BeforeKernels | Step::BeforeFirstKernels if access == Access::Overwrite => {
-                        [Layout::UNDEFINED, Layout::GENERAL]
+    let mut barrier = Barrier::new(step, uses.iter().all(needs_only_image_caches));
+    // The commonest launch needs only the global barrier, and is spared the sorting.
+    if step.transfers_ownership() || uses.iter().any(changes_layout) {
+        for (resource, access) in distinct(uses) {
+            match resource {
+                Resource::Buffer(buffer) => barrier.add_buffer(buffer.buffer.raw, buffer.family),
+                Resource::Image(image) => {
+                    let must_be_at_rest = barrier.add_image(state_of(image), access);
+                    if must_be_at_rest && let Some(companion) = &image.companion {
+                        companion.before_use();
                     }
-                    Step::BeforeKernels | Step::BeforeFirstKernels | Step::BeforeCopy | Step::Release => {
-                        [image.layout, Layout::GENERAL]
-                    }
-                    _ => [Layout::GENERAL, image.layout],
-                };
-                if transfers || layouts[1] == Layout::GENERAL {
-                    image.companion.iter().for_each(|companion| companion.before_use());
                 }
-                let (source, destination) = families(image.family);
-                images.push(
-                    image_barrier(image, from, to, layouts)
-                        .src_queue_family_index(source)
-                        .dst_queue_family_index(destination),
-                );
             }
-            Resource::Buffer(buffer) if transfers => {
-                let (source, destination) = families(buffer.family);
-                let barrier = vk::BufferMemoryBarrier::default().buffer(buffer.buffer.raw).size(vk::WHOLE_SIZE);
-                let barrier = barrier.src_access_mask(from.1).dst_access_mask(to.1);
-                buffers.push(barrier.src_queue_family_index(source).dst_queue_family_index(destination));
-            }
-            _ => {}
         }
     }
-    let only_layouts = matches!(step, Step::BeforeFirstKernels | Step::AfterLastKernels);
-    if only_layouts && images.is_empty() {
-        return;
-    }
-    let global = (!transfers && !only_layouts)
-        .then(|| vk::MemoryBarrier::default().src_access_mask(from.1).dst_access_mask(to.1));
-    // SAFETY: promised by the caller.
-    unsafe {
-        gpu.device().cmd_pipeline_barrier(
-            commands,
-            from.0,
-            to.0,
-            Default::default(),
-            global.as_slice(),
-            &buffers,
-            &images,
-        )
-    }
+    // SAFETY: the caller vouches for the command buffer and the resources.
+    unsafe { barrier.record(gpu, commands) }
 }
 
 /// Submits a barrier alone, for resources of this queue's bridge.
@@ -192,10 +270,10 @@ pub(crate) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Bat
 /// # Safety
 /// As for [`record`].
 pub(super) unsafe fn initialise(gpu: &Gpu, commands: vk::CommandBuffer, image: &ImageCore) {
-    let (from, to) = scopes(Step::BeforeCopy, &[]);
-    let barrier = image_barrier(image, from, to, [Layout::UNDEFINED, Layout::GENERAL]);
-    // SAFETY: promised by the caller.
-    unsafe { gpu.device().cmd_pipeline_barrier(commands, from.0, to.0, Default::default(), &[], &[], &[barrier]) }
+    let mut barrier = Barrier::new(Step::BeforeCopy, false);
+    barrier.add_transition(state_of(image), Layout::UNDEFINED, Layout::GENERAL);
+    // SAFETY: the caller vouches for the command buffer and the image.
+    unsafe { barrier.record(gpu, commands) }
 }
 
 /// Lets the host read what a copy has written.
@@ -217,3 +295,6 @@ pub(crate) unsafe fn to_host(gpu: &Gpu, commands: vk::CommandBuffer) {
         )
     }
 }
+
+#[cfg(test)]
+mod tests;

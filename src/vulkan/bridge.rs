@@ -18,7 +18,7 @@ use super::staging::Staging;
 use super::{DeviceInfo, Host, Requirements, devices};
 use crate::cuda;
 use crate::error::{ErrorKind, Result, ensure, error};
-use crate::kernel::{Reason, Report, Route};
+use crate::kernel::{Reason, Report, Route, staging_reason};
 use crate::shared::module::Plan;
 use crate::shared::{Graphics, Keeper, Link};
 
@@ -138,12 +138,7 @@ impl Bridge {
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: promised by the caller.
         let gpu = unsafe { Gpu::new(host) }?;
-        let obstacle = match (options.route, check_sharing(&gpu, &context.device)) {
-            (Some(Route::Staged), _) => Some(Reason::Pinned),
-            (_, Ok(())) => None,
-            (_, Err(error)) if options.may_stage() => Some(Reason::Device(error.problem().into())),
-            (_, Err(error)) => return Err(error),
-        };
+        let obstacle = staging_reason(options.route, options.allow_staged, check_sharing(&gpu, &context.device))?;
         let link = Link { context, shared: obstacle.is_none() };
         let mut bridge = Self::assemble(gpu, delegate, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
         if link.shared {

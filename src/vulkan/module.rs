@@ -7,9 +7,9 @@ use super::barrier::AMID_WORK;
 use super::cache::{self, CacheUse};
 use super::recorder::RecordedModule;
 use super::{Bridge, pass};
-use crate::error::{Result, error};
-use crate::kernel::{self, Args, ModuleOptions, Reason, Report, Route};
-use crate::shared::module::{Loaded, Plan, check_pin};
+use crate::error::Result;
+use crate::kernel::{self, Args, ModuleOptions, Reason, Route, choose_route};
+use crate::shared::module::{Loaded, Plan};
 use crate::shared::{self, Graphics, Keeper};
 
 /// What a module has in Vulkan.
@@ -51,7 +51,7 @@ impl Kernel {
         let mut plan = Plan::new();
         self.add_to(&mut plan, config, args)?;
         // SAFETY: promised by the caller.
-        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.steps(), AMID_WORK) };
+        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.launches(), AMID_WORK) };
         Ok(())
     }
 }
@@ -66,33 +66,20 @@ impl Bridge {
     pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
         let (link, name) = (self.link()?.clone(), &options.name);
         let pinned = options.route.or(self.options.route);
-        let recorder = match pinned {
-            None | Some(Route::Recorded) => self.recorder.clone(),
-            Some(route) => {
-                check_pin(&link, name, route)?;
-                Err(Reason::Pinned)
-            }
-        };
-        let mut cuda =
-            self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, recorder.is_ok()))?;
-        let recorded = recorder.and_then(|recorder| {
+        let may_record = Route::may_record(pinned) && self.recorder.is_ok();
+        let mut cuda = self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, may_record))?;
+        let (recorded, report) = choose_route(name, pinned, link.route(), || {
+            let recorder = self.recorder.clone()?;
             let ptx = cuda.recordable.as_ref().map_err(Reason::clone)?;
             cache::load(&recorder, self.options.cache_dir.as_deref(), &cuda, ptx)
                 .map_err(|error| Reason::Refused(error.problem().into()))
-        });
-        let (recorded, cache, report) = match recorded {
-            Ok((recorded, cache)) => {
-                let most = self.queue.gpu.properties.limits.max_compute_work_group_count;
-                cuda.functions.iter_mut().for_each(|function| function.limit_grid(most));
-                let reason = if pinned.is_some() { Reason::Pinned } else { Reason::Recordable };
-                (Some(recorded), cache, Report { route: Route::Recorded, reason })
-            }
-            Err(reason) if pinned == Some(Route::Recorded) => {
-                return Err(error!(RouteUnavailable, "{name} cannot be recorded: {reason}";
-                    "leave its route unpinned, and it will be {}", link.route()));
-            }
-            Err(reason) => (None, CacheUse::Unused, Report { route: link.route(), reason }),
-        };
+        })?;
+        if recorded.is_some() {
+            let most = self.queue.gpu.properties.limits.max_compute_work_group_count;
+            cuda.functions.iter_mut().for_each(|function| function.limit_grid(most));
+        }
+        let (recorded, cache) = recorded.unzip();
+        let cache = cache.unwrap_or(CacheUse::Unused);
         Ok(Module::new(&self.queue, Loaded { recorded: Recorded { module: recorded, cache }, cuda, link, report }))
     }
 }

@@ -5,7 +5,7 @@ use ash::vk;
 use super::gpu::Gpu;
 use super::{Bridge, Kernel, barrier};
 use crate::error::Result;
-use crate::kernel::{Report, Route, Step};
+use crate::kernel::{Launch, Report, Route};
 use crate::shared::graphics::check_at_rest;
 use crate::shared::{self, Graphics, Keeper, module};
 
@@ -22,7 +22,7 @@ pub(super) unsafe fn record(
     gpu: &Gpu,
     commands: vk::CommandBuffer,
     plan: &Plan,
-    steps: &[Step<Kernel>],
+    steps: &[Launch<Kernel>],
     [before, after]: [barrier::Step; 2],
 ) {
     let uses = plan.uses(steps);
@@ -48,12 +48,12 @@ impl Bridge {
     /// and nothing at all if it fails. The report gives the slowest route taken.
     pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
         self.with_plan(false, build, |bridge, plan| {
-            check_at_rest(&bridge.queue, plan.uses(plan.steps()))?;
-            let route = |step: &Step<Kernel>| step.kernel.module.report().route;
-            for steps in plan.steps().chunk_by(|a, b| route(a) == route(b)) {
+            check_at_rest(&bridge.queue, plan.uses(plan.launches()))?;
+            let route = |step: &Launch<Kernel>| step.kernel.module.report().route;
+            for steps in plan.launches().chunk_by(|a, b| route(a) == route(b)) {
                 bridge.run_steps(plan, steps, route(&steps[0]))?;
             }
-            match plan.steps().iter().max_by_key(|step| route(step)) {
+            match plan.launches().iter().max_by_key(|step| route(step)) {
                 Some(slowest) => Ok(slowest.kernel.module.report().clone()),
                 None => bridge.report(),
             }
@@ -86,7 +86,7 @@ impl Bridge {
         self.with_plan(true, build, |bridge, plan| {
             bridge.note_route(Route::Recorded);
             // SAFETY: promised by the caller, here and to `Pass::run`.
-            unsafe { record(&bridge.queue.gpu, commands, plan, plan.steps(), barrier::AMID_WORK) };
+            unsafe { record(&bridge.queue.gpu, commands, plan, plan.launches(), barrier::AMID_WORK) };
             Ok(())
         })
     }
@@ -106,7 +106,7 @@ impl Bridge {
         self.queue.watched(result)
     }
 
-    fn run_steps(&mut self, plan: &Plan, steps: &[Step<Kernel>], route: Route) -> Result<()> {
+    fn run_steps(&mut self, plan: &Plan, steps: &[Launch<Kernel>], route: Route) -> Result<()> {
         if route == Route::Recorded {
             let around = barrier::around_submission(&self.queue, plan.uses(steps));
             return self.queue.submit(|commands| {

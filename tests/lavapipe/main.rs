@@ -4,6 +4,7 @@
 mod support;
 
 mod adoption;
+mod monitor;
 mod resources;
 mod viewer;
 
