@@ -1,7 +1,8 @@
 //! Existing cudarc code writes into a vertex buffer.
 
+use cuglass::Source;
 use cuglass::cudarc::driver::PushKernelArg;
-use cuglass::{Source, vulkan::Bridge};
+use cuglass::vulkan::Bridge;
 
 const FALL: &str = r#"extern "C" __global__ void fall(float2* points, const float* speeds, int count) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;

@@ -1,6 +1,7 @@
 //! A kernel on the screen. This is the README's example.
 
-use cuglass::{ImageDesc, Source, viewer::Viewer};
+use cuglass::viewer::Viewer;
+use cuglass::{ImageDesc, Source};
 
 const PAINT: &str = "#include <cuglass.cuh>
 __global__ void paint(cuglass::Surface image, float time) {

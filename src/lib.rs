@@ -17,6 +17,7 @@
     allow(dead_code, unused_imports, unused_macros)
 )]
 
+pub mod bridge;
 mod colormap;
 mod convert;
 pub mod cuda;
@@ -31,7 +32,6 @@ mod param;
 mod platform;
 mod sampling;
 mod shape;
-pub mod shared;
 #[cfg(feature = "viewer")]
 pub mod viewer;
 #[cfg(feature = "vulkan")]
@@ -39,8 +39,11 @@ pub mod vulkan;
 #[cfg(feature = "wgpu")]
 pub mod wgpu;
 
+pub use ash;
+pub use bytemuck;
 pub use colormap::Colormap;
 pub use convert::{ArrayDesc, Element, Mapping, ValueRange};
+pub use cudarc;
 pub use cudarc::driver::LaunchConfig;
 pub use error::{Error, ErrorKind, Result};
 pub use format::{Format, Numeric, Packing};
@@ -51,7 +54,6 @@ pub use kernel::{
 };
 pub use sampling::{Address, Filter, Sampling};
 pub use shape::{ImageDesc, Region, Rows, Shape};
-pub use {ash, bytemuck, cudarc};
 
 /// Compiles the code in the manual.
 #[cfg(all(doctest, feature = "cli", feature = "wgpu"))]

@@ -3,9 +3,11 @@
 use std::error::Error;
 
 use cuglass::gl::Bridge;
+use cuglass::viewer::winit::dpi::PhysicalSize;
 use cuglass::viewer::winit::event::{Event, WindowEvent};
+use cuglass::viewer::winit::event_loop::EventLoop;
 use cuglass::viewer::winit::raw_window_handle::HasWindowHandle;
-use cuglass::viewer::winit::{dpi::PhysicalSize, event_loop::EventLoop, window::Window};
+use cuglass::viewer::winit::window::Window;
 use glutin::config::ConfigTemplateBuilder;
 use glutin::context::ContextAttributesBuilder;
 use glutin::display::GetGlDisplay;

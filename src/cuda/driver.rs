@@ -32,7 +32,8 @@ macro_rules! cu_get {
     }};
 }
 
-pub(crate) use {cu, cu_get};
+pub(crate) use cu;
+pub(crate) use cu_get;
 
 pub(crate) fn check(call: &str, result: CUresult) -> Result<()> {
     if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(failure(call, result)) }

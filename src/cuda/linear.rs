@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use cudarc::driver::sys::CUdevice_attribute::*;
+use cudarc::driver::sys::{self};
 
 use super::driver::{cu, cu_get};
 use super::texture::{self, Backing};

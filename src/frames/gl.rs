@@ -1,13 +1,13 @@
 //! Frames on the OpenGL bridge.
 
 use super::{Display, Frame, Ring, RingTurn, uses};
+use crate::bridge::{Graphics, subresource};
 use crate::cuda::Marker;
 use crate::error::{Result, persist};
 use crate::gl::Bridge;
-use crate::gl::gate::{Gate, names};
+use crate::gl::external::semaphore::{Gate, names};
 use crate::gl::queue::Queue;
 use crate::kernel::args::{Use, Uses};
-use crate::shared::{Graphics, part};
 
 impl Display for Bridge {
     /// One for each slot, if all are in memory objects. Mapping makes CUDA wait for all earlier OpenGL work.
@@ -45,7 +45,7 @@ impl Display for Bridge {
                 let swapped = self.take_back(new).and_then(|()| self.give(old));
                 swapped.inspect_err(|_| _ = persist(|| self.give(new)))?
             }
-            false => part::stage_out(self, new, true)?,
+            false => subresource::stage_out(self, new, true)?,
         }
         Marker::now(&link.context)
     }

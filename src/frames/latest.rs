@@ -7,9 +7,9 @@ use parking_lot::Mutex;
 
 use super::slots::{SLOT_COUNT, Slots};
 use super::{Display, Frame, check_bridge, uses};
+use crate::bridge::{Keeper, Lender};
 use crate::cuda::Marker;
 use crate::error::{Result, ensure};
-use crate::shared::{Keeper, Lender};
 
 struct Slot<F> {
     frame: F,

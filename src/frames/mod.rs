@@ -14,16 +14,16 @@ mod slots;
 mod vulkan;
 
 use bytemuck::Pod;
+use cursor::RingTurn;
 pub use latest::{Consumer, Producer, latest};
 pub use ring::Ring;
+use seam::Display;
 
+use crate::bridge::{Buffer, Graphics, Image, Lender};
 use crate::cuda::{LentBufferMut, LentImageMut};
 use crate::error::Result;
 use crate::kernel::Lend;
 use crate::kernel::args::{Access, Resource, Use, Uses};
-use crate::shared::{Buffer, Graphics, Image, Lender};
-use cursor::RingTurn;
-use seam::Display;
 
 mod seam {
     use super::*;

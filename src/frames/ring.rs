@@ -7,9 +7,9 @@ use cudarc::driver::CudaStream;
 
 use super::cursor::Cursor;
 use super::{Display, Frame, RingTurn, check_bridge, uses};
+use crate::bridge::{Keeper, Lender};
 use crate::error::Result;
 use crate::kernel::args::Resource;
-use crate::shared::{Keeper, Lender};
 
 /// Frames that CUDA fills and the renderer draws, in order.
 ///

@@ -3,12 +3,12 @@
 use ash::vk;
 
 use super::{Display, Frame, Ring, RingTurn, uses};
+use crate::bridge::{Graphics, subresource};
 use crate::error::Result;
 use crate::kernel::args::{Use, Uses};
-use crate::shared::{Graphics, part};
-use crate::vulkan::barrier::{self, Step};
 use crate::vulkan::handoff::Timelines;
-use crate::vulkan::queue::{Batch, Queue};
+use crate::vulkan::queue::barrier::Step;
+use crate::vulkan::queue::{Batch, Queue, barrier};
 use crate::vulkan::{Bridge, Submission};
 
 impl Display for Bridge {
@@ -41,7 +41,7 @@ impl Display for Bridge {
     fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<u64> {
         let shared = self.link()?.shared;
         if !shared {
-            part::stage_out(self, new, true)?;
+            subresource::stage_out(self, new, true)?;
         }
         // SAFETY: the command buffer is recording, and the frames are this bridge's.
         self.queue.submit_tracked(|commands| unsafe {

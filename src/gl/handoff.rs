@@ -6,18 +6,19 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 use smallvec::SmallVec;
 
-use super::registered::{self, Registration};
+use super::external::registered::Registration;
+use super::external::{registered, semaphore};
 use super::resource::Side;
-use super::{Bridge, Pass, gate};
+use super::{Bridge, Pass};
 use crate::Shape;
+use crate::bridge::api::check_at_rest;
+use crate::bridge::module::Plan;
+use crate::bridge::{Graphics, Keeper, module, subresource};
 use crate::cuda::{Array, Context, Direction, Linear};
 use crate::error::{Error, Result, ensure, persist};
 use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
 use crate::param::View;
-use crate::shared::graphics::check_at_rest;
-use crate::shared::module::{self, Plan};
-use crate::shared::{Graphics, Keeper, part};
 
 fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); INLINE_RESOURCES]> {
     let all = distinct(uses).into_iter();
@@ -87,16 +88,16 @@ impl Bridge {
         })
     }
 
-    pub(super) fn bracket<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn bracket<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check(uses)?;
         let link = self.link()?.clone();
         let done = match link.shared {
             true => link.context.bracket(self, |gpu| gpu.give(uses), work, |gpu, _| gpu.take_back(uses)),
             false => link.context.bracket(
                 self,
-                |gpu| part::stage_in(gpu, uses),
+                |gpu| subresource::stage_in(gpu, uses),
                 work,
-                |gpu, done| part::stage_out(gpu, uses, done),
+                |gpu, done| subresource::stage_out(gpu, uses, done),
             ),
         };
         self.queue.watched(done)
@@ -104,7 +105,7 @@ impl Bridge {
 
     /// Makes the stream wait until checked resources are its own. Both contexts must be current.
     pub(crate) fn give(&mut self, uses: &[Use<Self>]) -> Result<()> {
-        let (context, names) = (&self.link()?.context, gate::names(uses));
+        let (context, names) = (&self.link()?.context, semaphore::names(uses));
         self.order_shader_stores();
         let given = registered::set_mapped(context, &registrations(uses), true).and_then(|()| {
             distinct(uses).into_iter().try_for_each(|(resource, _)| self.refresh(resource))?;
@@ -121,7 +122,7 @@ impl Bridge {
     /// Makes OpenGL wait for the stream before it uses the resources again. The CUDA context must be current.
     pub(crate) fn take_back(&mut self, uses: &[Use<Self>]) -> Result<()> {
         // After a loss, what is mapped must still be unmapped.
-        let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, gate::names(uses));
+        let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, semaphore::names(uses));
         let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
             let copied = persist(|| copy_cubes(uses, Direction::Out, Access::Read));
             let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));

@@ -2,28 +2,21 @@
 //!
 //! Row `y` of an image in a kernel is row `y` in OpenGL: row 0 is at `t = 0`, the bottom of a framebuffer.
 
-mod adopt;
-mod api;
-mod bridge;
-mod create;
-mod current;
-pub(crate) mod gate;
-mod graphics;
+pub(crate) mod attach;
+pub(crate) mod backend;
+pub(crate) mod device;
+pub(crate) mod external;
 pub(crate) mod handoff;
-mod headless;
-mod memory;
 pub(crate) mod queue;
-mod registered;
-mod resource;
-mod storage;
-mod transfer;
+pub(crate) mod resource;
 
-pub use bridge::{Bridge, Options, Sharing, cuda_device};
 pub use resource::{Buffer, Image};
 
+pub use self::attach::{Bridge, Options, Sharing, cuda_device};
+
 /// Compiled kernels, for an OpenGL bridge.
-pub type Module = crate::shared::Module<Bridge>;
+pub type Module = crate::bridge::Module<Bridge>;
 /// A `__global__` function, for an OpenGL bridge.
-pub type Kernel = crate::shared::Kernel<Bridge>;
+pub type Kernel = crate::bridge::Kernel<Bridge>;
 /// A sequence of kernels, for an OpenGL bridge.
-pub type Pass<'a> = crate::shared::Pass<'a, Bridge>;
+pub type Pass<'a> = crate::bridge::Pass<'a, Bridge>;

@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::api::Api;
+use super::device::Api;
 use super::resource::is_registered;
+use crate::bridge::loss::{LOOK_EVERY, Loss};
+use crate::bridge::{Bin, Dropped, Keeper};
 use crate::cuda::{self, Marker};
 use crate::error::{ErrorKind, Result, ensure, persist};
-use crate::shared::loss::{LOOK_EVERY, Loss};
-use crate::shared::{Bin, Dropped, Keeper};
 
 /// A place in the context's commands.
 struct Fence(*mut c_void, Arc<Api>);
@@ -60,12 +60,12 @@ pub struct Queue {
     /// The ends of hand-offs that found no context current.
     deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     timeout: Duration,
-    pub(super) loss: Loss,
-    pub(super) api: Arc<Api>,
+    pub(crate) loss: Loss,
+    pub(crate) api: Arc<Api>,
 }
 
 impl Queue {
-    pub(super) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
+    pub(crate) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             bin: Bin::default(),
             retired: Mutex::default(),
@@ -82,7 +82,7 @@ impl Queue {
     }
 
     /// Checks that the commands so far have been taken. The context must be current.
-    pub(super) fn check_not_reset(&self) -> Result<()> {
+    pub(crate) fn check_not_reset(&self) -> Result<()> {
         self.noted(self.api.check_not_reset())
     }
 
@@ -115,7 +115,7 @@ impl Queue {
     }
 
     /// Has the next call on the bridge, or its drop, do something first.
-    pub(super) fn defer(&self, work: impl FnOnce() + Send + 'static) {
+    pub(crate) fn defer(&self, work: impl FnOnce() + Send + 'static) {
         self.deferred.lock().push(Box::new(work));
     }
 
@@ -126,7 +126,7 @@ impl Queue {
 
     /// Unregisters every resource that was dropped, ahead of registering one that may have the same name.
     /// It follows `enter`, which has given a fence to all that was dropped.
-    pub(super) fn unregister_dropped(&self) -> Result<()> {
+    pub(crate) fn unregister_dropped(&self) -> Result<()> {
         let is_registered = |(.., dropped): &(_, _, Dropped)| dropped.iter().any(|object| is_registered(&**object));
         if self.retired.lock().iter().any(is_registered) {
             return self.finish();
@@ -136,7 +136,7 @@ impl Queue {
     }
 
     /// Waits for the context's commands, if it is current.
-    pub(super) fn wait_for_gl(&self) -> Result<()> {
+    pub(crate) fn wait_for_gl(&self) -> Result<()> {
         if !self.api.is_current() {
             return Ok(());
         }

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use super::overlay::{Labels, number};
-use super::probe::{ArrayProbe, Numbers, Probe};
+use super::output::termination::Ending;
+use super::output::window;
 use super::scene::Subject;
-use super::termination::Ending;
-use super::{Camera, Event, Output, Style, Viewer, window};
+use super::scene::overlay::{Labels, number};
+use super::scene::probe::{ArrayProbe, Numbers, Probe};
+use super::{Camera, Event, Output, Style, Viewer};
 use crate::error::Result;
 use crate::{ImageDesc, ValueRange};
 
@@ -78,7 +79,7 @@ impl Viewer {
     }
 
     /// Closes the window or completes the files. Later frames are not shown.
-    pub(super) fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         self.controls.closed = true;
         // A signal that comes now waits until the picture has been saved.
         let _ending = self.ending.take().inspect(Ending::start_saving);
@@ -98,7 +99,7 @@ impl Viewer {
     }
 
     /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
-    pub(super) fn draw(&mut self, subject: &Subject<'_>, style: &Style, array: Option<ArrayProbe>) -> Result<()> {
+    pub(crate) fn draw(&mut self, subject: &Subject<'_>, style: &Style, array: Option<ArrayProbe>) -> Result<()> {
         self.check_bridge()?;
         self.route = self.gpu.route_taken.take().or(self.route.filter(|_| self.controls.paused)).or(self
             .gpu

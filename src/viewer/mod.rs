@@ -1,50 +1,40 @@
 //! A window on images, fields, points and volumes; or, with no display, the same frames in files.
 
-mod camera;
-mod controls;
-mod files;
-mod frame;
-mod monitor;
-mod overlay;
-#[allow(dead_code, reason = "the demos and tests use the rest")]
-mod pipeline;
-mod present;
-mod probe;
-mod readings;
-mod scene;
-mod sequence;
-mod show;
-mod snapshot;
-mod swapchain;
-mod termination;
-mod video;
-mod window;
+pub(crate) mod frame;
+pub(crate) mod input;
+pub(crate) mod monitor;
+pub(crate) mod output;
+pub(crate) mod scene;
+pub(crate) mod show;
+pub(crate) mod snapshot;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use camera::{Camera, Lens};
-pub use controls::Event;
-pub use files::{check_out, follow_links, is_sequence};
 pub use frame::Tick;
 pub use monitor::{Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View};
+pub use raw_window_handle;
 pub use show::Style;
 pub use snapshot::Picture;
-pub use swapchain::WindowHandle;
-pub use window::has_display;
+pub use winit;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
-pub use {raw_window_handle, winit};
 
-use self::controls::Controls;
-use self::overlay::Overlay;
-use self::present::Presenter;
-use self::probe::{MOST_TEXEL_BYTES, Probe};
-use self::readings::Readings;
+pub use self::input::camera::{Camera, Lens};
+use self::input::controls::Controls;
+pub use self::input::controls::Event;
+pub use self::output::files::{check_out, follow_links, is_sequence};
+use self::output::sequence::Sequence;
+use self::output::termination::Ending;
+pub use self::output::window::has_display;
+use self::output::window::present::Presenter;
+pub use self::output::window::swapchain::WindowHandle;
+use self::output::{files, window};
 use self::scene::Scene;
-use self::sequence::Sequence;
-use self::termination::Ending;
+use self::scene::overlay::Overlay;
+use self::scene::probe::{MOST_TEXEL_BYTES, Probe};
+use self::scene::readings::Readings;
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, Image, Options};
 use crate::{ImageDesc, Route};

@@ -3,9 +3,9 @@
 use ash::vk;
 use bytemuck::Pod;
 
-use super::probe::{ArrayProbe, Colouring, Numbers};
-use super::readings::{DOUBLES, as_stored, is_doubles};
 use super::scene::Subject;
+use super::scene::probe::{ArrayProbe, Colouring, Numbers};
+use super::scene::readings::{DOUBLES, as_stored, is_doubles};
 use super::{Viewer, reuse};
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image};
@@ -44,7 +44,7 @@ impl Default for Style {
 
 impl Style {
     /// How an array is shown: the image that it becomes, the conversion of it `as_stored`, and that image's style.
-    pub(super) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
+    pub(crate) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
         let (is_field, natural) = (array.channels == 1, ValueRange::Fixed(0.0, array.element.natural_top().into()));
         let given = if let ValueRange::Fixed(..) = self.range { self.range } else { natural };
         let (format, range) = match is_field {
@@ -82,7 +82,7 @@ impl Viewer {
         Ok(())
     }
 
-    pub(super) fn show_subject(
+    pub(crate) fn show_subject(
         &mut self,
         subject: &Subject<'_>,
         style: &Style,
@@ -150,7 +150,7 @@ impl Viewer {
         self.show_subject(&subject, style, None)
     }
 
-    pub(super) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
+    pub(crate) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
         let most = gpu.queue.gpu.properties.limits.max_storage_buffer_range as usize / bytes_in_one;
         ensure!(count <= most, InvalidSize, "{count} points are more than a shader can read"; "show at most {most}");
         Ok(())

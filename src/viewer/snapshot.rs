@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::controls::Controls;
+use super::input::controls::Controls;
+use super::output::files;
 use super::scene::Subject;
-use super::{Style, Viewer, files, reuse};
+use super::{Style, Viewer, reuse};
 use crate::error::{Error, Result};
 use crate::{Format, ImageDesc};
 
@@ -12,7 +13,7 @@ use crate::{Format, ImageDesc};
 #[derive(Clone)]
 pub struct Picture {
     size: (u32, u32),
-    pub(super) texels: Vec<[u8; 4]>,
+    pub(crate) texels: Vec<[u8; 4]>,
 }
 
 impl Picture {
@@ -41,7 +42,7 @@ impl Picture {
 
 impl Viewer {
     /// Draws a checked subject at this size or else at its own, which for a scene is the viewer's.
-    pub(super) fn snapshot(
+    pub(crate) fn snapshot(
         &mut self,
         subject: &Subject<'_>,
         style: &Style,

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use cudarc::driver::CudaStream;
 
 use super::Bridge;
-use super::barrier::{self, Step};
-use super::queue::{Batch, Queue, Retiring, Submission};
-use super::semaphore::Pair;
+use super::external::semaphore::Pair;
+use super::queue::barrier::Step;
+use super::queue::{Batch, Queue, Retiring, Submission, barrier};
+use crate::bridge::{Graphics, Keeper, Link, subresource};
 use crate::cuda::SemaphoreKind;
 use crate::error::{Result, persist};
 use crate::kernel::Lend;
 use crate::kernel::args::{Use, Uses};
-use crate::shared::{Graphics, Keeper, Link, part};
 
 /// One timeline for each direction. Each counts the hand-offs that way, so loans may overlap.
 pub struct Timelines {
@@ -157,7 +157,7 @@ impl Bridge {
     }
 
     /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(super) fn hand_off_then<T>(
+    pub(crate) fn hand_off_then<T>(
         &mut self,
         uses: &[Use<Self>],
         then: Option<Submission<'_>>,
@@ -175,7 +175,7 @@ impl Bridge {
         self.note_route(self.link()?.route());
         match &mut self.timelines {
             Some(timelines) => timelines.give(uses),
-            None => part::stage_in(self, uses),
+            None => subresource::stage_in(self, uses),
         }
     }
 
@@ -190,7 +190,7 @@ impl Bridge {
         if let (Some(timelines), Ok(link)) = (&mut self.timelines, &self.link) {
             return timelines.take_back(link, uses, then.unwrap_or_default());
         }
-        part::stage_out(self, uses, succeeded)?;
+        subresource::stage_out(self, uses, succeeded)?;
         then.map_or(Ok(()), |then| self.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
     }
 }

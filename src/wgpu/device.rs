@@ -10,9 +10,9 @@ use wgpu::hal::vulkan::{self as hal, CreateDeviceCallbackArgs};
 use wgpu::{Adapter, Backend, Device, DeviceDescriptor, Queue};
 
 use crate::error::{Error, Result, ensure, error};
-use crate::vulkan::gpu::Call;
-use crate::vulkan::headless::DeviceOwner;
-use crate::vulkan::recorder::DRIVER;
+use crate::vulkan::device::Call;
+use crate::vulkan::device::headless::DeviceOwner;
+use crate::vulkan::record::recorder::DRIVER;
 use crate::vulkan::{self, DeviceInfo, Host, Options, Requirements};
 use crate::{Route, cuda};
 

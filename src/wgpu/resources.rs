@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use ash::vk;
 use bytemuck::Pod;
-use wgpu::hal::{self, api::Vulkan};
+use wgpu::hal::api::Vulkan;
+use wgpu::hal::{self};
 use wgpu::{BufferUsages, Texture, TextureDimension, TextureFormat, TextureUsages};
 
 use super::submitter::{AT_REST, Touched, lost};
 use super::{Bridge, Buffer, Image};
+use crate::bridge::buffer::byte_size;
 use crate::error::{Result, ensure};
-use crate::shared::buffer::byte_size;
-use crate::vulkan::delegate::{Companion, Kept};
+use crate::vulkan::queue::external::{Companion, Kept};
 use crate::{Format, ImageDesc, Packing, Shape};
 
 impl Format {

@@ -9,8 +9,8 @@ use wgpu::hal::api::Vulkan;
 use wgpu::{CommandBuffer, Device, ErrorFilter, Queue, Texture, TextureTransition, TextureUses};
 
 use crate::error::{Error, Result, ensure, error};
-use crate::vulkan::delegate::{Delegate, Record};
 use crate::vulkan::queue::Point;
+use crate::vulkan::queue::external::{Delegate, Record};
 
 /// The state in which the bridge finds and leaves a texture.
 pub(super) const AT_REST: TextureUses = TextureUses::RESOURCE;

@@ -1,6 +1,7 @@
 //! Other people's scheduling: libraries, graphs and threads.
 
-use cuglass::cudarc::cublas::{CudaBlas, Gemv, GemvConfig, sys::cublasOperation_t};
+use cuglass::cudarc::cublas::sys::cublasOperation_t;
+use cuglass::cudarc::cublas::{CudaBlas, Gemv, GemvConfig};
 use cuglass::cudarc::driver::{PushKernelArg, result, sys};
 use cuglass::vulkan::Bridge;
 use cuglass::{ArrayDesc, Element, ImageDesc, Mapping};

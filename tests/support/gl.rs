@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_void};
 use std::sync::{Arc, Mutex};
 
 use cuglass::glow::{self, HasContext};
-use glutin::api::egl::{context::PossiblyCurrentContext, device::Device, display::Display};
+use glutin::api::egl::context::PossiblyCurrentContext;
+use glutin::api::egl::device::Device;
+use glutin::api::egl::display::Display;
 use glutin::config::{Api, ConfigSurfaceTypes, ConfigTemplateBuilder};
 use glutin::context::{ContextApi, ContextAttributesBuilder, Version};
 use glutin::prelude::*;

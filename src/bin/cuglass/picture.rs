@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 use atomic_write_file::AtomicWriteFile;
 use cuglass::vulkan::{Bridge, Image};
 use cuglass::{Format, ImageDesc};
-use image::codecs::{jpeg::JpegEncoder, png::PngEncoder, tiff::TiffEncoder, webp::WebPEncoder};
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::codecs::tiff::TiffEncoder;
+use image::codecs::webp::WebPEncoder;
 use image::{ColorType, DynamicImage, ImageBuffer, ImageEncoder, ImageFormat, ImageResult};
 
 use crate::failure::Failure;

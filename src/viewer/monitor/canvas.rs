@@ -6,13 +6,13 @@ use parking_lot::Mutex;
 
 use super::View;
 use super::thread::PACE;
+use crate::bridge::Lender;
 use crate::error::Result;
 use crate::frames::Frame;
 use crate::kernel::args::Uses;
 use crate::param::Param;
-use crate::shared::Lender;
-use crate::viewer::probe::Colouring;
 use crate::viewer::scene::Subject;
+use crate::viewer::scene::probe::Colouring;
 use crate::viewer::{Style, Viewer};
 use crate::vulkan::{Bridge, Buffer, Image};
 use crate::{ArrayDesc, Element, ImageDesc, Mapping};

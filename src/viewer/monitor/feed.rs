@@ -7,12 +7,12 @@ use cudarc::driver::sys::CUstream;
 use super::array::Spanned;
 use super::canvas::{Canvas, Recipe, Room};
 use crate::LaunchConfig;
+use crate::bridge::Graphics;
 use crate::convert::{Job, Params};
 use crate::cuda::{Context, Marker};
 use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest};
-use crate::shared::Graphics;
-use crate::viewer::readings::as_stored;
+use crate::viewer::scene::readings::as_stored;
 use crate::vulkan::{Bridge, Kernel, Module};
 
 /// The producer's end of an exchange of frames of one size.

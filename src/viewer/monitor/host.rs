@@ -5,9 +5,9 @@ use half::{bf16, f16};
 
 use super::array::Spanned;
 use super::canvas::{Recipe, Room, point_words};
+use crate::bridge::subresource::{CORES, share_out};
 use crate::error::{Result, error};
-use crate::shared::part::{CORES, share_out};
-use crate::viewer::readings::is_doubles;
+use crate::viewer::scene::readings::is_doubles;
 use crate::{ArrayDesc, Element};
 
 /// A frame that is yet to be uploaded.

@@ -15,9 +15,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 use std::time::Instant;
 
-use cudarc::driver::sys::CUstream;
-
 pub use array::{Layout, Place, RawArray, View};
+use cudarc::driver::sys::CUstream;
 pub use shared::SharedArray;
 
 use self::array::Spanned;
@@ -26,9 +25,10 @@ use self::feed::Feed;
 use self::held::Held;
 use self::live::{Delivery, Live};
 use self::thread::{PACE, Remote};
-use super::sequence::Sequence;
-use super::termination::{Cause, Hook};
-use super::{Camera, Picture, Style, UNATTENDED_FRAMES, ViewerOptions, files};
+use super::output::files;
+use super::output::sequence::Sequence;
+use super::output::termination::{Cause, Hook};
+use super::{Camera, Picture, Style, UNATTENDED_FRAMES, ViewerOptions};
 use crate::error::{Result, ensure, error};
 use crate::{Element, ErrorKind, ImageDesc, cuda};
 

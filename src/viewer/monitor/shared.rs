@@ -8,10 +8,10 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::thread::{self, Remote};
 use crate::Element;
+use crate::bridge::Graphics;
 use crate::cuda::{Context, Marker};
 use crate::error::{Result, ensure};
 use crate::kernel::args::{Access, Resource, Use};
-use crate::shared::Graphics;
 use crate::vulkan::{Bridge, Buffer};
 
 pub(super) struct Loanable {

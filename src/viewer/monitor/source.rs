@@ -8,8 +8,8 @@ use crate::ArrayDesc;
 use crate::error::Result;
 use crate::frames::Consumer;
 use crate::viewer::Style;
-use crate::viewer::probe::{ArrayProbe, Numbers};
 use crate::viewer::scene::Subject;
+use crate::viewer::scene::probe::{ArrayProbe, Numbers};
 use crate::vulkan::{Bridge, Buffer};
 
 pub(super) enum Source {

@@ -5,7 +5,7 @@ pub mod nbody;
 pub mod ocean;
 pub mod own_device;
 #[allow(dead_code, reason = "the viewer and the tests use the rest")]
-#[path = "../../../viewer/pipeline.rs"]
+#[path = "../../../viewer/scene/pipeline.rs"]
 pub mod pipeline;
 pub mod postprocess;
 pub mod reaction;

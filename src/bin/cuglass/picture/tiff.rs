@@ -6,7 +6,8 @@ use std::io::{Read, Seek};
 
 use image::metadata::Orientation;
 use image::{DynamicImage, Rgba, Rgba32FImage, RgbaImage};
-use tiff::decoder::{Decoder, DecodingResult, Limits, ifd::Value};
+use tiff::decoder::ifd::Value;
+use tiff::decoder::{Decoder, DecodingResult, Limits};
 use tiff::tags::{CompressionMethod, ExtraSamples, PhotometricInterpretation, SampleFormat, Tag};
 use tiff::{ColorType, TiffError};
 

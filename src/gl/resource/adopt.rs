@@ -1,0 +1,90 @@
+//! Textures, renderbuffers and buffers that somebody else made.
+
+use bytemuck::Pod;
+
+use super::{BufferCore, ImageCore, Side, storage};
+use crate::ImageDesc;
+use crate::bridge::Keeper;
+use crate::bridge::buffer::byte_size;
+use crate::cuda::Context;
+use crate::error::{Result, ensure};
+use crate::gl::device::Name;
+use crate::gl::external::registered::{Mapping, Registration};
+use crate::gl::{Bridge, Buffer, Image};
+
+impl Bridge {
+    /// A ring or producer that has been dropped may still hold an earlier adoption of the same name.
+    fn enter_to_adopt(&self) -> Result<()> {
+        self.queue.bin().release_all()?;
+        self.queue.enter()
+    }
+
+    /// Adopts your texture, which stays yours, with all its levels. It is 2D, a rectangle, 3D, a 2D array or a cube.
+    ///
+    /// To resize it, drop the result and call [`Bridge::wait`], then reallocate it and adopt it again.
+    ///
+    /// # Safety
+    /// - It is adopted only once at a time.
+    /// - If it is deleted before the result's last use, no new object has taken its name by then.
+    pub unsafe fn adopt_texture(&mut self, name: u32) -> Result<Image> {
+        self.enter_to_adopt()?;
+        let (target, desc) = storage::of_texture(&self.queue.api, name)?;
+        self.wrap_image(Name::adopt(&self.queue.api, name), target, desc)
+    }
+
+    /// Adopts your renderbuffer, which stays yours.
+    ///
+    /// # Safety
+    /// As for [`Bridge::adopt_texture`].
+    pub unsafe fn adopt_renderbuffer(&mut self, name: u32) -> Result<Image> {
+        self.enter_to_adopt()?;
+        let desc = storage::of_renderbuffer(&self.queue.api, name)?;
+        self.wrap_image(Name::adopt(&self.queue.api, name), glow::RENDERBUFFER, desc)
+    }
+
+    /// Adopts your buffer, which stays yours, as all the whole elements that fit.
+    ///
+    /// # Safety
+    /// As for [`Bridge::adopt_texture`].
+    pub unsafe fn adopt_buffer<T: Pod>(&mut self, name: u32) -> Result<Buffer<T>> {
+        self.enter_to_adopt()?;
+        let storage = storage::of_buffer(&self.queue.api, name)?;
+        let size = byte_size::<T>(storage as usize / size_of::<T>().max(1))?;
+        self.wrap_buffer(Name::adopt(&self.queue.api, name), size, storage)
+    }
+
+    /// Registers an object if memory is shared, and otherwise leaves it to be staged.
+    fn side<View, Donated>(
+        &self,
+        register: impl FnOnce(&std::sync::Arc<Context>) -> Result<Registration>,
+    ) -> Result<Side<View, Donated>> {
+        Ok(match &self.link {
+            Ok(link) if link.shared => {
+                self.queue.unregister_dropped()?;
+                Side::Registered(Mapping::new(), register(&link.context)?)
+            }
+            _ => Side::Staged(Default::default()),
+        })
+    }
+
+    /// Takes an image that is as described, while the context is current.
+    pub(crate) fn wrap_image(&self, name: Name, target: u32, desc: ImageDesc) -> Result<Image> {
+        desc.check()?;
+        // SAFETY: the image has storage, and the link is shared.
+        let side = self.side(|context| unsafe { Registration::image(context, name.raw, target, &desc) })?;
+        let core = ImageCore { side, name, target, desc };
+        core.check().map(|()| Image::new(&self.queue, core))
+    }
+
+    /// Takes a buffer with this much storage, while the context is current.
+    pub(crate) fn wrap_buffer<T: Pod>(&self, name: Name, size: u64, storage: u64) -> Result<Buffer<T>> {
+        let is_registered = self.link.as_ref().is_ok_and(|link| link.shared);
+        // CUDA reports the size of a registered buffer modulo 4 GiB.
+        ensure!(!is_registered || storage < 1 << 32, InvalidSize,
+            "CUDA cannot register a buffer of {storage} bytes";
+            "split it into buffers of under 4 GiB, or have a bridge with Sharing::Memory make it");
+        // SAFETY: the buffer has storage, and the link is shared.
+        let side = self.side(|context| unsafe { Registration::buffer(context, name.raw) })?;
+        Ok(Buffer::new(&self.queue, BufferCore { side, name, size, storage }))
+    }
+}

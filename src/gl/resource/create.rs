@@ -1,0 +1,154 @@
+//! Making textures and buffers.
+
+use std::ptr::null;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use cudarc::driver::sys;
+
+use super::{BufferCore, ImageCore, Side, storage, transfer};
+use crate::bridge::buffer::byte_size;
+use crate::bridge::{Keeper, subresource};
+use crate::cuda::driver::cu_get;
+use crate::error::{ErrorKind, Result, ensure, error};
+use crate::gl::device::{Api, Name, get};
+use crate::gl::external::memory::Objects;
+use crate::gl::{Bridge, Buffer, Image};
+use crate::{ImageDesc, Packing, Shape};
+
+/// Checks an image against the context's limits, and returns its internal format.
+fn check_support(api: &Api, desc: &ImageDesc) -> Result<u32> {
+    let ImageDesc { format, shape, width, height, depth, .. } = *desc;
+    desc.check()?;
+    let supported = |&internal: &u32| {
+        // SAFETY: the context is current, and each query gives one integer.
+        get(|value| unsafe {
+            (api.GetInternalformativ)(storage::target(shape), internal, glow::INTERNALFORMAT_SUPPORTED, 1, value)
+        }) != 0
+    };
+    let internal = format.to_gl().filter(supported).ok_or_else(|| {
+        error!(UnsupportedFormat, "OpenGL on {} has no {shape:?} images in {format:?}", api.renderer;
+            "use Format::Rgba8Unorm, Rgba8Srgb or Rgba16Float, which every context has")
+    })?;
+    let limits = match shape {
+        Shape::D3 => [glow::MAX_3D_TEXTURE_SIZE; 2],
+        Shape::Cube | Shape::LayeredCube => [glow::MAX_CUBE_MAP_TEXTURE_SIZE, glow::MAX_ARRAY_TEXTURE_LAYERS],
+        _ => [glow::MAX_TEXTURE_SIZE, glow::MAX_ARRAY_TEXTURE_LAYERS],
+    };
+    // SAFETY: as above.
+    let [side, layers] = limits.map(|limit| get(|value| unsafe { (api.GetIntegerv)(limit, value) }) as u32);
+    ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
+        "an image of {width} × {height} × {depth} is too large for {}", api.renderer; "stay within {side} × {side} × {layers}");
+    Ok(internal)
+}
+
+/// Makes a texture that has been checked, in a memory object or in storage of OpenGL's own. The context must be current.
+pub(crate) fn texture(
+    api: &Arc<Api>,
+    desc: &ImageDesc,
+    internal: u32,
+    memory: Option<(&Objects, &Name)>,
+) -> Result<Name> {
+    let ([width, height, depth], levels) =
+        (storage::in_gl(desc.shape, desc.extent(0)).map(u32::cast_signed), desc.levels as i32);
+    let memory = memory.map(|(objects, memory)| (&objects.functions, memory.raw));
+    // SAFETY: the format, target and size suit each other, and any memory was allocated for just such an image.
+    unsafe {
+        let texture =
+            Name::create(api, |name| (api.CreateTextures)(storage::target(desc.shape), 1, name), api.DeleteTextures);
+        let name = texture.raw;
+        match (desc.shape, memory) {
+            (Shape::D1, None) => (api.TextureStorage1D)(name, levels, internal, width),
+            (Shape::D1, Some((gl, memory))) => (gl.TextureStorageMem1DEXT)(name, levels, internal, width, memory, 0),
+            (Shape::D2 | Shape::Layered1D | Shape::Cube, None) => {
+                (api.TextureStorage2D)(name, levels, internal, width, height)
+            }
+            (Shape::D2 | Shape::Layered1D | Shape::Cube, Some((gl, memory))) => {
+                (gl.TextureStorageMem2DEXT)(name, levels, internal, width, height, memory, 0)
+            }
+            (_, None) => (api.TextureStorage3D)(name, levels, internal, width, height, depth),
+            (_, Some((gl, memory))) => {
+                (gl.TextureStorageMem3DEXT)(name, levels, internal, width, height, depth, memory, 0)
+            }
+        }
+        ensure!(name != 0 && storage::parameter(api, name, glow::TEXTURE_IMMUTABLE_FORMAT) != 0, OutOfMemory,
+            "OpenGL did not allocate {desc:?}"; "drop resources that are not in use, or ask for less");
+        // With the usual linear filter, a shader would read an integer texture as zero.
+        if desc.format.is_integer() {
+            (api.TextureParameteri)(name, glow::TEXTURE_MIN_FILTER, glow::NEAREST_MIPMAP_NEAREST as i32);
+            (api.TextureParameteri)(name, glow::TEXTURE_MAG_FILTER, glow::NEAREST as i32);
+        }
+        Ok(texture)
+    }
+}
+
+impl Bridge {
+    /// The memory route, if new resources take it.
+    fn memory_route(&self) -> Option<&Objects> {
+        self.link.as_ref().ok().filter(|link| link.shared).and_then(|_| self.objects().ok())
+    }
+
+    /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
+    fn allocating<T>(&mut self, bytes: u64, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
+        // OpenGL may accept any size, and fail only when it is used.
+        let total = |device: sys::CUdevice| {
+            // SAFETY: the call only writes its result.
+            unsafe { cu_get!(cuDeviceTotalMem_v2(device)) }
+        };
+        let most = self.stream().map_or(Ok(isize::MAX as usize), |stream| total(stream.context().cu_device()))? as u64;
+        ensure!(bytes <= most, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
+        match allocate(self) {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
+            result => self.queue.watched(result),
+        }
+    }
+
+    /// Makes a texture, filled with zero bytes.
+    pub fn image(&mut self, desc: ImageDesc) -> Result<Image> {
+        self.queue.enter()?;
+        let (api, target) = (self.queue.api.clone(), storage::target(desc.shape));
+        let internal = check_support(&api, &desc)?;
+        let image = self.allocating(desc.bytes(), |gpu| {
+            let Some(objects) = gpu.memory_route() else {
+                return gpu.wrap_image(texture(&api, &desc, internal, None)?, target, desc);
+            };
+            let (donated, allocation) = objects.donor.image(&desc)?;
+            let memory = objects.import(allocation);
+            let name = texture(&api, &desc, internal, Some((objects, &memory)))?;
+            Ok(Image::new(&gpu.queue, ImageCore { side: Side::Memory(memory, donated.into()), name, target, desc }))
+        })?;
+        let (layout, kind) = transfer::pixels(desc.format);
+        for level in (0..desc.levels).filter(|_| desc.format.packing() != Packing::Block) {
+            // SAFETY: the texture has this level, and null stands for zero.
+            unsafe { (api.ClearTexImage)(image.core.name.raw, level as i32, layout, kind, null()) };
+        }
+        subresource::zero_blocks(self, &image).map(|()| image)
+    }
+
+    /// Makes a buffer of `len` elements, filled with zero bytes.
+    pub fn buffer<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
+        self.queue.enter()?;
+        let (api, size) = (self.queue.api.clone(), byte_size::<T>(len)?);
+        // SAFETY: the context is current, the size has been checked, and any memory holds that much.
+        self.allocating(size, |gpu| unsafe {
+            let name = Name::create(&api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
+            let side = gpu.memory_route().map(|objects| {
+                let (donated, allocation) = objects.donor.buffer(size)?;
+                let memory = objects.import(allocation);
+                (objects.functions.NamedBufferStorageMemEXT)(name.raw, size as isize, memory.raw, 0);
+                crate::Result::<_>::Ok(Side::Memory(memory, donated.into()))
+            });
+            let side = side.transpose()?;
+            if side.is_none() {
+                (api.NamedBufferStorage)(name.raw, size as isize, null(), glow::DYNAMIC_STORAGE_BIT);
+            }
+            ensure!(storage::of_buffer(&api, name.raw).ok() == Some(size), OutOfMemory,
+                "OpenGL did not allocate {size} bytes"; "drop resources that are not in use, or ask for less");
+            (api.ClearNamedBufferData)(name.raw, glow::R8UI, glow::RED_INTEGER, glow::UNSIGNED_BYTE, null());
+            match side {
+                Some(side) => Ok(Buffer::new(&gpu.queue, BufferCore { side, name, size, storage: size })),
+                None => gpu.wrap_buffer(name, size, size),
+            }
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The OpenGL and CUDA objects behind images and buffers.
+
+pub(crate) mod adopt;
+pub(crate) mod create;
+pub(crate) mod storage;
+pub(crate) mod transfer;
+
+use std::any::Any;
+use std::num::NonZeroU32;
+use std::sync::OnceLock;
+
+use bytemuck::Pod;
+
+use super::device::Name;
+use super::external::registered::{Mapping, Registration};
+use super::{Bridge, Sharing};
+use crate::bridge::{Link, get_or_make};
+use crate::error::Result;
+use crate::{ImageDesc, bridge, cuda, vulkan};
+
+/// A resource on CUDA's side. The fields drop in the order that the drivers need.
+pub(crate) enum Side<View, Donated> {
+    Memory(#[expect(dead_code, reason = "it is only kept")] Name, Box<Donated>),
+    Registered(Mapping<View>, Registration),
+    Staged(OnceLock<View>),
+}
+
+impl<View, Donated> Side<View, Donated> {
+    pub fn registration(&self) -> Option<&Registration> {
+        if let Self::Registered(_, registration) = self { Some(registration) } else { None }
+    }
+
+    fn sharing(&self) -> Sharing {
+        match self {
+            Self::Memory(..) => Sharing::Memory,
+            Self::Registered(..) => Sharing::Registered,
+            Self::Staged(_) => Sharing::Staged,
+        }
+    }
+}
+
+/// Drop it only once the GPU is done with it. A registration goes before the name, which keeps its own memory.
+pub struct ImageCore {
+    pub(crate) side: Side<cuda::Array, vulkan::resource::raw_image::ImageCore>,
+    pub(crate) name: Name,
+    pub(crate) target: u32,
+    pub(crate) desc: ImageDesc,
+}
+
+/// As for [`ImageCore`].
+pub struct BufferCore {
+    pub(crate) side: Side<cuda::Linear, vulkan::resource::raw_buffer::BufferCore>,
+    pub(crate) name: Name,
+    /// The bytes of its whole elements, and of all its storage.
+    pub(crate) size: u64,
+    pub(crate) storage: u64,
+}
+
+impl ImageCore {
+    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
+        match &self.side {
+            Side::Memory(_, donated) => donated.cuda(link),
+            Side::Registered(mapping, _) => mapping.get(),
+            Side::Staged(copy) => get_or_make(copy, || cuda::Array::allocate(&link.context, &self.desc)),
+        }
+    }
+}
+
+impl BufferCore {
+    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
+        match &self.side {
+            Side::Memory(_, donated) => donated.cuda(link),
+            Side::Registered(mapping, _) => mapping.get(),
+            Side::Staged(copy) => get_or_make(copy, || cuda::Linear::allocate(&link.context, self.size)),
+        }
+    }
+}
+
+/// Whether a dropped object is an image or a buffer that CUDA has registered.
+pub(crate) fn is_registered(object: &dyn Any) -> bool {
+    object.downcast_ref::<ImageCore>().is_some_and(|image| image.side.registration().is_some())
+        || object.downcast_ref::<BufferCore>().is_some_and(|buffer| buffer.side.registration().is_some())
+}
+
+fn nonzero(name: &Name) -> NonZeroU32 {
+    // Making and adopting both refuse the name 0.
+    NonZeroU32::new(name.raw).unwrap_or(NonZeroU32::MAX)
+}
+
+/// A texture or renderbuffer that kernels and OpenGL both use.
+pub type Image = bridge::Image<Bridge>;
+
+impl Image {
+    /// The texture, for your own commands. Issue none of them from inside a `lend` of it. For an adopted
+    /// renderbuffer this holds the renderbuffer's name.
+    pub fn raw(&self) -> glow::NativeTexture {
+        glow::NativeTexture(nonzero(&self.core.name))
+    }
+
+    /// What it binds to, such as `glow::TEXTURE_2D`.
+    pub fn target(&self) -> u32 {
+        self.core.target
+    }
+
+    /// How CUDA reaches it.
+    pub fn sharing(&self) -> Sharing {
+        self.core.side.sharing()
+    }
+}
+
+/// An array that kernels and OpenGL both use, at any binding.
+pub type Buffer<T> = bridge::Buffer<T, Bridge>;
+
+impl<T: Pod> Buffer<T> {
+    /// The buffer, for your own commands. Issue none of them from inside a `lend` of it.
+    pub fn raw(&self) -> glow::NativeBuffer {
+        glow::NativeBuffer(nonzero(&self.core.name))
+    }
+
+    /// How CUDA reaches it.
+    pub fn sharing(&self) -> Sharing {
+        self.core.side.sharing()
+    }
+}

@@ -1,0 +1,108 @@
+//! The orbit camera.
+
+use bytemuck::{Pod, Zeroable};
+
+/// A camera that circles a point, with y up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Camera {
+    /// The point that it looks at.
+    pub target: [f32; 3],
+    /// How far it is from that point.
+    pub distance: f32,
+    /// Its angle about the y axis, in radians. At 0 it looks along −z.
+    pub yaw: f32,
+    /// Its angle above the horizon, in radians.
+    pub pitch: f32,
+    /// The angle from the top of the picture to the bottom, in radians.
+    pub field_of_view: f32,
+}
+
+impl Default for Camera {
+    /// Sees the cube from −1 to 1.
+    fn default() -> Self {
+        Self { target: [0.0; 3], distance: 4.5, yaw: 0.6, pitch: 0.4, field_of_view: 0.75 }
+    }
+}
+
+/// A camera as four `float4`s, for kernels and shaders. The ray through `u, v`, each from −1 to 1 and with
+/// `v` upward, starts at `eye` and runs along `forward + u * right + v * up`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Lens {
+    /// Where the camera is.
+    pub eye: [f32; 4],
+    /// From the centre of the picture to its right edge.
+    pub right: [f32; 4],
+    /// From the centre of the picture to its top edge.
+    pub up: [f32; 4],
+    /// The unit vector along which it looks.
+    pub forward: [f32; 4],
+}
+
+/// Where a camera's own coordinates lie in the world. It lets a camera of floats frame doubles at any offset and scale.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Framing {
+    origin: [f64; 3],
+    /// The world's length of one of the camera's units.
+    scale: f64,
+}
+
+impl Default for Framing {
+    fn default() -> Self {
+        Self { origin: [0.0; 3], scale: 1.0 }
+    }
+}
+
+impl Framing {
+    /// The framing in which the default camera sees these points. `None` if none is finite.
+    pub fn around(points: &[[f64; 3]]) -> Option<Self> {
+        let mut finite = points.iter().filter(|point| point.iter().all(|along| along.is_finite()));
+        let mut low = *finite.next()?;
+        let mut high = low;
+        for point in finite {
+            low = std::array::from_fn(|axis| low[axis].min(point[axis]));
+            high = std::array::from_fn(|axis| high[axis].max(point[axis]));
+        }
+        // Halving first keeps the widest range from overflowing.
+        let origin = std::array::from_fn(|axis| low[axis] / 2.0 + high[axis] / 2.0);
+        let radius = (0..3).map(|axis| high[axis] / 2.0 - low[axis] / 2.0).fold(0.0, f64::hypot).min(f64::MAX);
+        let camera = Camera::default();
+        let seen = f64::from(camera.distance * (camera.field_of_view / 2.0).sin());
+        Some(Self { origin, scale: if radius > 0.0 { radius / seen } else { 1.0 } })
+    }
+
+    /// Where a camera looks, in the world.
+    pub fn target(&self, camera: &Camera) -> [f64; 3] {
+        std::array::from_fn(|axis| self.origin[axis] + f64::from(camera.target[axis]) * self.scale)
+    }
+
+    /// How far a camera is from its target, in the world.
+    pub fn distance(&self, camera: &Camera) -> f64 {
+        (f64::from(camera.distance) * self.scale).min(f64::MAX)
+    }
+
+    /// A camera in the world's coordinates, rounded to floats.
+    pub fn in_world(&self, camera: &Camera) -> Camera {
+        Camera {
+            target: self.target(camera).map(|along| along as f32),
+            distance: self.distance(camera) as f32,
+            ..*camera
+        }
+    }
+}
+
+impl Camera {
+    /// The camera's vectors, for a picture of this size.
+    pub fn lens(&self, width: u32, height: u32) -> Lens {
+        let ((sin_yaw, cos_yaw), (sin_pitch, cos_pitch)) = (self.yaw.sin_cos(), self.pitch.sin_cos());
+        let scaled = |[x, y, z]: [f32; 3], by: f32| [x * by, y * by, z * by, 0.0];
+        let back = [sin_yaw * cos_pitch, sin_pitch, cos_yaw * cos_pitch];
+        let half_height = (self.field_of_view / 2.0).tan();
+        Lens {
+            eye: scaled(std::array::from_fn(|axis| self.target[axis] + back[axis] * self.distance), 1.0),
+            right: scaled([cos_yaw, 0.0, -sin_yaw], half_height * width as f32 / height as f32),
+            up: scaled([-sin_yaw * sin_pitch, cos_pitch, -cos_yaw * sin_pitch], half_height),
+            forward: scaled(back, -1.0),
+        }
+    }
+}

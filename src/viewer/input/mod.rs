@@ -1,0 +1,4 @@
+//! What the user does, and the view that results.
+
+pub(crate) mod camera;
+pub(crate) mod controls;

@@ -1,0 +1,102 @@
+//! Putting a finished picture in a window: the choice of device, the pace, and failures that pass.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ash::vk;
+
+use super::swapchain::{Swapchain, WindowHandle};
+use crate::error::{ErrorKind, Result, error};
+use crate::vulkan::device::headless::Instance;
+use crate::vulkan::device::list;
+use crate::vulkan::{Bridge, Image, Options};
+
+/// The time between two frames, where the window's monitor is not known.
+const USUAL_REFRESH: Duration = Duration::from_micros(16_667);
+/// A swapchain fails now and then while its window is being resized. One that fails for this long is an error.
+const FAILURE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Presents from the bridge's device or, if that cannot, from another, through host memory.
+pub(crate) struct Presenter {
+    swapchain: Swapchain,
+    relay: Option<(Bridge, Option<Image>)>,
+    refresh: Duration,
+    /// When the next frame is due, for a frame that no vertical blank paces.
+    due: Instant,
+    failing_since: Option<Instant>,
+}
+
+/// A swapchain on another device, and that device's bridge. The same GPU may do, if its owner only left the
+/// extensions off.
+fn find_relay(window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Option<(Swapchain, Bridge)>> {
+    let instance = Instance::get()?;
+    let (handles, infos) = list::list(instance)?;
+    let mut usable = handles.into_iter().zip(infos).filter(|(_, info)| info.api_version >= vk::API_VERSION_1_2);
+    Ok(usable.find_map(|(handle, _)| {
+        let host = instance.open(handle, false).ok()?;
+        // SAFETY: the host owns its device, and nothing else has the queue.
+        let relay = unsafe { Bridge::without_cuda(host, Options::default()) }.ok()?;
+        Some((Swapchain::new(&relay.queue, window, size).ok()?, relay))
+    }))
+}
+
+impl Presenter {
+    pub fn new(
+        gpu: &Bridge,
+        window: &Arc<dyn WindowHandle>,
+        size: (u32, u32),
+        refresh: Option<Duration>,
+    ) -> Result<Self> {
+        let (swapchain, relay) = match Swapchain::new(&gpu.queue, window, size) {
+            Ok(swapchain) => (swapchain, None),
+            Err(cause) => {
+                let name = &gpu.vulkan_device().name;
+                let (swapchain, relay) = find_relay(window, size)?.ok_or_else(|| {
+                    error!(Window, "no Vulkan device can present to this window; for {name}, {}", cause.problem();
+                        "install Mesa's software driver (mesa-vulkan-drivers), or draw to a file by setting CUGLASS_OUT")
+                })?;
+                log::warn!(
+                    "{name} cannot present here ({}), so each frame is staged through host memory to {}",
+                    cause.problem(),
+                    relay.vulkan_device().name
+                );
+                (swapchain, Some((relay, None)))
+            }
+        };
+        Ok(Self {
+            swapchain,
+            relay,
+            refresh: refresh.unwrap_or(USUAL_REFRESH),
+            due: Instant::now(),
+            failing_since: None,
+        })
+    }
+
+    /// Presents an RGBA8 image of the window's size. If the swapchain fails, the frame is skipped.
+    pub fn present(&mut self, gpu: &mut Bridge, picture: &Image) -> Result<()> {
+        let picture = match &mut self.relay {
+            None => picture,
+            Some((relay, copy)) => {
+                let mut image = crate::viewer::reuse(copy, relay, *picture.desc())?;
+                relay.write_image(&mut image, &gpu.read_image::<u32>(picture)?)?;
+                copy.insert(image)
+            }
+        };
+        match self.swapchain.present(picture) {
+            Ok(()) => self.failing_since = None,
+            Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::Timeout) => return Err(error),
+            Err(error) if self.failing_since.get_or_insert_with(Instant::now).elapsed() > FAILURE_TIMEOUT => {
+                return Err(
+                    error!(Window, "the window has taken no frame for {FAILURE_TIMEOUT:?}: {}", error.problem();
+                    "open it again, or draw to a file by setting CUGLASS_OUT"),
+                );
+            }
+            Err(error) => log::info!("a frame was skipped: {}", error.problem()),
+        }
+        if !self.swapchain.waits_for_blank() {
+            std::thread::sleep(self.due.saturating_duration_since(Instant::now()));
+            self.due = (self.due + self.refresh).max(Instant::now());
+        }
+        Ok(())
+    }
+}

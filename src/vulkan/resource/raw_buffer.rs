@@ -1,0 +1,101 @@
+//! The Vulkan and CUDA objects behind a buffer.
+
+use std::sync::{Arc, OnceLock};
+
+use ash::vk::{self, BufferUsageFlags as Usage};
+
+use super::memory;
+use super::memory::{Memory, Origin, Placement, Target};
+use crate::bridge::{Link, get_or_make};
+use crate::cuda;
+use crate::cuda::Direction;
+use crate::error::{Result, ensure, error};
+use crate::param::{BufferView, Param};
+use crate::vulkan::backend::LEND_INSTEAD;
+use crate::vulkan::device::{Call, Gpu, Owned};
+use crate::vulkan::queue::external::Companion;
+
+/// It must be idle when it is dropped. The fields drop in the order that the drivers need.
+pub struct BufferCore {
+    pub(crate) cuda: OnceLock<cuda::Linear>,
+    pub(crate) buffer: Owned<vk::Buffer>,
+    pub(crate) memory: Option<Placement>,
+    pub(crate) size: u64,
+    pub(crate) usage: Usage,
+    address: Option<vk::DeviceAddress>,
+    /// Its queue family, as barriers name it.
+    pub(crate) family: u32,
+    pub(crate) companion: Option<Box<dyn Companion>>,
+}
+
+impl BufferCore {
+    /// Makes a buffer of at least one byte, with undefined contents.
+    pub(crate) fn new(gpu: &Arc<Gpu>, size: u64, origin: Origin) -> Result<Self> {
+        memory::check_size(gpu, size)?;
+        let usage = Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::VERTEX_BUFFER
+            | Usage::INDEX_BUFFER
+            | Usage::INDIRECT_BUFFER
+            | Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS;
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(origin.handle_types());
+        // Vulkan fills whole words, so the last few bytes of an odd size would otherwise stay unset.
+        let info = vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage).push_next(&mut external);
+        // SAFETY: the size is within the limit, and the rule for dropping a `BufferCore` holds.
+        let buffer = unsafe { Owned::new(gpu, gpu.device().create_buffer(&info, None).call("vkCreateBuffer")?) };
+        gpu.name(buffer.raw, format_args!("cuglass {size} bytes"));
+        let memory = Memory::bind(gpu, Target::Buffer(&buffer), origin)?;
+        Ok(Self::assemble(buffer, Some(memory), size, &info))
+    }
+
+    /// Takes a buffer that is bound.
+    pub(crate) fn assemble(
+        buffer: Owned<vk::Buffer>,
+        memory: Option<Placement>,
+        size: u64,
+        info: &vk::BufferCreateInfo<'_>,
+    ) -> Self {
+        let query = vk::BufferDeviceAddressInfo::default().buffer(buffer.raw);
+        // SAFETY: the buffer is bound, and has the usage that the call needs.
+        let address = info
+            .usage
+            .contains(Usage::SHADER_DEVICE_ADDRESS)
+            .then(|| unsafe { buffer.gpu.device().get_buffer_device_address(&query) });
+        let family = buffer.gpu.family(info.sharing_mode);
+        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family, companion: None }
+    }
+
+    /// The buffer in CUDA.
+    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
+        get_or_make(&self.cuda, || {
+            if !link.shared {
+                self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
+                return cuda::Linear::allocate(&link.context, self.size);
+            }
+            let (memory, offset) = memory::placed(&self.memory, "buffer")?;
+            cuda::Linear::map(memory.in_cuda(&link.context)?, *offset, self.size)
+        })
+    }
+
+    /// Checks that Vulkan may copy into or out of the buffer.
+    pub(crate) fn check_copy(&self, direction: Direction) -> Result<()> {
+        let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
+        ensure!(self.usage.contains(needed), RouteUnavailable,
+            "this adopted buffer has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
+        Ok(())
+    }
+
+    /// The kernel parameter for this buffer, in a recorded launch.
+    pub(crate) fn recorded_param(&self, view: &BufferView) -> Result<Param> {
+        match (view, self.address) {
+            (BufferView::Span(len), Some(address)) => Ok(Param::span(address, *len)),
+            (BufferView::Span(_), None) => Err(error!(RouteUnavailable,
+                "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
+                "make it with that usage, or {LEND_INSTEAD}")),
+            _ => Err(error!(RouteUnavailable, "a recorded kernel cannot read a buffer as a texture";
+                "copy it to an image, or {LEND_INSTEAD}")),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Copies between resources and the host, through a small ring of mapped blocks.
+//!
+//! A large copy goes in pieces, so that the host works on one while the GPU works on another.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::memory;
+use super::memory::Origin;
+use super::raw_buffer::BufferCore;
+use crate::bridge::subresource;
+use crate::bridge::subresource::PIECE_BYTES;
+use crate::cuda;
+use crate::cuda::Direction;
+use crate::error::Result;
+use crate::kernel::args::{Access, Resource};
+use crate::vulkan::Bridge;
+use crate::vulkan::device::{Call, Gpu};
+use crate::vulkan::queue::barrier::Step;
+use crate::vulkan::queue::{Batch, Queue, Retiring, barrier};
+
+const BLOCKS: usize = 4;
+
+type Part<'a> = subresource::Part<'a, Bridge>;
+
+fn pieces(part: Part<'_>, direction: Direction) -> Result<Vec<Part<'_>>> {
+    match part {
+        Part::Image(image, _) => image.check_copy(direction)?,
+        Part::Buffer(buffer, ..) => buffer.check_copy(direction)?,
+    }
+    Ok(part.pieces())
+}
+
+/// A buffer in host memory. It must be idle when it is dropped.
+pub(crate) struct Mapped {
+    _pinned: Option<cuda::Owned<*mut c_void>>,
+    buffer: BufferCore,
+    pointer: *mut u8,
+}
+
+// SAFETY: the mapping belongs to this value, and is reached only through an `unsafe` method.
+unsafe impl Send for Mapped {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapped {}
+
+impl Mapped {
+    /// Makes a buffer with undefined contents, and pins it in a context if one is given.
+    pub fn new(gpu: &Arc<Gpu>, size: usize, pin: Option<&Arc<cuda::Context>>) -> Result<Self> {
+        let buffer = BufferCore::new(gpu, size as u64, Origin::Host)?;
+        let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
+        // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
+        let pointer = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
+            .call("vkMapMemory")?;
+        // SAFETY: the range is mapped, and is unpinned before it is unmapped.
+        let pinned = pin.and_then(|context| unsafe { context.pin(pointer, size) });
+        Ok(Self { _pinned: pinned, buffer, pointer: pointer.cast() })
+    }
+
+    pub fn raw(&self) -> vk::Buffer {
+        self.buffer.buffer.raw
+    }
+
+    /// # Safety
+    /// The range is within the buffer, and neither the GPU nor another borrow is using it.
+    #[expect(clippy::mut_from_ref)]
+    pub unsafe fn bytes(&self, offset: usize, size: usize) -> &mut [u8] {
+        // SAFETY: promised by the caller. The mapping is coherent.
+        unsafe { std::slice::from_raw_parts_mut(self.pointer.add(offset), size) }
+    }
+}
+
+/// Room for a piece in a block.
+#[derive(Clone, Copy)]
+struct Slot {
+    block: usize,
+    offset: usize,
+    size: usize,
+}
+
+pub(crate) struct Staging {
+    queue: Arc<Queue>,
+    /// The context in which to pin the blocks, on the staged route.
+    pin: Option<Arc<cuda::Context>>,
+    /// Each with the last submission that uses it, unless that was not tracked. They are made when first reached.
+    blocks: Vec<(Retiring<Mapped>, Option<u64>)>,
+    current: usize,
+    used: usize,
+}
+
+impl Staging {
+    pub fn new(queue: &Arc<Queue>, pin: Option<Arc<cuda::Context>>) -> Self {
+        Self { queue: queue.clone(), pin, blocks: Vec::new(), current: 0, used: 0 }
+    }
+
+    /// Starts a copy. If the GPU has finished with the current block, it is used again, so that no other need be made.
+    fn rewind(&mut self) -> Result<()> {
+        if let Some(&(_, Some(last))) = self.blocks.get(self.current)
+            && self.queue.has_passed(last)?
+        {
+            self.used = 0;
+        }
+        Ok(())
+    }
+
+    /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
+    fn reserve(&mut self, size: usize) -> Result<Slot> {
+        let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
+        if offset + size > PIECE_BYTES {
+            if let (_, last @ None) = &mut self.blocks[block] {
+                *last = Some(self.queue.mark()?);
+            }
+            (block, offset) = ((block + 1) % BLOCKS, 0);
+        }
+        if block == self.blocks.len() {
+            let mapped = Mapped::new(&self.queue.gpu, PIECE_BYTES, self.pin.as_ref())?;
+            self.blocks.push((Retiring::new(&self.queue, mapped), None));
+        } else if let (0, Some(last)) = (offset, self.blocks[block].1) {
+            self.queue.wait(last, "an earlier copy")?;
+        }
+        (self.current, self.used, self.blocks[block].1) = (block, offset + size, None);
+        Ok(Slot { block, offset, size })
+    }
+
+    /// # Safety
+    /// The GPU is not using the slot.
+    unsafe fn bytes(&mut self, slot: Slot) -> &mut [u8] {
+        // SAFETY: the slot lies within the block, and `self` is borrowed.
+        unsafe { self.blocks[slot.block].0.bytes(slot.offset, slot.size) }
+    }
+
+    fn submit(&mut self, direction: Direction, piece: Part<'_>, slot: Slot) -> Result<u64> {
+        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
+        let (host, at, general) = (self.blocks[slot.block].0.raw(), slot.offset as u64, vk::ImageLayout::GENERAL);
+        let uses = match piece {
+            Part::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
+            Part::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],
+        };
+        let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
+        // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
+        let record = |commands| unsafe {
+            barrier::record(gpu, commands, Step::BeforeCopy, &uses);
+            match (piece, direction) {
+                (Part::Image(image, region), Direction::In) => {
+                    device.cmd_copy_buffer_to_image(
+                        commands,
+                        host,
+                        image.image.raw,
+                        general,
+                        &[image.copy(&region, at)],
+                    );
+                }
+                (Part::Image(image, region), Direction::Out) => {
+                    device.cmd_copy_image_to_buffer(
+                        commands,
+                        image.image.raw,
+                        general,
+                        host,
+                        &[image.copy(&region, at)],
+                    );
+                }
+                (Part::Buffer(buffer, start, _), Direction::In) => {
+                    device.cmd_copy_buffer(commands, host, buffer.buffer.raw, &range(at, start))
+                }
+                (Part::Buffer(buffer, start, _), Direction::Out) => {
+                    device.cmd_copy_buffer(commands, buffer.buffer.raw, host, &range(start, at))
+                }
+            }
+            if direction == Direction::Out {
+                barrier::to_host(gpu, commands);
+            }
+            barrier::record(gpu, commands, Step::AfterCopy, &uses);
+            Ok(())
+        };
+        // Small uploads share the one signal that is given when their block is full.
+        let tracked = direction == Direction::Out || slot.size > PIECE_BYTES / 2;
+        let number = self.queue.enqueue(Batch::default(), tracked, Some(record))?;
+        self.blocks[slot.block].1 = tracked.then_some(number);
+        Ok(number)
+    }
+
+    /// Fills a part. `fill` gets each piece, its offset within the part, and the memory to put it in.
+    pub fn upload(
+        &mut self,
+        part: Part<'_>,
+        mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.rewind()?;
+        let mut offset = 0;
+        for piece in pieces(part, Direction::In)? {
+            let slot = self.reserve(piece.bytes())?;
+            // SAFETY: the slot was just reserved.
+            fill(piece, offset, unsafe { self.bytes(slot) })?;
+            self.submit(Direction::In, piece, slot)?;
+            offset += slot.size;
+        }
+        Ok(())
+    }
+
+    /// Reads a part. `take` gets each piece, its offset within the part, and its bytes.
+    pub fn download(
+        &mut self,
+        part: Part<'_>,
+        mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+    ) -> Result<()> {
+        self.rewind()?;
+        let (mut offset, mut pending) = (0, None);
+        for piece in pieces(part, Direction::Out)?.into_iter().map(Some).chain([None]) {
+            let next = piece.map(|piece| {
+                let slot = self.reserve(piece.bytes())?;
+                self.submit(Direction::Out, piece, slot).map(|number| (piece, slot, number))
+            });
+            if let Some((piece, slot, number)) = std::mem::replace(&mut pending, next.transpose()?) {
+                self.queue.wait(number, "a copy to the host")?;
+                // SAFETY: the slot's copy has completed, and one later reservation cannot reach it.
+                take(piece, offset, unsafe { self.bytes(slot) })?;
+                offset += slot.size;
+            }
+        }
+        Ok(())
+    }
+}
