@@ -140,7 +140,7 @@ impl std::error::Error for Error {
 
 /// Tries a step up to three times. It is for steps whose failure would strand or leak something, and which a
 /// moment's shortage can fail.
-pub(crate) fn persist<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn retry<T>(mut step: impl FnMut() -> Result<T>) -> Result<T> {
     for _ in 0..2 {
         match step() {
             Err(error) if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::Driver) => {}

@@ -88,9 +88,9 @@ pub enum View {
 }
 
 /// The driver objects behind a resource's parameters: made on first use, and kept while it lives.
-pub(crate) struct Params<Key, Object>(Mutex<Vec<(Key, Param, Object)>>);
+pub(crate) struct ViewCache<Key, Object>(Mutex<Vec<(Key, Param, Object)>>);
 
-impl<Key: Copy + PartialEq, Object> Params<Key, Object> {
+impl<Key: Copy + PartialEq, Object> ViewCache<Key, Object> {
     /// Drivers have only a few thousand samplers, which settings that change on every frame would use up.
     const LIMIT: usize = 256;
 

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cudarc::driver::LaunchConfig;
 
-use super::subresource::Part;
-use super::{Graphics, Lender, Retiring};
+use super::subresource::Subresource;
+use super::{DeferredDrop, Graphics, LendContext};
 use crate::cuda::{LentBuffer, LentBufferMut};
 use crate::error::{Result, ensure};
 use crate::kernel::args::{Access, Arg, Resource, Uses, Value};
@@ -21,7 +21,7 @@ use crate::{Format, ImageDesc, Sampling};
 ///
 /// It may be dropped at any time, on any thread, after the last commands that use it have been submitted.
 pub struct Buffer<T, B: Graphics> {
-    pub(crate) core: Arc<B::Buffer>,
+    pub(crate) inner: Arc<B::Buffer>,
     _element: PhantomData<fn(T) -> T>,
 }
 
@@ -33,14 +33,14 @@ pub(crate) fn byte_size<T>(len: usize) -> Result<u64> {
 }
 
 impl<T: Pod, B: Graphics> Buffer<T, B> {
-    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::BufferCore) -> Self {
-        Self { core: Arc::new(Retiring::new(queue, core)), _element: PhantomData }
+    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::RawBuffer) -> Self {
+        Self { inner: Arc::new(DeferredDrop::new(queue, core)), _element: PhantomData }
     }
 
     /// The number of elements, which is never zero.
     #[expect(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
-        B::size(&self.core) as usize / size_of::<T>()
+        B::size(&self.inner) as usize / size_of::<T>()
     }
 
     /// A launch with a thread for each element, rounded up to whole blocks.
@@ -51,12 +51,12 @@ impl<T: Pod, B: Graphics> Buffer<T, B> {
 
     /// The buffer as a kernel's linear texture, for `tex1Dfetch`. A recorded kernel cannot take one.
     pub fn texture(&self, format: Format) -> BufferArg<'_, B> {
-        BufferArg(&self.core, BufferView::Linear(format))
+        BufferArg(&self.inner, BufferView::Linear(format))
     }
 
     /// The buffer as a kernel's 2D texture, with rows `pitch` bytes apart. A recorded kernel cannot take one.
     pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> BufferArg<'_, B> {
-        BufferArg(&self.core, BufferView::Pitched { desc, pitch, sampling })
+        BufferArg(&self.inner, BufferView::Pitched { desc, pitch, sampling })
     }
 
     /// The buffer, to be lent for reading only.
@@ -70,15 +70,15 @@ impl<T: Pod, B: Graphics> Buffer<T, B> {
     }
 
     fn span(&self, access: Access) -> Value<'_, B> {
-        Value::Buffer(&self.core, BufferView::Span(self.len()), access)
+        Value::Buffer(&self.inner, BufferView::Span(self.len()), access)
     }
 
     /// Checks a range of elements.
-    pub(crate) fn part(&self, bridge: &B, range: Range<usize>) -> Result<Part<'_, B>> {
-        self.core.at_rest_on(bridge.queue(), "buffer")?;
+    pub(crate) fn part(&self, bridge: &B, range: Range<usize>) -> Result<Subresource<'_, B>> {
+        self.inner.check_at_rest(bridge.queue(), "buffer")?;
         ensure!(range.start <= range.end && range.end <= self.len(), OutOfBounds,
             "elements {range:?} are not all in the buffer"; "keep within 0..{}", self.len());
-        Ok(Part::Buffer(&self.core, (range.start * size_of::<T>()) as u64, range.len() * size_of::<T>()))
+        Ok(Subresource::Buffer(&self.inner, (range.start * size_of::<T>()) as u64, range.len() * size_of::<T>()))
     }
 }
 
@@ -130,13 +130,13 @@ macro_rules! lend {
             type Held = Arc<B::Buffer>;
 
             fn hold(self, uses: &mut Uses<B>) -> Self::Held {
-                uses.push((Resource::Buffer(self$(.$field)?.core.clone()), Access::$access));
-                self$(.$field)?.core.clone()
+                uses.push((Resource::Buffer(self$(.$field)?.inner.clone()), Access::$access));
+                self$(.$field)?.inner.clone()
             }
 
-            fn view<'a>(held: &'a Self::Held, lender: &'a Lender<B>) -> Result<$lent<'a, T>> {
-                let memory = B::linear(held.on(&lender.queue, "buffer")?, &lender.link)?;
-                Ok($wrap(LentBuffer::new(memory, &lender.context, B::size(held) as usize / size_of::<T>())))
+            fn view<'a>(held: &'a Self::Held, lend_context: &'a LendContext<B>) -> Result<$lent<'a, T>> {
+                let memory = B::linear(held.check_owner(&lend_context.queue, "buffer")?, &lend_context.link)?;
+                Ok($wrap(LentBuffer::new(memory, &lend_context.context, B::size(held) as usize / size_of::<T>())))
             }
         }
     )+};

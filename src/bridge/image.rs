@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::LaunchConfig;
 
-use super::{Graphics, Lender, Retiring};
+use super::{DeferredDrop, Graphics, LendContext};
 use crate::cuda::{LentImage, LentImageMut};
 use crate::error::Result;
 use crate::kernel::args::{Access, Arg, Resource, Uses, Value};
@@ -16,17 +16,17 @@ use crate::{ImageDesc, Sampling};
 ///
 /// It may be dropped at any time, on any thread, after the last commands that use it have been submitted.
 pub struct Image<B: Graphics> {
-    pub(crate) core: Arc<B::Image>,
+    pub(crate) inner: Arc<B::Image>,
 }
 
 impl<B: Graphics> Image<B> {
-    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::ImageCore) -> Self {
-        Self { core: Arc::new(Retiring::new(queue, core)) }
+    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::RawImage) -> Self {
+        Self { inner: Arc::new(DeferredDrop::new(queue, core)) }
     }
 
     /// Its format, shape and size.
     pub fn desc(&self) -> &ImageDesc {
-        B::desc(&self.core)
+        B::desc(&self.inner)
     }
 
     /// A launch with a thread for each texel of level 0.
@@ -75,19 +75,19 @@ impl<B: Graphics> Copy for ImageArg<'_, B> {}
 
 impl<B: Graphics> Arg<B> for ImageArg<'_, B> {
     fn value(&self) -> Value<'_, B> {
-        Value::Image(&self.0.core, self.1, self.2)
+        Value::Image(&self.0.inner, self.1, self.2)
     }
 }
 
 impl<B: Graphics> Arg<B> for &mut Image<B> {
     fn value(&self) -> Value<'_, B> {
-        Value::Image(&self.core, ImageView::Surface(0), Access::ReadWrite)
+        Value::Image(&self.inner, ImageView::Surface(0), Access::ReadWrite)
     }
 }
 
 impl<B: Graphics> Arg<B> for Overwrite<'_, Image<B>> {
     fn value(&self) -> Value<'_, B> {
-        Value::Image(&self.0.core, ImageView::Surface(0), Access::Overwrite)
+        Value::Image(&self.0.inner, ImageView::Surface(0), Access::Overwrite)
     }
 }
 
@@ -98,12 +98,12 @@ macro_rules! lend {
             type Held = Arc<B::Image>;
 
             fn hold(self, uses: &mut Uses<B>) -> Self::Held {
-                uses.push((Resource::Image(self$(.$field)?.core.clone()), Access::$access));
-                self$(.$field)?.core.clone()
+                uses.push((Resource::Image(self$(.$field)?.inner.clone()), Access::$access));
+                self$(.$field)?.inner.clone()
             }
 
-            fn view<'a>(held: &'a Self::Held, lender: &'a Lender<B>) -> Result<$lent<'a>> {
-                $make(B::array(held.on(&lender.queue, "image")?, &lender.link)?, &*lender.context)
+            fn view<'a>(held: &'a Self::Held, lend_context: &'a LendContext<B>) -> Result<$lent<'a>> {
+                $make(B::array(held.check_owner(&lend_context.queue, "image")?, &lend_context.link)?, &*lend_context.context)
             }
         }
     )+};

@@ -12,9 +12,9 @@ pub(crate) mod pass;
 pub(crate) mod subresource;
 pub(crate) mod verbs;
 
-pub(crate) use self::api::{Graphics, Lender, Link, get_or_make};
+pub(crate) use self::api::{CudaLink, Graphics, LendContext, get_or_make};
 pub use self::buffer::{Buffer, BufferArg};
-pub(crate) use self::deletion::{Bin, Dropped, Keeper, Retiring};
+pub(crate) use self::deletion::{DeferredDrop, DeletionQueue, Dropped, PendingDeletes};
 pub use self::image::{Image, ImageArg};
 pub use self::module::{Kernel, Module};
 pub use self::pass::Pass;

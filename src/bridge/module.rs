@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use cudarc::driver::LaunchConfig;
 
-use super::{Graphics, Link, Retiring};
+use super::{CudaLink, DeferredDrop, Graphics};
 use crate::error::{Result, ensure};
 use crate::kernel;
 use crate::kernel::args::{Resource, Value};
@@ -16,16 +16,16 @@ pub(crate) type Plan<B> = kernel::Plan<Kernel<B>, Resource<B>>;
 pub struct Loaded<B: Graphics> {
     pub(crate) recorded: B::Recorded,
     pub(crate) cuda: kernel::Module,
-    pub(crate) link: Link,
+    pub(crate) link: CudaLink,
     pub(crate) report: Report,
 }
 
 /// Compiled kernels. All of a module's kernels take one route, since its globals exist once on each.
-pub struct Module<B: Graphics>(pub(crate) Arc<Retiring<Loaded<B>, B::Queue>>);
+pub struct Module<B: Graphics>(pub(crate) Arc<DeferredDrop<Loaded<B>, B::Queue>>);
 
 impl<B: Graphics> Module<B> {
     pub(crate) fn new(queue: &Arc<B::Queue>, loaded: Loaded<B>) -> Self {
-        Self(Arc::new(Retiring::new(queue, loaded)))
+        Self(Arc::new(DeferredDrop::new(queue, loaded)))
     }
 
     /// The kernel of this name. A C++ name needs no `extern "C"` unless it is overloaded or in a namespace.
@@ -95,12 +95,12 @@ impl<B: Graphics> Kernel<B> {
             let arguments = values.iter().zip(&self.function().param_sizes).map(|(value, &size)| match *value {
                 Value::Bytes(bytes) => Ok(Argument::Bytes(bytes)),
                 Value::Image(image, view, access) => {
-                    let param = B::image_param(loaded, image.on(&loaded.queue, "image")?, &view, size == 8)?;
+                    let param = B::image_param(loaded, image.check_owner(&loaded.queue, "image")?, &view, size == 8)?;
                     let resource = Resource::Image(image.clone());
                     Ok(Argument::Resource { resource, access, view: View::Image(view), param })
                 }
                 Value::Buffer(buffer, view, access) => {
-                    let param = B::buffer_param(loaded, buffer.on(&loaded.queue, "buffer")?, &view)?;
+                    let param = B::buffer_param(loaded, buffer.check_owner(&loaded.queue, "buffer")?, &view)?;
                     let resource = Resource::Buffer(buffer.clone());
                     Ok(Argument::Resource { resource, access, view: View::Buffer(view), param })
                 }

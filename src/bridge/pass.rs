@@ -40,7 +40,7 @@ impl<B: Graphics> Pass<'_, B> {
     /// - The kernel ends, stays within its buffers, and writes to none that was passed as `&buffer`.
     /// - It follows no pointer or handle that is not itself an argument, since these differ by route.
     pub unsafe fn run(&mut self, kernel: &Kernel<B>, config: LaunchConfig, args: impl Args<B>) -> Result<()> {
-        kernel.module.0.on(self.queue, "kernel")?;
+        kernel.module.0.check_owner(self.queue, "kernel")?;
         if self.recorded_only {
             kernel.check_recordable()?;
         }

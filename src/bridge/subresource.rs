@@ -41,25 +41,25 @@ fn copy_piece(to: &mut [MaybeUninit<u8>], from: &[u8]) {
 }
 
 /// A checked part of a resource.
-pub enum Part<'a, B: Graphics> {
+pub enum Subresource<'a, B: Graphics> {
     Image(&'a Arc<B::Image>, Region),
     /// An offset and a size in bytes.
     Buffer(&'a Arc<B::Buffer>, u64, usize),
 }
 
-impl<B: Graphics> Clone for Part<'_, B> {
+impl<B: Graphics> Clone for Subresource<'_, B> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<B: Graphics> Copy for Part<'_, B> {}
+impl<B: Graphics> Copy for Subresource<'_, B> {}
 
-impl<'a, B: Graphics> Part<'a, B> {
+impl<'a, B: Graphics> Subresource<'a, B> {
     /// Checks a region of an image.
     pub(crate) fn of(bridge: &B, image: &'a Image<B>, region: Region) -> Result<Self> {
-        B::desc(image.core.at_rest_on(bridge.queue(), "image")?).check_region(&region)?;
-        Ok(Self::Image(&image.core, region))
+        B::desc(image.inner.check_at_rest(bridge.queue(), "image")?).check_region(&region)?;
+        Ok(Self::Image(&image.inner, region))
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -125,7 +125,7 @@ impl<'a, B: Graphics> Part<'a, B> {
 pub(crate) fn zero_blocks<B: Graphics>(bridge: &mut B, image: &Image<B>) -> Result<()> {
     let desc = image.desc();
     (0..desc.levels).filter(|_| desc.format.packing() == Packing::Block).try_for_each(|level| {
-        bridge.upload(Part::Image(&image.core, desc.region(level)), &mut |_, _, bytes| {
+        bridge.upload(Subresource::Image(&image.inner, desc.region(level)), &mut |_, _, bytes| {
             bytes.fill(0);
             Ok(())
         })
@@ -154,16 +154,16 @@ fn stage<B: Graphics>(
     let _current = link.context.enter()?;
     // A copy queued behind a kernel that overruns would later land in memory that has been reused.
     link.context.wait()?;
-    let mut copy = |piece: Part<'_, B>, _, host: &mut [u8]| {
+    let mut copy = |piece: Subresource<'_, B>, _, host: &mut [u8]| {
         // SAFETY: the piece is within its resource and as large as `host`, which outlives the wait below.
         unsafe {
             match piece {
-                Part::Image(image, region) => {
+                Subresource::Image(image, region) => {
                     let (host, pitch) =
                         (Flat::Host(host.as_mut_ptr()), region.footprint(B::desc(image).format).row_bytes);
                     B::array(image, &link)?.copy(&link.context, direction, &region, host, pitch)?;
                 }
-                Part::Buffer(buffer, start, size) => {
+                Subresource::Buffer(buffer, start, size) => {
                     B::linear(buffer, &link)?.copy(direction, start, host.as_mut_ptr(), size)?
                 }
             }
@@ -172,10 +172,10 @@ fn stage<B: Graphics>(
     };
     for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| wanted(*access)) {
         let parts = match resource {
-            Resource::Image(image) => {
-                (0..B::desc(image).levels).map(|level| Part::Image(image, B::desc(image).region(level))).collect()
-            }
-            Resource::Buffer(buffer) => vec![Part::Buffer(buffer, 0, B::size(buffer) as usize)],
+            Resource::Image(image) => (0..B::desc(image).levels)
+                .map(|level| Subresource::Image(image, B::desc(image).region(level)))
+                .collect(),
+            Resource::Buffer(buffer) => vec![Subresource::Buffer(buffer, 0, B::size(buffer) as usize)],
         };
         for part in parts {
             match direction {

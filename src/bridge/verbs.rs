@@ -6,7 +6,7 @@ macro_rules! verbs {
         const _: () = {
             use bytemuck::Pod;
             use $crate::bridge::Graphics;
-            use $crate::bridge::subresource::Part;
+            use $crate::bridge::subresource::Subresource;
             use $crate::{ModuleOptions, Region, Result, Source, cuda};
 
             impl Bridge {
@@ -30,13 +30,13 @@ macro_rules! verbs {
                     resources: R,
                     work: impl for<'a> FnOnce(&'a std::sync::Arc<cudarc::driver::CudaStream>, R::Lent<'a>) -> Result<T>,
                 ) -> Result<T> {
-                    let own = self.lender()?;
+                    let own = self.lend_context()?;
                     let theirs = own.with_stream(stream.clone())?;
                     let mut uses = $crate::kernel::args::Uses::new();
                     let held = resources.hold(&mut uses);
                     own.check(&uses)?;
                     let work = || work(theirs.context.stream(), R::view(&held, &theirs)?);
-                    self.hand_off(&uses, || own.context.fork_to(&theirs.context, work))
+                    self.handoff(&uses, || own.context.fork_to(&theirs.context, work))
                 }
 
                 /// Waits for the graphics work and for every stream in the CUDA context, and frees all that has been
@@ -65,7 +65,7 @@ macro_rules! verbs {
 
                 /// Fills a region of an image from tightly packed texels, in order with the graphics work.
                 pub fn write_region<T: Pod>(&mut self, image: &mut Image, region: Region, texels: &[T]) -> Result<()> {
-                    Part::of(self, image, region)?.write(self, texels)
+                    Subresource::of(self, image, region)?.write(self, texels)
                 }
 
                 /// Waits for the graphics work, and reads level 0 of an image as tightly packed texels.
@@ -75,7 +75,7 @@ macro_rules! verbs {
 
                 /// Waits for the graphics work, and reads a region of an image as tightly packed texels.
                 pub fn read_region<T: Pod>(&mut self, image: &Image, region: Region) -> Result<Vec<T>> {
-                    Part::of(self, image, region)?.read(self)
+                    Subresource::of(self, image, region)?.read(self)
                 }
 
                 /// Makes a buffer that holds a copy of `elements`.

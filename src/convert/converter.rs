@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::{ArrayDesc, FOUND_WORDS, Job, Mapping, Params};
+use super::{ArrayDesc, ConvertParams, FOUND_WORDS, Job, Mapping};
 use crate::bridge::Graphics;
 use crate::error::Result;
 use crate::kernel::args::Access;
@@ -37,7 +37,7 @@ impl Converter {
         image: &mut Image,
         mapping: &Mapping,
     ) -> Result<()> {
-        self.add_located(pass, &Located::Shared(&from.core), array, image, mapping)
+        self.add_located(pass, &Located::Shared(&from.inner), array, image, mapping)
     }
 
     /// Waits for the work on the queue, and returns the least and greatest finite value that the last
@@ -109,7 +109,7 @@ impl Bridge {
                     converter.add_located(pass, &from, array, image, mapping)?;
                     let Some((part, packed)) = packing else { return Ok(()) };
                     let kernel = converter.module.kernel("to_packed")?;
-                    let args = (Accessed(&from, Access::Read), Params::of(part), packed);
+                    let args = (Accessed(&from, Access::Read), ConvertParams::of(part), packed);
                     // SAFETY: these are the arguments in kernels/convert.cu. The conversion has just checked that the
                     // array, and so the part, lies within the memory.
                     unsafe { pass.run(&kernel, part.grid(), args) }

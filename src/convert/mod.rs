@@ -192,7 +192,7 @@ impl Default for Mapping {
 /// `Params` in the kernels.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(crate) struct Params {
+pub(crate) struct ConvertParams {
     offset: i64,
     strides: [i64; 3],
     /// `range`, for an array of doubles.
@@ -211,7 +211,7 @@ pub(crate) struct Params {
     raw: u32,
 }
 
-impl Params {
+impl ConvertParams {
     /// The array, with no mapping.
     pub fn of(array: &ArrayDesc) -> Self {
         let ArrayDesc { element, height, width, channels, offset, strides } = *array;
@@ -222,7 +222,7 @@ impl Params {
 
 /// A checked conversion: its kernels and their parameters.
 pub(crate) struct Job {
-    pub params: Params,
+    pub params: ConvertParams,
     pub grid: LaunchConfig,
     pub find_range: Option<String>,
     pub convert: String,
@@ -261,7 +261,7 @@ impl Job {
             _ if four_bytes && !encode => format!("{prefix}x{channels}"),
             _ => "any_format".into(),
         };
-        let params = Params {
+        let params = ConvertParams {
             exact_range: range,
             range: range.map(|end| end as f32),
             alpha_scale: 1.0 / element.natural_top(),
@@ -270,7 +270,7 @@ impl Job {
             nan: mapping.nan,
             encode: encode.into(),
             raw: raw.into(),
-            ..Params::of(array)
+            ..ConvertParams::of(array)
         };
         Ok(Self {
             params,

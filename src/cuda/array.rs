@@ -12,12 +12,12 @@ use super::texture::{self, Backing};
 use super::{Context, ExternalMemory, Owned};
 use crate::error::Result;
 use crate::format::Packing;
-use crate::param::{ImageView, Param, Params};
+use crate::param::{ImageView, Param, ViewCache};
 use crate::shape::{ImageDesc, Region, Rows, Shape};
 
 /// A mipmapped array with its surface and texture objects. Drop it only once the GPU is done with it.
 pub struct Array {
-    objects: Params<ImageView, Owned<u64>>,
+    objects: ViewCache<ImageView, Owned<u64>>,
     array: Owned<sys::CUmipmappedArray>,
     _memory: Option<ExternalMemory>,
     pub(crate) desc: ImageDesc,
@@ -102,7 +102,7 @@ impl Array {
     pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
         // SAFETY: nothing is freed.
         let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
-        Self { objects: Params::new(), array, _memory: None, desc: *desc }
+        Self { objects: ViewCache::new(), array, _memory: None, desc: *desc }
     }
 
     /// # Safety
@@ -117,7 +117,7 @@ impl Array {
         let bytes = if memory.is_some() { 0 } else { desc.bytes() };
         // SAFETY: the caller vouches for the array, and an `Array` is dropped only once the GPU is done with it.
         let array = unsafe { Owned::deferred(context, raw, sys::cuMipmappedArrayDestroy, bytes) };
-        Self { objects: Params::new(), array, _memory: memory, desc: *desc }
+        Self { objects: ViewCache::new(), array, _memory: memory, desc: *desc }
     }
 
     pub(crate) fn level(&self, level: u32) -> Result<sys::CUarray> {

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUstreamCaptureMode as CaptureMode};
 
-use super::deletion::DeletionQueue;
+use super::deletion::FreeQueue;
 use super::driver::{self, DeviceInfo, check_ready, cu, cu_get};
-use super::{Marker, Owned};
-use crate::error::{ErrorKind, Result, ensure, persist};
+use super::{Event, Owned};
+use crate::error::{ErrorKind, Result, ensure, retry};
 
 /// The longest that the host waits for the GPU, where no options say otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -27,13 +27,13 @@ pub struct Context {
     pub device: DeviceInfo,
     /// The longest that the host waits for the stream.
     pub timeout: Duration,
-    pub(super) deletions: Arc<DeletionQueue>,
+    pub(super) deletions: Arc<FreeQueue>,
 }
 
 impl Context {
     pub fn new(stream: Arc<CudaStream>, timeout: Duration) -> Result<Arc<Self>> {
         let device = DeviceInfo::of(stream.context().ordinal())?;
-        let deletions = DeletionQueue::of(stream.context(), timeout);
+        let deletions = FreeQueue::of(stream.context(), timeout);
         Ok(Arc::new(Self { stream: ManuallyDrop::new(stream), device, timeout, deletions }))
     }
 
@@ -106,8 +106,8 @@ impl Context {
     }
 
     /// Waits for the stream before something that it may be using is freed. Says whether it is idle.
-    pub fn settle(&self) -> bool {
-        let waited = persist(|| self.enter()).and_then(|_current| self.wait());
+    pub fn wait_idle(&self) -> bool {
+        let waited = retry(|| self.enter()).and_then(|_current| self.wait());
         waited.err().is_none_or(|error| error.kind() == ErrorKind::DeviceLost)
     }
 
@@ -143,7 +143,7 @@ impl Context {
 
     /// Runs a user's `work` with the context current, between `before` and `after`. Once `before` has
     /// succeeded `after` always runs, and is told whether `work` succeeded too.
-    pub fn bracket<S, T>(
+    pub fn with_handoff<S, T>(
         &self,
         state: &mut S,
         before: impl FnOnce(&mut S) -> Result<()>,
@@ -154,9 +154,9 @@ impl Context {
         self.check_not_capturing()?;
         before(state)?;
         let outcome = catch_unwind(AssertUnwindSafe(work));
-        let _again = persist(|| self.enter());
+        let _again = retry(|| self.enter());
         // SAFETY: the stream is alive.
-        let left_capturing = persist(|| unsafe { is_capturing(self.stream.cu_stream()) }).unwrap_or(false);
+        let left_capturing = retry(|| unsafe { is_capturing(self.stream.cu_stream()) }).unwrap_or(false);
         if left_capturing {
             self.abandon_capture();
         }
@@ -168,15 +168,15 @@ impl Context {
 
     /// Runs a user's `work` on another stream, after this stream's work so far and before its later work.
     pub fn fork_to<T>(self: &Arc<Self>, other: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let marker = Marker::new(self)?;
+        let event = Event::new(self)?;
         let own = self.stream.cu_stream();
         let theirs = other.stream.cu_stream();
         // SAFETY: both streams are alive, and `with_stream` has checked that they share a context.
-        let order = |first, then| unsafe { marker.order(first, then) };
+        let order = |first, then| unsafe { event.order(first, then) };
         let fork = |(): &mut ()| order(own, theirs);
         // If the GPU cannot keep the order, the host waits in its place.
-        let join = |(): &mut (), _| persist(|| order(theirs, own)).inspect_err(|_| _ = other.wait());
-        other.bracket(&mut (), fork, work, join)
+        let join = |(): &mut (), _| retry(|| order(theirs, own)).inspect_err(|_| _ = other.wait());
+        other.with_handoff(&mut (), fork, work, join)
     }
 
     /// A capture would take in semaphore calls without running them, and the queue would wait for ever.
@@ -205,7 +205,7 @@ impl Context {
     /// CUDA's own waits have no time limit, so this polls: busily at first, as they do.
     pub(super) fn poll_until(&self, is_done: impl Fn() -> Result<bool>) -> Result<()> {
         let start = Instant::now();
-        while !persist(&is_done)? {
+        while !retry(&is_done)? {
             let waited = start.elapsed();
             ensure!(waited < self.timeout, Timeout, "the CUDA stream did not finish its work within {:?}", self.timeout;
                 "look for a kernel that never ends, or raise Options::timeout");
@@ -269,7 +269,7 @@ pub(crate) unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
 impl Drop for Context {
     fn drop(&mut self) {
         // cudarc's destructors make their context current.
-        let _restore = persist(Restore::current);
+        let _restore = retry(Restore::current);
         // SAFETY: the field is not used again.
         unsafe { ManuallyDrop::drop(&mut self.stream) }
     }
@@ -306,7 +306,7 @@ impl Drop for Restore {
         // SAFETY: this context, or none, was current on this thread before.
         unsafe {
             if cu_get!(cuCtxGetCurrent()).ok() != Some(self.previous) {
-                let _ = persist(|| cu!(cuCtxSetCurrent(self.previous)));
+                let _ = retry(|| cu!(cuCtxSetCurrent(self.previous)));
             }
         }
     }

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use super::context::{Relaxed, Restore};
 use super::driver::{cu, cu_get};
 use super::exit::{self, unless_exiting};
-use crate::error::{Result, ensure, persist};
+use crate::error::{Result, ensure, retry};
 
 /// The queue is flushed when it holds this much memory, or this many objects.
 const MOST_BYTES: u64 = 256 << 20;
@@ -66,7 +66,7 @@ struct Backlog {
 impl Backlog {
     fn make_current(&self) -> Result<()> {
         // SAFETY: the backlog keeps the context alive.
-        persist(|| unsafe { cu!(cuCtxSetCurrent(self.context.cu_ctx())) })
+        retry(|| unsafe { cu!(cuCtxSetCurrent(self.context.cu_ctx())) })
     }
 
     /// Waits for the context's work, up to a few times if more keeps coming. Says whether it found the context idle.
@@ -134,7 +134,7 @@ impl Backlog {
 
 impl Drop for Backlog {
     fn drop(&mut self) {
-        let _restore = persist(Restore::current);
+        let _restore = retry(Restore::current);
         let _relaxed = Relaxed::begin();
         if self.make_current().is_ok() {
             self.take().into_iter().for_each(|free| free());
@@ -154,16 +154,16 @@ fn wait_if_idle(progress: &Receiver<()>, timeout: Duration) {
 }
 
 /// The deletion queue of one CUDA context. Dropping it starts the last flush.
-pub(super) struct DeletionQueue {
+pub(super) struct FreeQueue {
     backlog: ManuallyDrop<Arc<Backlog>>,
     /// The shortest timeout among the queue's users.
     timeout: Mutex<Duration>,
 }
 
-impl DeletionQueue {
+impl FreeQueue {
     /// The queue that all of cuglass shares in this context.
     pub fn of(context: &Arc<CudaContext>, timeout: Duration) -> Arc<Self> {
-        static QUEUES: Mutex<Vec<(usize, Weak<DeletionQueue>)>> = Mutex::new(Vec::new());
+        static QUEUES: Mutex<Vec<(usize, Weak<FreeQueue>)>> = Mutex::new(Vec::new());
         let key = context.cu_ctx().addr();
         let mut queues = QUEUES.lock();
         queues.retain(|(_, queue)| queue.strong_count() > 0);
@@ -244,7 +244,7 @@ impl DeletionQueue {
     }
 }
 
-impl Drop for DeletionQueue {
+impl Drop for FreeQueue {
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
         let backlog = unsafe { ManuallyDrop::take(&mut self.backlog) };

@@ -66,7 +66,7 @@ impl ExternalMemory {
     /// Maps `len` elements at an offset in bytes.
     pub fn buffer<T: Pod>(&self, offset: u64, len: usize) -> Result<MappedBuffer<T>> {
         let memory = Linear::map(self, offset, (len as u64).saturating_mul(size_of::<T>() as u64))?;
-        Ok(MappedBuffer { memory: Settling::new(&self.memory.context, memory), len, _element: PhantomData })
+        Ok(MappedBuffer { memory: WaitOnDrop::new(&self.memory.context, memory), len, _element: PhantomData })
     }
 
     /// Maps an image at an offset in bytes.
@@ -78,7 +78,9 @@ impl ExternalMemory {
         desc.check()?;
         self.check_range(offset, desc.bytes())?;
         // SAFETY: promised by the caller.
-        Ok(MappedImage(Settling::new(&self.memory.context, unsafe { Array::map(self, offset, &desc, color_target) }?)))
+        Ok(MappedImage(WaitOnDrop::new(&self.memory.context, unsafe {
+            Array::map(self, offset, &desc, color_target)
+        }?)))
     }
 
     pub(super) fn check_range(&self, offset: u64, size: u64) -> Result<()> {
@@ -126,22 +128,22 @@ pub(crate) fn check_range(offset: u64, size: u64, allocation: u64) -> Result<()>
 }
 
 /// An object that waits for its stream before it is freed, and is leaked if the stream never ends.
-pub(super) struct Settling<T> {
+pub(super) struct WaitOnDrop<T> {
     pub object: ManuallyDrop<T>,
     pub context: Arc<Context>,
     /// False where the owner knows when the stream has finished with it.
     pub waits: bool,
 }
 
-impl<T> Settling<T> {
+impl<T> WaitOnDrop<T> {
     fn new(context: &Arc<Context>, object: T) -> Self {
         Self { object: ManuallyDrop::new(object), context: context.clone(), waits: true }
     }
 }
 
-impl<T> Drop for Settling<T> {
+impl<T> Drop for WaitOnDrop<T> {
     fn drop(&mut self) {
-        if !self.waits || self.context.settle() {
+        if !self.waits || self.context.wait_idle() {
             // SAFETY: the field is not used again.
             unsafe { ManuallyDrop::drop(&mut self.object) }
         }
@@ -150,7 +152,7 @@ impl<T> Drop for Settling<T> {
 
 /// A buffer in [`ExternalMemory`]. Dropping it waits for the stream.
 pub struct MappedBuffer<T> {
-    memory: Settling<Linear>,
+    memory: WaitOnDrop<Linear>,
     len: usize,
     _element: PhantomData<fn(T) -> T>,
 }
@@ -163,7 +165,7 @@ impl<T> MappedBuffer<T> {
 }
 
 /// An image in [`ExternalMemory`]. Dropping it waits for the stream.
-pub struct MappedImage(Settling<Array>);
+pub struct MappedImage(WaitOnDrop<Array>);
 
 impl MappedImage {
     /// The image, to read.

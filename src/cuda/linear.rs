@@ -10,13 +10,13 @@ use super::texture::{self, Backing};
 use super::{Context, Direction, ExternalMemory, Owned};
 use crate::error::{Result, ensure};
 use crate::format::Packing;
-use crate::param::{BufferView, Param, Params};
+use crate::param::{BufferView, Param, ViewCache};
 use crate::sampling::Sampling;
 use crate::shape::{ImageDesc, Rows, Shape};
 
 /// A range of device memory with its texture objects. Drop it only once the GPU is done with it.
 pub struct Linear {
-    textures: Params<BufferView, Owned<u64>>,
+    textures: ViewCache<BufferView, Owned<u64>>,
     mapping: Owned<sys::CUdeviceptr>,
     _memory: Option<ExternalMemory>,
     size: u64,
@@ -29,7 +29,7 @@ impl Linear {
         // SAFETY: the allocation is new, and freed by the rule for dropping a `Linear`.
         let mapping =
             unsafe { Owned::deferred(context, cu_get!(cuMemAlloc_v2(size as usize))?, sys::cuMemFree_v2, size) };
-        Ok(Self { textures: Params::new(), mapping, _memory: None, size })
+        Ok(Self { textures: ViewCache::new(), mapping, _memory: None, size })
     }
 
     /// Maps part of an imported allocation.
@@ -43,7 +43,7 @@ impl Linear {
             let address = cu_get!(cuExternalMemoryGetMappedBuffer(memory.memory.raw, &desc))?;
             Owned::deferred(context, address, sys::cuMemFree_v2, 0)
         };
-        Ok(Self { textures: Params::new(), mapping, _memory: Some(memory.clone()), size })
+        Ok(Self { textures: ViewCache::new(), mapping, _memory: Some(memory.clone()), size })
     }
 
     /// # Safety
@@ -51,7 +51,7 @@ impl Linear {
     pub(crate) unsafe fn adopt(context: &Arc<Context>, address: sys::CUdeviceptr, size: u64) -> Self {
         // SAFETY: nothing is freed.
         let mapping = unsafe { Owned::new(context, address, |_| sys::CUresult::CUDA_SUCCESS) };
-        Self { textures: Params::new(), mapping, _memory: None, size }
+        Self { textures: ViewCache::new(), mapping, _memory: None, size }
     }
 
     /// The kernel parameter for a view of this memory.

@@ -18,5 +18,5 @@ pub use driver::{DeviceInfo, device_of, devices, driver_version};
 pub use external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
 pub use lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
 pub(crate) use linear::Linear;
-pub(crate) use objects::{Marker, Owned};
+pub(crate) use objects::{Event, Owned};
 pub use semaphore::{ExternalSemaphore, SemaphoreKind};

@@ -6,7 +6,7 @@ use cudarc::driver::sys::{self, CUresult};
 
 use super::context::{Context, check_not_capturing};
 use super::driver::{check_ready, cu, cu_get};
-use crate::error::{Result, persist};
+use crate::error::{Result, retry};
 
 /// When a dropped object is freed.
 enum Release<T> {
@@ -65,7 +65,7 @@ impl<T: Copy> Drop for Owned<T> {
     fn drop(&mut self) {
         match self.release {
             Release::Now(destroy) => {
-                if let Ok(_current) = persist(|| self.context.enter_relaxed()) {
+                if let Ok(_current) = retry(|| self.context.enter_relaxed()) {
                     // SAFETY: the context is current, and `Owned::new` was promised that the object is idle.
                     unsafe { destroy(self.raw) };
                 }
@@ -86,9 +86,9 @@ impl<T: Copy> Drop for Owned<T> {
 }
 
 /// A place in a stream, which the host can ask about without waiting.
-pub struct Marker(Owned<sys::CUevent>);
+pub struct Event(Owned<sys::CUevent>);
 
-impl Marker {
+impl Event {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let _current = context.enter()?;
         let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
@@ -98,9 +98,9 @@ impl Marker {
 
     /// A marker at the end of the stream's work so far.
     pub fn now(context: &Arc<Context>) -> Result<Self> {
-        let (_current, marker) = (context.enter()?, Self::new(context)?);
+        let (_current, event) = (context.enter()?, Self::new(context)?);
         context.check_not_capturing()?;
-        marker.set().map(|()| marker)
+        event.set().map(|()| event)
     }
 
     /// Moves the marker to the end of the stream's work so far. The context must be current.

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUexternalSemaphoreHandleType as SemaphoreType};
 use parking_lot::Mutex;
 
 use super::driver::{cu, cu_get};
-use super::external::{Settling, imported, set_handle};
+use super::external::{WaitOnDrop, imported, set_handle};
 use super::{Context, DEFAULT_TIMEOUT, OsHandle, Owned};
 use crate::error::{Result, ensure};
 
@@ -24,7 +24,7 @@ pub enum SemaphoreKind {
 /// A Vulkan semaphore, imported into CUDA, for engines that do their own scheduling.
 /// Dropping it waits for the stream.
 pub struct ExternalSemaphore {
-    semaphore: Settling<Owned<sys::CUexternalSemaphore>>,
+    semaphore: WaitOnDrop<Owned<sys::CUexternalSemaphore>>,
     kind: SemaphoreKind,
     last_signalled: Mutex<u64>,
 }
@@ -69,13 +69,13 @@ impl ExternalSemaphore {
             Owned::deferred(context, cu_get!(cuImportExternalSemaphore(&desc))?, sys::cuDestroyExternalSemaphore, 0)
         };
         imported(handle);
-        let semaphore = Settling { object: ManuallyDrop::new(semaphore), context: context.clone(), waits: false };
+        let semaphore = WaitOnDrop { object: ManuallyDrop::new(semaphore), context: context.clone(), waits: false };
         Ok(Self { semaphore, kind, last_signalled: Mutex::new(0) })
     }
 
     /// Makes the stream's later work wait, on the GPU, for the semaphore.
     pub fn wait(&self, value: u64) -> Result<()> {
-        let Settling { object, context, .. } = &self.semaphore;
+        let WaitOnDrop { object, context, .. } = &self.semaphore;
         let _current = context.enter()?;
         // SAFETY: the parameters are integers and raw pointers. The rest was promised at the import.
         unsafe {
@@ -87,7 +87,7 @@ impl ExternalSemaphore {
 
     /// Signals the semaphore once the stream's earlier work is done.
     pub fn signal(&self, value: u64) -> Result<()> {
-        let Settling { object, context, .. } = &self.semaphore;
+        let WaitOnDrop { object, context, .. } = &self.semaphore;
         let mut last = self.last_signalled.lock();
         ensure!(self.kind == SemaphoreKind::Binary || value > *last, OutOfBounds,
             "a timeline cannot go from {last} to {value}"; "signal a greater value each time");

@@ -7,19 +7,19 @@ use parking_lot::Mutex;
 
 use super::slots::{SLOT_COUNT, Slots};
 use super::{Display, Frame, check_bridge, uses};
-use crate::bridge::{Keeper, Lender};
-use crate::cuda::Marker;
+use crate::bridge::{DeletionQueue, LendContext};
+use crate::cuda::Event;
 use crate::error::{Result, ensure};
 
 struct Slot<F> {
     frame: F,
     /// The end of the work that filled it.
-    filled: Marker,
+    filled: Event,
     number: u64,
 }
 
 struct State<F, B: Display> {
-    slots: Slots<Slot<F>, B::Receipt>,
+    slots: Slots<Slot<F>, B::Fence>,
     /// Whether the consumer has looked for a frame since the last was published.
     asked: bool,
     closed: bool,
@@ -27,12 +27,12 @@ struct State<F, B: Display> {
 
 struct Exchange<F, B: Display> {
     state: Mutex<State<F, B>>,
-    lender: Lender<B>,
+    lend_context: LendContext<B>,
 }
 
 impl<F, B: Display> State<F, B> {
-    fn tidy(&mut self, lender: &Lender<B>) -> Result<bool> {
-        self.slots.recycle(|slot| slot.filled.is_passed(), |receipt| B::has_passed(&lender.queue, receipt))
+    fn tidy(&mut self, lend_context: &LendContext<B>) -> Result<bool> {
+        self.slots.recycle(|slot| slot.filled.is_passed(), |fence| B::has_passed(&lend_context.queue, fence))
     }
 }
 
@@ -44,17 +44,19 @@ pub fn latest<F: Frame<B>, B: Display>(
     stream: Arc<CudaStream>,
     make: impl FnMut(&mut B) -> Result<F>,
 ) -> Result<(Producer<F, B>, Consumer<F, B>)> {
-    let own = gpu.lender()?;
+    let own = gpu.lend_context()?;
     ensure!(&stream != own.context.stream(), RouteUnavailable,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
-    let lender = own.with_stream(stream)?;
+    let lend_context = own.with_stream(stream)?;
     let frames = super::make(gpu, SLOT_COUNT, make)?;
     gpu.swap(&uses(&frames), &[])?;
     gpu.finish()?;
-    let slot = |frame| Ok(Slot { frame, filled: Marker::new(&lender.context)?, number: 0 });
+    let slot = |frame| Ok(Slot { frame, filled: Event::new(&lend_context.context)?, number: 0 });
     let free = frames.into_iter().map(slot).collect::<Result<_>>()?;
-    let exchange =
-        Arc::new(Exchange { state: Mutex::new(State { slots: Slots::new(free), asked: true, closed: false }), lender });
+    let exchange = Arc::new(Exchange {
+        state: Mutex::new(State { slots: Slots::new(free), asked: true, closed: false }),
+        lend_context,
+    });
     Ok((Producer { exchange: exchange.clone(), count: 0 }, Consumer { exchange, shown: None }))
 }
 
@@ -84,10 +86,10 @@ impl<F: Frame<B>, B: Display> Producer<F, B> {
         &mut self,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
-        let Exchange { state, lender } = &*self.exchange;
+        let Exchange { state, lend_context } = &*self.exchange;
         let mut slot = {
             let mut state = state.lock();
-            state.tidy(lender)?;
+            state.tidy(lend_context)?;
             state.asked = false;
             let slot = Some(state.slots.take_to_fill());
             Taken { slot, state: &self.exchange.state, publish: false }
@@ -95,9 +97,13 @@ impl<F: Frame<B>, B: Display> Producer<F, B> {
         let Some(Slot { frame, filled, number }) = &mut slot.slot else {
             unreachable!("the consumer holds at most two of four slots")
         };
-        let lent = frame.lent(lender)?;
-        let value =
-            lender.context.bracket(&mut (), |_| Ok(()), || work(lender.context.stream(), lent), |_, _| filled.set())?;
+        let lent = frame.lent(lend_context)?;
+        let value = lend_context.context.with_handoff(
+            &mut (),
+            |_| Ok(()),
+            || work(lend_context.context.stream(), lent),
+            |_, _| filled.set(),
+        )?;
         self.count += 1;
         (*number, slot.publish) = (self.count, true);
         Ok(value)
@@ -125,8 +131,8 @@ impl<F, B: Display> Drop for Taken<'_, F, B> {
 impl<F: Frame<B>, B: Display> Drop for Producer<F, B> {
     fn drop(&mut self) {
         self.exchange.state.lock().closed = true;
-        let lender = &self.exchange.lender;
-        lender.queue.retire_behind(&lender.context, Box::new(self.exchange.clone()));
+        let lend_context = &self.exchange.lend_context;
+        lend_context.queue.defer_drop_behind(&lend_context.context, Box::new(self.exchange.clone()));
     }
 }
 
@@ -140,20 +146,20 @@ impl<F: Frame<B>, B: Display> Consumer<F, B> {
     /// The newest complete frame, or `None` before the first. It is never older than the last one returned.
     /// Submit the commands that use it before calling this again.
     pub fn latest(&mut self, gpu: &mut B) -> Result<Option<&F>> {
-        let Exchange { state, lender } = &*self.exchange;
-        check_bridge(lender, gpu)?;
+        let Exchange { state, lend_context } = &*self.exchange;
+        check_bridge(lend_context, gpu)?;
         gpu.note_frame();
         let fresh = {
             let mut state = state.lock();
             state.asked = true;
-            if state.tidy(lender)? { state.slots.take_to_show() } else { None }
+            if state.tidy(lend_context)? { state.slots.take_to_show() } else { None }
         };
         let mut fresh = Taken { slot: fresh, state, publish: false };
         if let Some(slot) = &fresh.slot {
             let (new, old) = (uses([&slot.frame]), uses(self.shown.iter().map(|slot| &slot.frame)));
-            let receipt = gpu.swap(&old, &new)?;
+            let fence = gpu.swap(&old, &new)?;
             state.lock().slots.returning =
-                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, receipt));
+                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, fence));
         }
         Ok(self.shown())
     }

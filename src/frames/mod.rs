@@ -19,7 +19,7 @@ pub use latest::{Consumer, Producer, latest};
 pub use ring::Ring;
 use seam::Display;
 
-use crate::bridge::{Buffer, Graphics, Image, Lender};
+use crate::bridge::{Buffer, Graphics, Image, LendContext};
 use crate::cuda::{LentBufferMut, LentImageMut};
 use crate::error::Result;
 use crate::kernel::Lend;
@@ -31,20 +31,20 @@ mod seam {
     /// A bridge, as far as frames need to know it.
     pub trait Display: Graphics {
         /// What orders the fills and draws of a ring.
-        type Gates: Send;
+        type RingSync: Send;
         /// What tells when the graphics work has finished with frames that went to CUDA.
-        type Receipt: Send;
+        type Fence: Send;
 
         /// Gives a ring's slots to CUDA. With no gates they stay, and each fill is a whole hand-off.
-        fn open(&mut self, slots: &[Uses<Self>]) -> Result<Option<Self::Gates>>;
+        fn open(&mut self, slots: &[Uses<Self>]) -> Result<Option<Self::RingSync>>;
         /// Makes the stream wait until it may start this fill, counting from 0, in a ring of `count` slots.
-        fn before_fill(gates: &mut Self::Gates, turn: RingTurn) -> Result<()>;
-        fn after_fill(gates: &mut Self::Gates, turn: RingTurn) -> Result<()>;
+        fn before_fill(sync: &mut Self::RingSync, turn: RingTurn) -> Result<()>;
+        fn after_fill(sync: &mut Self::RingSync, turn: RingTurn) -> Result<()>;
 
         /// Gives `old` to a producer, and takes `new`, on which the host has seen its work complete.
-        fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<Self::Receipt>;
+        fn swap(&mut self, old: &[Use<Self>], new: &[Use<Self>]) -> Result<Self::Fence>;
         /// Never waits.
-        fn has_passed(queue: &Self::Queue, receipt: &Self::Receipt) -> Result<bool>;
+        fn has_passed(queue: &Self::Queue, fence: &Self::Fence) -> Result<bool>;
         fn finish(&mut self) -> Result<()>;
 
         /// Notes that a frame came from the stream.
@@ -65,18 +65,18 @@ pub trait Frame<B: Graphics>: Send + 'static {
     fn list(&self, uses: &mut Uses<B>);
 
     #[doc(hidden)]
-    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>>;
+    fn lent<'a>(&'a self, lend_context: &'a LendContext<B>) -> Result<Self::Lent<'a>>;
 }
 
 impl<B: Graphics> Frame<B> for Image<B> {
     type Lent<'a> = LentImageMut<'a>;
 
     fn list(&self, uses: &mut Uses<B>) {
-        uses.push((Resource::Image(self.core.clone()), Access::Overwrite));
+        uses.push((Resource::Image(self.inner.clone()), Access::Overwrite));
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
-        <&mut Self>::view(&self.core, lender)
+    fn lent<'a>(&'a self, lend_context: &'a LendContext<B>) -> Result<Self::Lent<'a>> {
+        <&mut Self>::view(&self.inner, lend_context)
     }
 }
 
@@ -84,11 +84,11 @@ impl<T: Pod, B: Graphics> Frame<B> for Buffer<T, B> {
     type Lent<'a> = LentBufferMut<'a, T>;
 
     fn list(&self, uses: &mut Uses<B>) {
-        uses.push((Resource::Buffer(self.core.clone()), Access::Overwrite));
+        uses.push((Resource::Buffer(self.inner.clone()), Access::Overwrite));
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
-        <&mut Self>::view(&self.core, lender)
+    fn lent<'a>(&'a self, lend_context: &'a LendContext<B>) -> Result<Self::Lent<'a>> {
+        <&mut Self>::view(&self.inner, lend_context)
     }
 }
 
@@ -103,8 +103,8 @@ impl<B: Graphics, F: Frame<B>, G: Frame<B>> Frame<B> for (F, G) {
         self.1.list(uses);
     }
 
-    fn lent<'a>(&'a self, lender: &'a Lender<B>) -> Result<Self::Lent<'a>> {
-        Ok((self.0.lent(lender)?, self.1.lent(lender)?))
+    fn lent<'a>(&'a self, lend_context: &'a LendContext<B>) -> Result<Self::Lent<'a>> {
+        Ok((self.0.lent(lend_context)?, self.1.lent(lend_context)?))
     }
 }
 
@@ -120,16 +120,16 @@ fn make<B: Graphics, F: Frame<B>>(
     count: usize,
     mut make: impl FnMut(&mut B) -> Result<F>,
 ) -> Result<Vec<F>> {
-    let lender = gpu.lender()?;
+    let lend_context = gpu.lend_context()?;
     let frames = (0..count).map(|_| make(gpu)).collect::<Result<Vec<F>>>()?;
     let all: Uses<B> = uses(&frames).into_iter().map(|(resource, _)| (resource, Access::ReadWrite)).collect();
-    lender.check(&all)?;
-    gpu.hand_off(&all, || frames.iter().try_for_each(|frame| frame.lent(&lender).map(drop)))?;
+    lend_context.check(&all)?;
+    gpu.handoff(&all, || frames.iter().try_for_each(|frame| frame.lent(&lend_context).map(drop)))?;
     Ok(frames)
 }
 
-fn check_bridge<B: Graphics>(lender: &Lender<B>, gpu: &B) -> Result<()> {
-    crate::error::ensure!(std::sync::Arc::ptr_eq(&lender.queue, gpu.queue()), ForeignResource,
+fn check_bridge<B: Graphics>(lend_context: &LendContext<B>, gpu: &B) -> Result<()> {
+    crate::error::ensure!(std::sync::Arc::ptr_eq(&lend_context.queue, gpu.queue()), ForeignResource,
         "these frames belong to another bridge"; "pass the bridge that made them");
     gpu.link().map(drop)
 }

@@ -7,7 +7,7 @@ use cudarc::driver::CudaStream;
 
 use super::cursor::Cursor;
 use super::{Display, Frame, RingTurn, check_bridge, uses};
-use crate::bridge::{Keeper, Lender};
+use crate::bridge::{DeletionQueue, LendContext};
 use crate::error::Result;
 use crate::kernel::args::Resource;
 
@@ -17,8 +17,8 @@ use crate::kernel::args::Resource;
 /// share one switch between the two. That raises throughput and leaves latency as it is.
 pub struct Ring<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
     slots: Vec<F>,
-    lender: Lender<B>,
-    gates: Option<B::Gates>,
+    lend_context: LendContext<B>,
+    sync: Option<B::RingSync>,
     cursor: Cursor,
 }
 
@@ -26,15 +26,15 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
     /// Makes a ring of 1 to 64 frames. Three give most of the gain.
     pub fn new(gpu: &mut B, slots: usize, make: impl FnMut(&mut B) -> Result<F>) -> Result<Self> {
         let cursor = Cursor::new(slots)?;
-        let (slots, lender) = (super::make(gpu, slots, make)?, gpu.lender()?);
-        let gates = gpu.open(&Vec::from_iter(slots.iter().map(|slot| uses([slot]))))?;
+        let (slots, lend_context) = (super::make(gpu, slots, make)?, gpu.lend_context()?);
+        let sync = gpu.open(&Vec::from_iter(slots.iter().map(|slot| uses([slot]))))?;
         for (resource, _) in uses(&slots) {
             match resource {
                 Resource::Image(image) => image.is_in_ring.store(true, Ordering::Relaxed),
                 Resource::Buffer(buffer) => buffer.is_in_ring.store(true, Ordering::Relaxed),
             }
         }
-        Ok(Self { slots, lender, gates, cursor })
+        Ok(Self { slots, lend_context, sync, cursor })
     }
 
     /// The frames, for making descriptors and framebuffers. Commands may use one only inside `draw`,
@@ -54,15 +54,20 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
         gpu: &mut B,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
-        check_bridge(&self.lender, gpu)?;
-        let lender = &self.lender;
+        check_bridge(&self.lend_context, gpu)?;
+        let lend_context = &self.lend_context;
         self.cursor.fill(|turn| {
             let slot = &self.slots[turn.slot];
-            let work = || work(lender.context.stream(), slot.lent(lender)?);
-            let Some(gates) = &mut self.gates else { return gpu.hand_off(&uses([slot]), work) };
+            let work = || work(lend_context.context.stream(), slot.lent(lend_context)?);
+            let Some(sync) = &mut self.sync else { return gpu.handoff(&uses([slot]), work) };
             gpu.note_frame();
-            let after = |gates: &mut _, succeeded| if succeeded { B::after_fill(gates, turn) } else { Ok(()) };
-            lender.queue.watched(lender.context.bracket(gates, |gates| B::before_fill(gates, turn), work, after))
+            let after = |sync: &mut _, succeeded| if succeeded { B::after_fill(sync, turn) } else { Ok(()) };
+            lend_context.queue.check_loss_on_error(lend_context.context.with_handoff(
+                sync,
+                |sync| B::before_fill(sync, turn),
+                work,
+                after,
+            ))
         })
     }
 
@@ -70,10 +75,10 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
     pub(super) fn draw_with<T>(
         &mut self,
         gpu: &mut B,
-        draw: impl FnOnce(&mut B, Option<&mut B::Gates>, &F, RingTurn) -> Result<T>,
+        draw: impl FnOnce(&mut B, Option<&mut B::RingSync>, &F, RingTurn) -> Result<T>,
     ) -> Result<T> {
-        check_bridge(&self.lender, gpu)?;
-        self.cursor.draw(|turn| draw(gpu, self.gates.as_mut(), &self.slots[turn.slot], turn))
+        check_bridge(&self.lend_context, gpu)?;
+        self.cursor.draw(|turn| draw(gpu, self.sync.as_mut(), &self.slots[turn.slot], turn))
     }
 }
 
@@ -81,6 +86,6 @@ impl<F: Frame<B>, B: Display> Drop for Ring<F, B> {
     fn drop(&mut self) {
         // The queue never waits for a fill that is not drawn, so it cannot tell when the slots are free.
         let slots = std::mem::take(&mut self.slots);
-        self.lender.queue.retire_behind(&self.lender.context, Box::new((slots, self.gates.take())));
+        self.lend_context.queue.defer_drop_behind(&self.lend_context.context, Box::new((slots, self.sync.take())));
     }
 }

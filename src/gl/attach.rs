@@ -9,13 +9,13 @@ use std::time::Duration;
 use cudarc::driver::CudaStream;
 
 use super::Module;
-use super::device::{Api, Loader};
-use super::external::memory::Objects;
+use super::device::{GlContext, Loader};
+use super::external::memory::MemoryObjects;
 use super::external::{memory, registered};
 use super::queue::Queue;
 use super::resource::transfer::Scratch;
 use crate::bridge::module::Loaded;
-use crate::bridge::{Graphics, Keeper, Link};
+use crate::bridge::{CudaLink, DeletionQueue, Graphics};
 use crate::error::{Error, Result, error};
 use crate::kernel::{ModuleOptions, Reason, Report, Route, choose_route};
 use crate::platform::Platform;
@@ -84,11 +84,11 @@ impl Options {
 /// ```
 pub struct Bridge {
     pub(crate) queue: Arc<Queue>,
-    pub(crate) link: Result<Link>,
+    pub(crate) link: Result<CudaLink>,
     reason: Reason,
     functions: Result<Arc<memory::Functions>>,
     /// Opened when first needed, so that a bridge that only adopts never loads Vulkan.
-    objects: OnceCell<Result<Objects>>,
+    objects: OnceCell<Result<MemoryObjects>>,
     pub(crate) scratch: Option<Scratch>,
     _this_thread: PhantomData<*const ()>,
 }
@@ -113,7 +113,7 @@ pub(crate) fn unpaired(renderer: &str, cuda: &str) -> Error {
 /// The loader gives the current context's functions, or null.
 pub unsafe fn cuda_device(mut loader: impl FnMut(&CStr) -> *const c_void) -> Result<cuda::DeviceInfo> {
     // SAFETY: promised by the caller.
-    let api = unsafe { Api::load(&mut loader) }?;
+    let api = unsafe { GlContext::load(&mut loader) }?;
     cuda::DeviceInfo::of(registered::ordinals(&api)?.first().copied().unwrap_or(0))
 }
 
@@ -140,7 +140,7 @@ impl Bridge {
         options: Options,
     ) -> Result<Self> {
         // SAFETY: promised by the caller.
-        unsafe { Self::assemble(Api::load(&mut loader)?, &mut loader, Some(stream), options) }
+        unsafe { Self::assemble(GlContext::load(&mut loader)?, &mut loader, Some(stream), options) }
     }
 
     /// Attaches to the current context alone. Images, buffers and copies work; whatever needs CUDA is an error.
@@ -149,13 +149,13 @@ impl Bridge {
     /// As for [`Bridge::attach`].
     pub unsafe fn without_cuda(mut loader: impl FnMut(&CStr) -> *const c_void, options: Options) -> Result<Self> {
         // SAFETY: promised by the caller.
-        unsafe { Self::assemble(Api::load(&mut loader)?, &mut loader, None, options) }
+        unsafe { Self::assemble(GlContext::load(&mut loader)?, &mut loader, None, options) }
     }
 
     /// # Safety
     /// The context is current, and the loader is its own.
     pub(crate) unsafe fn assemble(
-        api: Api,
+        api: GlContext,
         loader: Loader<'_>,
         stream: Option<Arc<CudaStream>>,
         options: Options,
@@ -176,7 +176,7 @@ impl Bridge {
                 reason = Reason::Device(error.problem().into());
                 options.may_stage().then_some(()).ok_or(error)?;
             }
-            link = Ok(Link { context: context.clone(), shared });
+            link = Ok(CudaLink { context: context.clone(), shares_memory: shared });
         }
         let functions = match options.sharing {
             Some(Sharing::Registered) => {
@@ -194,16 +194,16 @@ impl Bridge {
     }
 
     /// The memory route, or why there is none. The context must be current.
-    pub(crate) fn objects(&self) -> Result<&Objects> {
-        let open = || Objects::open(&self.queue, self.functions.clone()?, &self.link()?.context);
+    pub(crate) fn objects(&self) -> Result<&MemoryObjects> {
+        let open = || MemoryObjects::open(&self.queue, self.functions.clone()?, &self.link()?.context);
         let open = || open().inspect_err(|error| log::info!("no memory objects: {}", error.problem()));
         self.objects.get_or_init(open).as_ref().map_err(Error::clone)
     }
 
     /// How the resources that the bridge makes are shared. Adopted ones are registered, unless this is staged.
     pub fn sharing(&self) -> Result<Sharing> {
-        self.queue.enter()?;
-        Ok(match self.link()?.shared {
+        self.queue.begin_call()?;
+        Ok(match self.link()?.shares_memory {
             true if self.objects().is_ok() => Sharing::Memory,
             true => Sharing::Registered,
             false => Sharing::Staged,
@@ -229,15 +229,16 @@ impl Bridge {
     pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
         let link = self.link()?.clone();
         let (_, report) = choose_route::<()>(&options.name, options.route, link.route(), || Err(self.reason.clone()))?;
-        let cuda = self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, false))?;
+        let cuda =
+            self.queue.check_loss_on_error(kernel::Module::load(&link.context, code.as_ref(), options, false))?;
         Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report }))
     }
 
     /// Waits for the context's commands and the stream's work. It also unregisters what has been dropped, for which
     /// CUDA waits for its other streams too.
     pub fn wait(&mut self) -> Result<()> {
-        self.queue.enter()?;
-        self.queue.bin().release_all()?;
+        self.queue.begin_call()?;
+        self.queue.pending_deletes().release_all()?;
         self.queue.finish()
     }
 }
@@ -250,6 +251,6 @@ impl std::fmt::Debug for Bridge {
 
 impl Drop for Bridge {
     fn drop(&mut self) {
-        self.queue.orphan();
+        self.queue.close();
     }
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use bytemuck::Zeroable;
 
 use super::queue::Queue;
-use super::resource::{BufferCore, ImageCore};
+use super::resource::{RawBuffer, RawImage};
 use super::{Bridge, Buffer, Image, Module};
 use crate::bridge::api::Visit;
 use crate::bridge::module::Loaded;
-use crate::bridge::subresource::Part;
-use crate::bridge::{Graphics, Lender, Link, Retiring};
+use crate::bridge::subresource::Subresource;
+use crate::bridge::{CudaLink, DeferredDrop, Graphics, LendContext};
 use crate::cuda::Direction;
 use crate::error::{Error, Result};
 use crate::kernel::args::{Backend, Use};
@@ -20,39 +20,39 @@ use crate::{ImageDesc, cuda};
 crate::bridge::verbs::verbs!();
 
 impl Backend for Bridge {
-    type Image = Retiring<ImageCore, Queue>;
-    type Buffer = Retiring<BufferCore, Queue>;
-    type Lender = Lender<Self>;
+    type Image = DeferredDrop<RawImage, Queue>;
+    type Buffer = DeferredDrop<RawBuffer, Queue>;
+    type LendContext = LendContext<Self>;
 }
 
 impl Graphics for Bridge {
     type Queue = Queue;
-    type ImageCore = ImageCore;
-    type BufferCore = BufferCore;
+    type RawImage = RawImage;
+    type RawBuffer = RawBuffer;
     type Recorded = ();
 
-    fn desc(image: &ImageCore) -> &ImageDesc {
+    fn desc(image: &RawImage) -> &ImageDesc {
         &image.desc
     }
 
-    fn size(buffer: &BufferCore) -> u64 {
+    fn size(buffer: &RawBuffer) -> u64 {
         buffer.size
     }
 
-    fn array<'a>(image: &'a ImageCore, link: &Link) -> Result<&'a cuda::Array> {
+    fn array<'a>(image: &'a RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {
         image.cuda(link)
     }
 
-    fn linear<'a>(buffer: &'a BufferCore, link: &Link) -> Result<&'a cuda::Linear> {
+    fn linear<'a>(buffer: &'a RawBuffer, link: &CudaLink) -> Result<&'a cuda::Linear> {
         buffer.cuda(link)
     }
 
     /// A registered resource has no handle until it is mapped, so `launch` fills them all in then.
-    fn image_param(_: &Loaded<Self>, image: &ImageCore, view: &ImageView, _: bool) -> Result<Param> {
+    fn image_param(_: &Loaded<Self>, image: &RawImage, view: &ImageView, _: bool) -> Result<Param> {
         view.check(&image.desc).map(|()| Param::zeroed())
     }
 
-    fn buffer_param(_: &Loaded<Self>, _: &BufferCore, _: &BufferView) -> Result<Param> {
+    fn buffer_param(_: &Loaded<Self>, _: &RawBuffer, _: &BufferView) -> Result<Param> {
         Ok(Param::zeroed())
     }
 
@@ -60,20 +60,20 @@ impl Graphics for Bridge {
         &self.queue
     }
 
-    fn link(&self) -> Result<&Link> {
+    fn link(&self) -> Result<&CudaLink> {
         self.queue.loss.check()?;
         self.link.as_ref().map_err(Error::clone)
     }
 
-    fn upload(&mut self, part: Part<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
+    fn upload(&mut self, part: Subresource<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
         self.transfer(Direction::In, part, fill)
     }
 
-    fn download(&mut self, part: Part<'_, Self>, take: Visit<'_, Self>) -> Result<()> {
+    fn download(&mut self, part: Subresource<'_, Self>, take: Visit<'_, Self>) -> Result<()> {
         self.transfer(Direction::Out, part, take)
     }
 
-    fn hand_off<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.bracket(uses, work)
+    fn handoff<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.with_handoff(uses, work)
     }
 }

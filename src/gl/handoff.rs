@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 
 use super::external::registered::Registration;
 use super::external::{registered, semaphore};
-use super::resource::Side;
+use super::resource::CudaSide;
 use super::{Bridge, Pass};
 use crate::Shape;
 use crate::bridge::api::check_at_rest;
 use crate::bridge::module::Plan;
-use crate::bridge::{Graphics, Keeper, module, subresource};
+use crate::bridge::{DeletionQueue, Graphics, module, subresource};
 use crate::cuda::{Array, Context, Direction, Linear};
-use crate::error::{Error, Result, ensure, persist};
+use crate::error::{Error, Result, ensure, retry};
 use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, Uses, distinct};
 use crate::kernel::{Lend, Report};
 use crate::param::View;
@@ -33,7 +33,7 @@ fn registrations(uses: &[Use<Bridge>]) -> SmallVec<[(&Registration, Access); INL
 fn copy_cubes(uses: &[Use<Bridge>], direction: Direction, needless: Access) -> Result<()> {
     for (resource, _) in distinct(uses).into_iter().filter(|(_, access)| *access != needless) {
         if let Resource::Image(image) = resource
-            && let (Side::Registered(copy, registration), Shape::Cube) = (&image.side, image.desc.shape)
+            && let (CudaSide::Registered(copy, registration), Shape::Cube) = (&image.side, image.desc.shape)
         {
             registration.copy_cube(direction, copy.get()?)?;
         }
@@ -55,8 +55,8 @@ impl Bridge {
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
         let mut uses = Uses::new();
-        let (held, lender) = (resources.hold(&mut uses), self.lender()?);
-        self.hand_off(&uses, || work(lender.context.stream(), R::view(&held, &lender)?))
+        let (held, lend_context) = (resources.hold(&mut uses), self.lend_context()?);
+        self.handoff(&uses, || work(lend_context.context.stream(), R::view(&held, &lend_context)?))
     }
 
     /// Runs kernels after the context's commands so far and before its later ones, all in one hand-off.
@@ -66,7 +66,7 @@ impl Bridge {
         build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only: false })?;
         let uses = Uses::from_iter(plan.uses(plan.launches()).iter().cloned());
         check_at_rest(&self.queue, &uses)?;
-        self.hand_off(&uses, || {
+        self.handoff(&uses, || {
             plan.resolve(|resource, view| match (resource, view) {
                 (Resource::Image(image), View::Image(view)) => image.cuda(&link)?.param(view),
                 (Resource::Buffer(buffer), View::Buffer(view)) => buffer.cuda(&link)?.param(view),
@@ -80,27 +80,27 @@ impl Bridge {
 
     /// Starts a call that hands resources over: checks the context, whose they are, and their storage.
     pub(crate) fn check(&self, uses: &[Use<Self>]) -> Result<()> {
-        self.queue.enter()?;
-        self.lender()?.check(uses)?;
+        self.queue.begin_call()?;
+        self.lend_context()?.check(uses)?;
         distinct(uses).into_iter().try_for_each(|(resource, _)| match resource {
             Resource::Image(image) => image.check(),
             Resource::Buffer(buffer) => buffer.check(),
         })
     }
 
-    pub(crate) fn bracket<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn with_handoff<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.check(uses)?;
         let link = self.link()?.clone();
-        let done = match link.shared {
-            true => link.context.bracket(self, |gpu| gpu.give(uses), work, |gpu, _| gpu.take_back(uses)),
-            false => link.context.bracket(
+        let done = match link.shares_memory {
+            true => link.context.with_handoff(self, |gpu| gpu.give(uses), work, |gpu, _| gpu.take_back(uses)),
+            false => link.context.with_handoff(
                 self,
                 |gpu| subresource::stage_in(gpu, uses),
                 work,
                 |gpu, done| subresource::stage_out(gpu, uses, done),
             ),
         };
-        self.queue.watched(done)
+        self.queue.check_loss_on_error(done)
     }
 
     /// Makes the stream wait until checked resources are its own. Both contexts must be current.
@@ -111,8 +111,8 @@ impl Bridge {
             distinct(uses).into_iter().try_for_each(|(resource, _)| self.refresh(resource))?;
             copy_cubes(uses, Direction::In, Access::Overwrite)?;
             if names.iter().any(|names| !names.is_empty()) {
-                let gate = &self.objects()?.gate;
-                gate.release(&names).and_then(|()| gate.enter())?;
+                let semaphores = &self.objects()?.semaphores;
+                semaphores.release(&names).and_then(|()| semaphores.enter())?;
             }
             Ok(())
         });
@@ -124,11 +124,11 @@ impl Bridge {
         // After a loss, what is mapped must still be unmapped.
         let (context, names) = (&self.link.as_ref().map_err(Error::clone)?.context, semaphore::names(uses));
         let taken = self.queue.api.check_current().and_then(|()| context.check_not_capturing()).and_then(|()| {
-            let copied = persist(|| copy_cubes(uses, Direction::Out, Access::Read));
+            let copied = retry(|| copy_cubes(uses, Direction::Out, Access::Read));
             let unmapped = copied.and(registered::set_mapped(context, &registrations(uses), false));
             if names.iter().any(|names| !names.is_empty()) {
-                let gate = &self.objects()?.gate;
-                gate.leave().and_then(|()| gate.acquire(uses))?;
+                let semaphores = &self.objects()?.semaphores;
+                semaphores.leave().and_then(|()| semaphores.acquire(uses))?;
             }
             unmapped
         });
@@ -143,11 +143,11 @@ impl Bridge {
     fn unmap_later(&self, context: &Arc<Context>, uses: &[Use<Self>]) {
         let (context, uses) = (context.clone(), uses.to_vec());
         self.queue.defer(move || {
-            _ = persist(|| {
+            _ = retry(|| {
                 context.enter().and_then(|_current| registered::set_mapped(&context, &registrations(&uses), false))
             });
         });
-        let _ = self.queue.enter();
+        let _ = self.queue.begin_call();
     }
 
     /// OpenGL orders what shaders have stored only at a barrier. The context must be current.
@@ -163,7 +163,7 @@ impl Bridge {
         let old: Option<Box<dyn Any + Send>> = unsafe {
             match resource {
                 Resource::Image(image) => {
-                    let Side::Registered(mapping, registration) = &image.side else { return Ok(()) };
+                    let CudaSide::Registered(mapping, registration) = &image.side else { return Ok(()) };
                     if image.desc.shape == Shape::Cube {
                         let copy = mapping.get().is_err().then(|| Array::allocate(registration.context(), &image.desc));
                         copy.transpose()?.into_iter().for_each(|copy| drop(mapping.update([0; 2], || copy)));
@@ -174,7 +174,7 @@ impl Bridge {
                     mapping.update([array.addr() as u64, top.addr() as u64], make).map(|old| Box::new(old) as _)
                 }
                 Resource::Buffer(buffer) => {
-                    let Side::Registered(mapping, registration) = &buffer.side else { return Ok(()) };
+                    let CudaSide::Registered(mapping, registration) = &buffer.side else { return Ok(()) };
                     let (address, size) = registration.pointer()?;
                     ensure!(size as u64 >= buffer.size, InvalidName, "CUDA maps only {size} bytes of buffer {}", buffer.name.raw; "adopt it again");
                     let make = || Linear::adopt(registration.context(), address, buffer.size);
@@ -182,7 +182,7 @@ impl Bridge {
                 }
             }
         };
-        old.into_iter().for_each(|old| self.queue.retire(old));
+        old.into_iter().for_each(|old| self.queue.defer_drop(old));
         Ok(())
     }
 }

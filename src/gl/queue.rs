@@ -11,15 +11,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::device::Api;
+use super::device::GlContext;
 use super::resource::is_registered;
 use crate::bridge::loss::{LOOK_EVERY, Loss};
-use crate::bridge::{Bin, Dropped, Keeper};
-use crate::cuda::{self, Marker};
-use crate::error::{ErrorKind, Result, ensure, persist};
+use crate::bridge::{DeletionQueue, Dropped, PendingDeletes};
+use crate::cuda::{self, Event};
+use crate::error::{ErrorKind, Result, ensure, retry};
 
 /// A place in the context's commands.
-struct Fence(*mut c_void, Arc<Api>);
+struct Fence(*mut c_void, Arc<GlContext>);
 
 // SAFETY: the handle is used only while its context is current.
 unsafe impl Send for Fence {}
@@ -27,7 +27,7 @@ unsafe impl Send for Fence {}
 impl Fence {
     /// # Safety
     /// The context is current, here and in `is_passed`.
-    unsafe fn new(api: &Arc<Api>) -> Self {
+    unsafe fn new(api: &Arc<GlContext>) -> Self {
         // SAFETY: promised by the caller.
         Self(unsafe { (api.FenceSync)(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }, api.clone())
     }
@@ -52,8 +52,8 @@ impl Drop for Fence {
 }
 
 pub struct Queue {
-    bin: Bin,
-    retired: Mutex<VecDeque<(Fence, Option<Marker>, Dropped)>>,
+    pending_deletes: PendingDeletes,
+    retired: Mutex<VecDeque<(Fence, Option<Event>, Dropped)>>,
     /// Registered resources that the GPU has passed. Unregistering one waits for every stream in the CUDA context,
     /// and can be done only on this thread. So they stay until a call that waits for as much anyway.
     to_unregister: Mutex<Dropped>,
@@ -61,13 +61,13 @@ pub struct Queue {
     deferred: Mutex<Vec<Box<dyn FnOnce() + Send>>>,
     timeout: Duration,
     pub(crate) loss: Loss,
-    pub(crate) api: Arc<Api>,
+    pub(crate) api: Arc<GlContext>,
 }
 
 impl Queue {
-    pub(crate) fn new(api: Api, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
+    pub(crate) fn new(api: GlContext, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
-            bin: Bin::default(),
+            pending_deletes: PendingDeletes::default(),
             retired: Mutex::default(),
             to_unregister: Mutex::default(),
             deferred: Mutex::default(),
@@ -77,35 +77,35 @@ impl Queue {
         })
     }
 
-    fn noted<T>(&self, result: Result<T>) -> Result<T> {
+    fn note_loss<T>(&self, result: Result<T>) -> Result<T> {
         result.inspect_err(|error| _ = self.loss.note(error))
     }
 
     /// Checks that the commands so far have been taken. The context must be current.
     pub(crate) fn check_not_reset(&self) -> Result<()> {
-        self.noted(self.api.check_not_reset())
+        self.note_loss(self.api.check_not_reset())
     }
 
     /// Starts a call on the bridge: checks the context, and frees what the GPU has passed.
-    pub(crate) fn enter(&self) -> Result<()> {
+    pub(crate) fn begin_call(&self) -> Result<()> {
         self.api.check_current()?;
         self.run_deferred();
         self.loss.check().and_then(|()| self.check_not_reset())?;
-        self.noted(self.free_passed())
+        self.note_loss(self.free_passed())
     }
 
     /// The context must be current.
     fn free_passed(&self) -> Result<()> {
-        self.bin.release_passed();
-        if !self.bin.dropped.lock().is_empty() {
-            let mut dropped = self.bin.dropped.lock();
-            let marker = self.loss.cuda.as_ref().map(Marker::now).transpose()?;
+        self.pending_deletes.release_passed();
+        if !self.pending_deletes.dropped.lock().is_empty() {
+            let mut dropped = self.pending_deletes.dropped.lock();
+            let event = self.loss.cuda.as_ref().map(Event::now).transpose()?;
             // SAFETY: the context is current whenever the list is looked at.
-            self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, marker, std::mem::take(&mut *dropped)));
+            self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, event, std::mem::take(&mut *dropped)));
         }
         let mut retired = self.retired.lock();
-        while let Some((fence, marker, _)) = retired.front()
-            && marker.as_ref().map_or(Ok(true), Marker::is_passed)?
+        while let Some((fence, event, _)) = retired.front()
+            && event.as_ref().map_or(Ok(true), Event::is_passed)?
             && fence.is_passed(Duration::ZERO)?
         {
             let passed = retired.pop_front().into_iter().flat_map(|(.., dropped)| dropped);
@@ -125,7 +125,7 @@ impl Queue {
     }
 
     /// Unregisters every resource that was dropped, ahead of registering one that may have the same name.
-    /// It follows `enter`, which has given a fence to all that was dropped.
+    /// It follows `begin_call`, which has given a fence to all that was dropped.
     pub(crate) fn unregister_dropped(&self) -> Result<()> {
         let is_registered = |(.., dropped): &(_, _, Dropped)| dropped.iter().any(|object| is_registered(&**object));
         if self.retired.lock().iter().any(is_registered) {
@@ -142,7 +142,7 @@ impl Queue {
         }
         // SAFETY: the context is current.
         let (fence, start) = (unsafe { Fence::new(&self.api) }, Instant::now());
-        while !self.noted(fence.is_passed(self.timeout.saturating_sub(start.elapsed()).min(LOOK_EVERY)))? {
+        while !self.note_loss(fence.is_passed(self.timeout.saturating_sub(start.elapsed()).min(LOOK_EVERY)))? {
             self.look_for_loss();
             self.loss.check()?;
             ensure!(start.elapsed() < self.timeout, Timeout, "OpenGL did not finish its commands within {:?}", self.timeout;
@@ -155,20 +155,20 @@ impl Queue {
     pub(crate) fn finish(&self) -> Result<()> {
         let mut all = std::mem::take(&mut *self.to_unregister.lock());
         all.extend(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
-        all.append(&mut self.bin.dropped.lock());
+        all.append(&mut self.pending_deletes.dropped.lock());
         let stream = self.loss.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait()));
         // A lost device runs nothing, so its objects may go. One that is only late keeps them.
-        self.noted(stream).and_then(|()| self.wait_for_gl()).inspect_err(|error| {
+        self.note_loss(stream).and_then(|()| self.wait_for_gl()).inspect_err(|error| {
             if error.kind() != ErrorKind::DeviceLost {
-                self.bin.dropped.lock().append(&mut all);
+                self.pending_deletes.dropped.lock().append(&mut all);
             }
         })
     }
 }
 
-impl Keeper for Queue {
-    fn bin(&self) -> &Bin {
-        &self.bin
+impl DeletionQueue for Queue {
+    fn pending_deletes(&self) -> &PendingDeletes {
+        &self.pending_deletes
     }
 
     /// The host cannot signal OpenGL's semaphores, so a wait on either side stays.
@@ -178,11 +178,11 @@ impl Keeper for Queue {
         }
     }
 
-    fn orphan(self: &Arc<Self>) {
+    fn close(self: &Arc<Self>) {
         self.run_deferred();
-        self.bin.orphaned.store(true, Ordering::SeqCst);
-        if !self.bin.leaked.load(Ordering::SeqCst)
-            && let Err(error) = persist(|| self.bin.release_all().and_then(|()| self.finish()))
+        self.pending_deletes.is_closed.store(true, Ordering::SeqCst);
+        if !self.pending_deletes.is_leaked.load(Ordering::SeqCst)
+            && let Err(error) = retry(|| self.pending_deletes.release_all().and_then(|()| self.finish()))
             && error.kind() != ErrorKind::DeviceLost
         {
             self.leak(&error);

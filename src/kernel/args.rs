@@ -15,7 +15,7 @@ pub trait Backend: 'static {
     type Image: 'static;
     type Buffer: 'static;
     /// What it takes to give CUDA's view of a resource on one stream.
-    type Lender;
+    type LendContext;
 }
 
 /// What CUDA does with a resource, which decides what has to be copied or mapped.

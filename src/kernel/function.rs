@@ -216,7 +216,7 @@ mod tests {
     impl Backend for () {
         type Image = ();
         type Buffer = ();
-        type Lender = ();
+        type LendContext = ();
     }
 
     fn function() -> Function {

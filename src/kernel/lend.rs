@@ -27,7 +27,7 @@ pub trait Lend<B: Backend> {
     fn hold(self, uses: &mut Uses<B>) -> Self::Held;
 
     #[doc(hidden)]
-    fn view<'a>(held: &'a Self::Held, lender: &'a B::Lender) -> Result<Self::Lent<'a>>;
+    fn view<'a>(held: &'a Self::Held, lend_context: &'a B::LendContext) -> Result<Self::Lent<'a>>;
 }
 
 /// A resource that CUDA will only read. On the staged route it is not copied back.
@@ -45,8 +45,8 @@ impl<B: Backend, R: Lend<B>> Lend<B> for Vec<R> {
         self.into_iter().map(|resource| resource.hold(uses)).collect()
     }
 
-    fn view<'a>(held: &'a Self::Held, lender: &'a B::Lender) -> Result<Self::Lent<'a>> {
-        held.iter().map(|held| R::view(held, lender)).collect()
+    fn view<'a>(held: &'a Self::Held, lend_context: &'a B::LendContext) -> Result<Self::Lent<'a>> {
+        held.iter().map(|held| R::view(held, lend_context)).collect()
     }
 }
 
@@ -62,9 +62,9 @@ macro_rules! lend {
                 ($($name.hold(uses),)*)
             }
 
-            fn view<'a>(held: &'a Self::Held, lender: &'a B::Lender) -> Result<Self::Lent<'a>> {
+            fn view<'a>(held: &'a Self::Held, lend_context: &'a B::LendContext) -> Result<Self::Lent<'a>> {
                 let ($($name,)*) = held;
-                Ok(($($name::view($name, lender)?,)*))
+                Ok(($($name::view($name, lend_context)?,)*))
             }
         }
     };

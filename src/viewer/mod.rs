@@ -183,7 +183,7 @@ impl Viewer {
     }
 
     fn assemble(mut gpu: Bridge, options: ViewerOptions, output: Output, controls: Controls) -> Result<Self> {
-        ensure!(gpu.queue.delegate.is_none(), RouteUnavailable, "the viewer cannot draw on a queue of wgpu's"; "give it a bridge of its own");
+        ensure!(gpu.queue.external_queue.is_none(), RouteUnavailable, "the viewer cannot draw on a queue of wgpu's"; "give it a bridge of its own");
         let (screen, scene) =
             (gpu.image(ImageDesc::rgba8(controls.size.0.max(1), controls.size.1.max(1)))?, Scene::new(&mut gpu)?);
         // SAFETY: the screen and the sampler are retired, so they outlive the GPU's use of them.
@@ -216,7 +216,7 @@ impl Viewer {
 
     /// Safe code can put another bridge in the place that [`Viewer::gpu`] gives.
     fn check_bridge(&self) -> Result<()> {
-        ensure!(Arc::ptr_eq(&self.screen.core.queue, &self.gpu.queue), ForeignResource,
+        ensure!(Arc::ptr_eq(&self.screen.inner.queue, &self.gpu.queue), ForeignResource,
             "the viewer's bridge has been replaced"; "put it back, or make a new viewer with Viewer::with_bridge");
         Ok(())
     }

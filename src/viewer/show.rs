@@ -74,7 +74,7 @@ impl Viewer {
     fn check(&self, image: &Image, wanted: Shape) -> Result<()> {
         let ImageDesc { format, shape, .. } = *image.desc();
         self.check_bridge()?;
-        image.core.at_rest_on(&self.gpu.queue, "image")?;
+        image.inner.check_at_rest(&self.gpu.queue, "image")?;
         ensure!(shape == wanted, UnsupportedFormat, "this call shows {wanted:?} images, and the image is {shape:?}";
             "use show_volume for a D3 image; copy a layer or face into a D2 one");
         ensure!(!format.is_integer() && image.usage().contains(vk::ImageUsageFlags::SAMPLED), UnsupportedFormat,
@@ -141,7 +141,7 @@ impl Viewer {
     /// A fourth `f32`, or failing that y, chooses its colour.
     pub fn show_points<T: Pod>(&mut self, points: &Buffer<T>, style: &Style) -> Result<()> {
         self.check_bridge()?;
-        let core = points.core.at_rest_on(&self.gpu.queue, "buffer")?;
+        let core = points.inner.check_at_rest(&self.gpu.queue, "buffer")?;
         ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
             UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
         Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
@@ -151,7 +151,7 @@ impl Viewer {
     }
 
     pub(crate) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
-        let most = gpu.queue.gpu.properties.limits.max_storage_buffer_range as usize / bytes_in_one;
+        let most = gpu.queue.device.properties.limits.max_storage_buffer_range as usize / bytes_in_one;
         ensure!(count <= most, InvalidSize, "{count} points are more than a shader can read"; "show at most {most}");
         Ok(())
     }

@@ -7,16 +7,16 @@ use std::time::Duration;
 use ash::vk;
 use cudarc::driver::CudaStream;
 
-use super::device::{Gpu, list};
+use super::device::{Device, list};
 use super::handoff::Timelines;
 use super::queue::Queue;
-use super::queue::external::Delegate;
+use super::queue::external::ExternalQueue;
 use super::record::recorder::{LaunchExtension, Recorder};
 use super::resource::memory::Origin;
 use super::resource::transfer::Staging;
 use super::{DeviceInfo, Host, Requirements};
 use crate::bridge::module::Plan;
-use crate::bridge::{Graphics, Keeper, Link};
+use crate::bridge::{CudaLink, DeletionQueue, Graphics};
 use crate::convert::converter::Converter;
 use crate::cuda;
 use crate::error::{ErrorKind, Result, ensure, error};
@@ -72,7 +72,7 @@ impl Options {
 pub struct Bridge {
     pub(crate) queue: Arc<Queue>,
     pub(crate) options: Options,
-    pub(crate) link: Result<Link>,
+    pub(crate) link: Result<CudaLink>,
     /// Present when memory is shared.
     pub(crate) timelines: Option<Timelines>,
     pub(crate) recorder: Result<Arc<Recorder>, Reason>,
@@ -87,17 +87,17 @@ pub struct Bridge {
 }
 
 /// Checks that a device can share memory with a CUDA context.
-fn check_sharing(gpu: &Gpu, cuda: &cuda::DeviceInfo) -> Result<()> {
-    if !gpu.info.shares_with(cuda) {
+fn check_sharing(device: &Device, cuda: &cuda::DeviceInfo) -> Result<()> {
+    if !device.info.shares_with(cuda) {
         let remedy = "make the device and the stream on the same NVIDIA GPU, which `vulkan::pair` finds";
-        return Err(list::unpaired(std::slice::from_ref(cuda), std::slice::from_ref(&gpu.info), remedy));
+        return Err(list::unpaired(std::slice::from_ref(cuda), std::slice::from_ref(&device.info), remedy));
     }
     let functions = match cfg!(windows) {
         true => [c"vkGetMemoryWin32HandleKHR", c"vkGetSemaphoreWin32HandleKHR"],
         false => [c"vkGetMemoryFdKHR", c"vkGetSemaphoreFdKHR"],
     };
     for (extension, function) in Requirements::SHARING.into_iter().zip(functions) {
-        ensure!(gpu.host.enabled.has(extension) && gpu.has_function(function), MissingRequirement,
+        ensure!(device.host.enabled.has(extension) && device.has_function(function), MissingRequirement,
             "the device was made without {}", extension.to_string_lossy(); "make it from Requirements::of");
     }
     Ok(())
@@ -130,18 +130,19 @@ impl Bridge {
     /// As for [`Bridge::attach`]. A delegate submits to the host's queue, and keeps other threads apart itself.
     pub(crate) unsafe fn attach_through(
         host: Host,
-        delegate: Option<Arc<dyn Delegate>>,
+        external_queue: Option<Arc<dyn ExternalQueue>>,
         stream: Arc<CudaStream>,
         options: Options,
     ) -> Result<Self> {
         let options = options.with_env()?;
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: promised by the caller.
-        let gpu = unsafe { Gpu::new(host) }?;
-        let obstacle = staging_reason(options.route, options.allow_staged, check_sharing(&gpu, &context.device))?;
-        let link = Link { context, shared: obstacle.is_none() };
-        let mut bridge = Self::assemble(gpu, delegate, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
-        if link.shared {
+        let device = unsafe { Device::new(host) }?;
+        let obstacle = staging_reason(options.route, options.allow_staged, check_sharing(&device, &context.device))?;
+        let link = CudaLink { context, shares_memory: obstacle.is_none() };
+        let mut bridge =
+            Self::assemble(device, external_queue, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
+        if link.shares_memory {
             bridge.timelines = Some(Timelines::new(&bridge.queue, &link)?);
             if bridge.options.route != Some(Route::Lent) {
                 bridge.choose_recorder()?;
@@ -168,25 +169,26 @@ impl Bridge {
     /// As for `attach_through`.
     pub(crate) unsafe fn without_cuda_through(
         host: Host,
-        delegate: Option<Arc<dyn Delegate>>,
+        external_queue: Option<Arc<dyn ExternalQueue>>,
         options: Options,
     ) -> Result<Self> {
         let absent =
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
         let reason = Reason::Device(absent.problem().into());
         // SAFETY: promised by the caller.
-        Self::assemble(unsafe { Gpu::new(host) }?, delegate, Err(absent), reason, options)
+        Self::assemble(unsafe { Device::new(host) }?, external_queue, Err(absent), reason, options)
     }
 
     fn assemble(
-        gpu: Arc<Gpu>,
-        delegate: Option<Arc<dyn Delegate>>,
-        link: Result<Link>,
+        device: Arc<Device>,
+        external_queue: Option<Arc<dyn ExternalQueue>>,
+        link: Result<CudaLink>,
         not_recording: Reason,
         options: Options,
     ) -> Result<Self> {
-        let queue = Queue::new(gpu, delegate, link.as_ref().ok().map(|link| link.context.clone()), options.timeout)?;
-        let pin = link.as_ref().ok().filter(|link| !link.shared).map(|link| link.context.clone());
+        let queue =
+            Queue::new(device, external_queue, link.as_ref().ok().map(|link| link.context.clone()), options.timeout)?;
+        let pin = link.as_ref().ok().filter(|link| !link.shares_memory).map(|link| link.context.clone());
         let staging = Staging::new(&queue, pin);
         Ok(Self {
             queue,
@@ -204,12 +206,12 @@ impl Bridge {
 
     /// The Vulkan objects that the bridge works in.
     pub fn host(&self) -> &Host {
-        &self.queue.gpu.host
+        &self.queue.device.host
     }
 
     /// The device, as Vulkan sees it.
     pub fn vulkan_device(&self) -> &DeviceInfo {
-        &self.queue.gpu.info
+        &self.queue.device.info
     }
 
     /// The route of a module that puts nothing in its own way, and why.
@@ -234,7 +236,7 @@ impl Bridge {
     /// Waits for everything on the queue, lent work included, and for the work of rings and producers that have been
     /// dropped.
     pub fn wait(&mut self) -> Result<()> {
-        self.queue.bin().release_all()?;
+        self.queue.pending_deletes().release_all()?;
         self.queue.finish()
     }
 
@@ -249,9 +251,9 @@ impl Bridge {
     }
 
     /// The link, if memory is shared over it. `what` names the thing that needs that.
-    pub(crate) fn shared_link(&self, what: &str) -> Result<&Link> {
+    pub(crate) fn shared_link(&self, what: &str) -> Result<&CudaLink> {
         let link = self.link()?;
-        ensure!(link.shared, RouteUnavailable, "the staged route cannot give {what}"; "use Vulkan and CUDA on the same NVIDIA GPU");
+        ensure!(link.shares_memory, RouteUnavailable, "the staged route cannot give {what}"; "use Vulkan and CUDA on the same NVIDIA GPU");
         Ok(link)
     }
 
@@ -276,6 +278,6 @@ impl std::fmt::Debug for Bridge {
 
 impl Drop for Bridge {
     fn drop(&mut self) {
-        self.queue.orphan();
+        self.queue.close();
     }
 }

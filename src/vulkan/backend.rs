@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::queue::{Queue, Retiring};
+use super::queue::{DeferredDrop, Queue};
 use super::record::module::Recorded;
-use super::resource::raw_buffer::BufferCore;
-use super::resource::raw_image::ImageCore;
+use super::resource::raw_buffer::RawBuffer;
+use super::resource::raw_image::RawImage;
 use super::{Bridge, Buffer, Image, Module};
 use crate::bridge::api::Visit;
 use crate::bridge::module::Loaded;
-use crate::bridge::subresource::Part;
-use crate::bridge::{Graphics, Lender, Link};
+use crate::bridge::subresource::Subresource;
+use crate::bridge::{CudaLink, Graphics, LendContext};
 use crate::error::{Error, Result};
 use crate::kernel::args::{Backend, Use};
 use crate::param::{BufferView, ImageView, Param};
@@ -22,41 +22,41 @@ pub(crate) const LEND_INSTEAD: &str = "load the module with ModuleOptions::route
 crate::bridge::verbs::verbs!();
 
 impl Backend for Bridge {
-    type Image = Retiring<ImageCore>;
-    type Buffer = Retiring<BufferCore>;
-    type Lender = Lender<Self>;
+    type Image = DeferredDrop<RawImage>;
+    type Buffer = DeferredDrop<RawBuffer>;
+    type LendContext = LendContext<Self>;
 }
 
 impl Graphics for Bridge {
     type Queue = Queue;
-    type ImageCore = ImageCore;
-    type BufferCore = BufferCore;
+    type RawImage = RawImage;
+    type RawBuffer = RawBuffer;
     type Recorded = Recorded;
 
-    fn desc(image: &ImageCore) -> &ImageDesc {
+    fn desc(image: &RawImage) -> &ImageDesc {
         &image.desc
     }
 
-    fn size(buffer: &BufferCore) -> u64 {
+    fn size(buffer: &RawBuffer) -> u64 {
         buffer.size
     }
 
-    fn array<'a>(image: &'a ImageCore, link: &Link) -> Result<&'a cuda::Array> {
+    fn array<'a>(image: &'a RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {
         image.cuda(link)
     }
 
-    fn linear<'a>(buffer: &'a BufferCore, link: &Link) -> Result<&'a cuda::Linear> {
+    fn linear<'a>(buffer: &'a RawBuffer, link: &CudaLink) -> Result<&'a cuda::Linear> {
         buffer.cuda(link)
     }
 
-    fn image_param(module: &Loaded<Self>, image: &ImageCore, view: &ImageView, bare: bool) -> Result<Param> {
+    fn image_param(module: &Loaded<Self>, image: &RawImage, view: &ImageView, bare: bool) -> Result<Param> {
         match &module.recorded.module {
             Some(recorded) => image.recorded_param(&recorded.recorder, view, bare),
             None => image.cuda(&module.link)?.param(view),
         }
     }
 
-    fn buffer_param(module: &Loaded<Self>, buffer: &BufferCore, view: &BufferView) -> Result<Param> {
+    fn buffer_param(module: &Loaded<Self>, buffer: &RawBuffer, view: &BufferView) -> Result<Param> {
         match &module.recorded.module {
             Some(_) => buffer.recorded_param(view),
             None => buffer.cuda(&module.link)?.param(view),
@@ -67,20 +67,20 @@ impl Graphics for Bridge {
         &self.queue
     }
 
-    fn link(&self) -> Result<&Link> {
+    fn link(&self) -> Result<&CudaLink> {
         self.queue.check()?;
         self.link.as_ref().map_err(Error::clone)
     }
 
-    fn upload(&mut self, part: Part<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
+    fn upload(&mut self, part: Subresource<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
         self.staging.upload(part, fill)
     }
 
-    fn download(&mut self, part: Part<'_, Self>, take: Visit<'_, Self>) -> Result<()> {
+    fn download(&mut self, part: Subresource<'_, Self>, take: Visit<'_, Self>) -> Result<()> {
         self.staging.download(part, take)
     }
 
-    fn hand_off<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.hand_off_then(uses, None, work)
+    fn handoff<T>(&mut self, uses: &[Use<Self>], work: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.handoff_then(uses, None, work)
     }
 }

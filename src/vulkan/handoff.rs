@@ -6,31 +6,34 @@ use cudarc::driver::CudaStream;
 
 use super::Bridge;
 use super::external::semaphore::Pair;
-use super::queue::barrier::Step;
-use super::queue::{Batch, Queue, Retiring, Submission, barrier};
-use crate::bridge::{Graphics, Keeper, Link, subresource};
+use super::queue::barrier::BarrierPoint;
+use super::queue::{Batch, DeferredDrop, Queue, Submission, barrier};
+use crate::bridge::{CudaLink, DeletionQueue, Graphics, subresource};
 use crate::cuda::SemaphoreKind;
-use crate::error::{Result, persist};
+use crate::error::{Result, retry};
 use crate::kernel::Lend;
 use crate::kernel::args::{Use, Uses};
 
 /// One timeline for each direction. Each counts the hand-offs that way, so loans may overlap.
 pub struct Timelines {
     /// To CUDA, and from it.
-    pub(crate) pairs: Retiring<[Pair; 2]>,
+    pub(crate) pairs: DeferredDrop<[Pair; 2]>,
     counts: [u64; 2],
 }
 
 fn acquire(queue: &Queue, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
-    persist(|| barrier::submit(queue, Step::Acquire, uses, batch))
+    retry(|| barrier::submit(queue, BarrierPoint::Acquire, uses, batch))
 }
 
 impl Timelines {
-    pub fn new(queue: &Arc<Queue>, link: &Link) -> Result<Self> {
+    pub fn new(queue: &Arc<Queue>, link: &CudaLink) -> Result<Self> {
         queue.recovery.watch(&link.context)?;
         // SAFETY: hand-offs and rings wait only after a signal, and count upward.
-        let pair = |name| unsafe { Pair::new(&queue.gpu, &link.context, SemaphoreKind::Timeline, name) };
-        Ok(Self { pairs: Retiring::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]), counts: [0; 2] })
+        let pair = |name| unsafe { Pair::new(&queue.device, &link.context, SemaphoreKind::Timeline, name) };
+        Ok(Self {
+            pairs: DeferredDrop::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]),
+            counts: [0; 2],
+        })
     }
 
     /// Has the stream raise the timeline from CUDA, after its work so far. The context must be current.
@@ -46,7 +49,7 @@ impl Timelines {
         let (queue, [to_cuda, _]) = (&self.pairs.queue, &*self.pairs);
         barrier::submit(
             queue,
-            Step::Release,
+            BarrierPoint::Release,
             uses,
             Batch { signal: Some((to_cuda.vulkan.raw, self.counts[0])), ..Default::default() },
         )?;
@@ -55,7 +58,7 @@ impl Timelines {
         })
     }
 
-    fn take_back(&mut self, link: &Link, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
+    fn take_back(&mut self, link: &CudaLink, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
         self.counts[1] += 1;
         let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
         // A capture that another stream began cannot be ended from here, and would swallow the signal.
@@ -151,13 +154,13 @@ impl Bridge {
     ) -> Result<T> {
         let mut uses = Uses::new();
         let held = resources.hold(&mut uses);
-        let lender = self.lender()?;
-        let lent = self.queue.watched(R::view(&held, &lender))?;
-        self.hand_off_then(&uses, then, || work(lender.context.stream(), lent))
+        let lend_context = self.lend_context()?;
+        let lent = self.queue.check_loss_on_error(R::view(&held, &lend_context))?;
+        self.handoff_then(&uses, then, || work(lend_context.context.stream(), lent))
     }
 
     /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(crate) fn hand_off_then<T>(
+    pub(crate) fn handoff_then<T>(
         &mut self,
         uses: &[Use<Self>],
         then: Option<Submission<'_>>,
@@ -165,9 +168,13 @@ impl Bridge {
     ) -> Result<T> {
         let context = self.link()?.context.clone();
         then.iter().try_for_each(|then| self.queue.check_takes(then))?;
-        let done =
-            context.bracket(self, |gpu| gpu.give(uses), work, |gpu, succeeded| gpu.take_back(uses, succeeded, then));
-        self.queue.watched(done)
+        let done = context.with_handoff(
+            self,
+            |gpu| gpu.give(uses),
+            work,
+            |gpu, succeeded| gpu.take_back(uses, succeeded, then),
+        );
+        self.queue.check_loss_on_error(done)
     }
 
     /// The first half of a hand-off. The context must be current.

@@ -66,7 +66,7 @@ impl Bridge {
     /// `DerefMut` lets safe code put another bridge in the inner one's place.
     fn check_inner(&self) -> Result<()> {
         let is_own =
-            self.inner.queue.delegate.as_ref().is_some_and(|inner| std::ptr::addr_eq(&**inner, &*self.submitter));
+            self.inner.queue.external_queue.as_ref().is_some_and(|inner| std::ptr::addr_eq(&**inner, &*self.submitter));
         ensure!(is_own, ForeignResource, "the Vulkan bridge inside this one has been replaced"; "move the wgpu bridge as a whole");
         Ok(())
     }

@@ -12,7 +12,7 @@ use super::submitter::{AT_REST, Touched, lost};
 use super::{Bridge, Buffer, Image};
 use crate::bridge::buffer::byte_size;
 use crate::error::{Result, ensure};
-use crate::vulkan::queue::external::{Companion, Kept};
+use crate::vulkan::queue::external::{CoOwned, ExternalOwner};
 use crate::{Format, ImageDesc, Packing, Shape};
 
 impl Format {
@@ -43,10 +43,10 @@ impl Format {
 struct Tracked {
     /// Absent if wgpu can only sample it, and so never moves it from rest.
     texture: Option<(Texture, Touched)>,
-    _kept: Arc<Kept<vk::Image>>,
+    _kept: Arc<CoOwned<vk::Image>>,
 }
 
-impl Companion for Tracked {
+impl ExternalOwner for Tracked {
     fn before_use(&self) {
         self.texture.iter().for_each(|(texture, touched)| touched.lock().push(texture.clone()));
     }
@@ -113,7 +113,7 @@ impl Bridge {
             Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
             _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
         };
-        let share = |raw, usage, kept: Arc<Kept<vk::Image>>| {
+        let share = |raw, usage, kept: Arc<CoOwned<vk::Image>>| {
             let (format, extra) = (desc.format, described.usage - allowed(desc.format, usage));
             ensure!(extra.is_empty(), UnsupportedFormat, "a {:?} image in {format:?} cannot have the usage {extra:?}", desc.shape;
                 "leave that out, or use a 2D image in Format::Rgba8Unorm");

@@ -9,8 +9,8 @@ use wgpu::hal::api::Vulkan;
 use wgpu::{CommandBuffer, Device, ErrorFilter, Queue, Texture, TextureTransition, TextureUses};
 
 use crate::error::{Error, Result, ensure, error};
-use crate::vulkan::queue::Point;
-use crate::vulkan::queue::external::{Delegate, Record};
+use crate::vulkan::queue::TimelinePoint;
+use crate::vulkan::queue::external::{ExternalQueue, Record};
 
 /// The state in which the bridge finds and leaves a texture.
 pub(super) const AT_REST: TextureUses = TextureUses::RESOURCE;
@@ -97,7 +97,7 @@ impl Submitter {
         unsafe { self.queue.as_hal::<Vulkan>() }.map(|queue| add(&queue)).ok_or_else(|| self.lose())
     }
 
-    fn signal(&self, signals: &[Point]) -> Result<()> {
+    fn signal(&self, signals: &[TimelinePoint]) -> Result<()> {
         self.with_raw_queue(|queue| {
             signals.iter().for_each(|&(semaphore, value)| queue.add_signal_semaphore(semaphore, Some(value)))
         })?;
@@ -105,10 +105,10 @@ impl Submitter {
     }
 }
 
-impl Delegate for Submitter {
+impl ExternalQueue for Submitter {
     /// An added semaphore goes with whichever submission is next, on any thread. So a wait is added before the
     /// commands are submitted, and a signal after.
-    fn submit(&self, waits: &[Point], record: Option<Record<'_>>, signals: &[Point]) -> Result<()> {
+    fn submit(&self, waits: &[TimelinePoint], record: Option<Record<'_>>, signals: &[TimelinePoint]) -> Result<()> {
         for &(semaphore, value) in waits {
             self.with_raw_queue(|queue| {
                 queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS)

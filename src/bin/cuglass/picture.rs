@@ -77,12 +77,12 @@ impl Picture {
 }
 
 /// A file to be written, whose format and folder have been checked.
-pub struct Output {
+pub struct OutputFile {
     path: PathBuf,
     format: ImageFormat,
 }
 
-impl Output {
+impl OutputFile {
     pub fn check(path: &Path) -> Result<Self, Failure> {
         use ImageFormat::*;
         let known = |format: &_| matches!(format, Png | Jpeg | Tiff | WebP | Bmp | Tga | Hdr | OpenExr);

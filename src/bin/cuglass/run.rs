@@ -9,7 +9,7 @@ use cuglass::vulkan::{Bridge, Image, Kernel};
 use cuglass::{Format, ImageDesc, ModuleOptions, Report, Sampling, Source};
 
 use crate::failure::{Failure, say};
-use crate::picture::{Output, Picture};
+use crate::picture::{OutputFile, Picture};
 use crate::progress::Progress;
 use crate::{GpuArgs, parse_size};
 
@@ -71,7 +71,7 @@ pub fn main(args: &Args) -> Result<(), Failure> {
     let out = args.out.clone().or_else(|| (!viewer::has_display()).then(|| "out.png".into()));
     let (sequence, still): (Option<PathBuf>, _) = match out {
         Some(out) if viewer::is_sequence(&out) => (viewer::check_out(&out).map(|()| Some(out))?, None),
-        out => (None, out.map(|out| Output::check(&out).map(|output| (out, output))).transpose()?),
+        out => (None, out.map(|out| OutputFile::check(&out).map(|output| (out, output))).transpose()?),
     };
     let code = read_kernel(&args.kernel).map_err(|cause| Failure::file("read", &args.kernel, cause))?;
     // Opening the GPU and decoding a photograph each take a good part of a second.

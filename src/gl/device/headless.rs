@@ -7,7 +7,7 @@ use glutin::config::{ConfigSurfaceTypes, ConfigTemplateBuilder};
 use glutin::context::{ContextApi, ContextAttributesBuilder, GlProfile, Version};
 use glutin::prelude::*;
 
-use super::Api;
+use super::GlContext;
 use crate::cuda;
 use crate::error::{Error, Result, error};
 use crate::gl::attach::unpaired;
@@ -39,7 +39,7 @@ fn egl_failed(cause: impl std::fmt::Display) -> Error {
 }
 
 /// Makes a context on a device, and makes it current.
-fn open(device: &Device) -> Result<(Api, Display)> {
+fn open(device: &Device) -> Result<(GlContext, Display)> {
     let template = ConfigTemplateBuilder::new()
         .with_surface_type(ConfigSurfaceTypes::empty())
         .with_api(glutin::config::Api::OPENGL);
@@ -51,7 +51,7 @@ fn open(device: &Device) -> Result<(Api, Display)> {
         let config = config.ok_or_else(|| egl_failed("the device has no configuration for it"))?;
         let context = display.create_context(&config, &attributes.with_profile(GlProfile::Core).build(None));
         let own = Own(context.and_then(|context| context.make_current_surfaceless()).map_err(egl_failed)?);
-        let mut api = Api::load(&mut |name| display.get_proc_address(name))?;
+        let mut api = GlContext::load(&mut |name| display.get_proc_address(name))?;
         api.owner = Some(Box::new(own));
         Ok((api, display))
     }

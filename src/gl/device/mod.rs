@@ -103,7 +103,7 @@ const EXTENSIONS: [&str; 8] = [
 ];
 
 /// A context. Its functions may be called only while it is current.
-pub(crate) struct Api {
+pub(crate) struct GlContext {
     functions: Functions,
     identity: Identity,
     pub glow: Arc<glow::Context>,
@@ -113,7 +113,7 @@ pub(crate) struct Api {
     pub owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
-impl std::ops::Deref for Api {
+impl std::ops::Deref for GlContext {
     type Target = Functions;
 
     fn deref(&self) -> &Functions {
@@ -132,7 +132,7 @@ fn none_current() -> crate::Error {
     error!(NoContext, "no OpenGL context is current on this thread"; "make the context current before each call on its bridge")
 }
 
-impl Api {
+impl GlContext {
     /// # Safety
     /// The loader gives the current context's functions, or null.
     pub unsafe fn load(loader: Loader<'_>) -> Result<Self> {
@@ -180,7 +180,7 @@ impl Api {
 /// current by then, the object is left to go with it.
 pub(crate) struct Name {
     pub raw: u32,
-    pub api: Arc<Api>,
+    pub api: Arc<GlContext>,
     delete: Option<Delete>,
 }
 
@@ -189,11 +189,11 @@ pub(crate) type Delete = unsafe extern "system" fn(i32, *const u32);
 impl Name {
     /// # Safety
     /// `create` makes one object of the kind that `delete` takes.
-    pub unsafe fn create(api: &Arc<Api>, create: impl FnOnce(*mut u32), delete: Delete) -> Self {
+    pub unsafe fn create(api: &Arc<GlContext>, create: impl FnOnce(*mut u32), delete: Delete) -> Self {
         Self { raw: get(create), api: api.clone(), delete: Some(delete) }
     }
 
-    pub fn adopt(api: &Arc<Api>, raw: u32) -> Self {
+    pub fn adopt(api: &Arc<GlContext>, raw: u32) -> Self {
         Self { raw, api: api.clone(), delete: None }
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use glow::HasContext;
 
-use super::semaphore::Gate;
+use super::semaphore::BinarySemaphorePair;
 use crate::cuda;
 use crate::cuda::{OsHandle, external};
 use crate::error::{Result, ensure};
-use crate::gl::device::{Api, Loader, Name, functions};
+use crate::gl::device::{GlContext, Loader, Name, functions};
 use crate::gl::queue::Queue;
-use crate::vulkan::external::allocator::{Allocation, Donor};
+use crate::vulkan::external::allocator::{Allocation, ExportAllocator};
 
 const DEDICATED_MEMORY_OBJECT: u32 = 0x9581;
 pub(crate) const HANDLE_TYPE: u32 = if cfg!(windows) { 0x9587 } else { 0x9586 };
@@ -36,7 +36,7 @@ functions! { Functions {
 
 /// # Safety
 /// The loader is the context's.
-pub(crate) unsafe fn load(api: &Api, loader: Loader<'_>) -> Result<Arc<Functions>> {
+pub(crate) unsafe fn load(api: &GlContext, loader: Loader<'_>) -> Result<Arc<Functions>> {
     let system = if cfg!(windows) { "win32" } else { "fd" };
     for name in ["memory_object", "semaphore"].map(|kind| format!("GL_EXT_{kind}_{system}")) {
         ensure!(api.glow.supported_extensions().contains(&name), MissingRequirement,
@@ -47,22 +47,27 @@ pub(crate) unsafe fn load(api: &Api, loader: Loader<'_>) -> Result<Arc<Functions
 }
 
 /// What the memory route needs. Its methods need the context to be current.
-pub(crate) struct Objects {
-    pub(crate) donor: Donor,
+pub(crate) struct MemoryObjects {
+    pub(crate) allocator: ExportAllocator,
     pub(crate) functions: Arc<Functions>,
     /// For hand-offs. A ring has its own.
-    pub(crate) gate: Gate,
+    pub(crate) semaphores: BinarySemaphorePair,
     queue: Arc<Queue>,
 }
 
-impl Objects {
+impl MemoryObjects {
     pub(crate) fn open(queue: &Arc<Queue>, functions: Arc<Functions>, context: &Arc<cuda::Context>) -> Result<Self> {
-        let donor = Donor::open(context)?;
-        Ok(Self { gate: Gate::new(queue, &functions, &donor)?, donor, functions, queue: queue.clone() })
+        let allocator = ExportAllocator::open(context)?;
+        Ok(Self {
+            semaphores: BinarySemaphorePair::new(queue, &functions, &allocator)?,
+            allocator,
+            functions,
+            queue: queue.clone(),
+        })
     }
 
-    pub fn new_gate(&self) -> Result<Gate> {
-        Gate::new(&self.queue, &self.functions, &self.donor)
+    pub fn new_semaphores(&self) -> Result<BinarySemaphorePair> {
+        BinarySemaphorePair::new(&self.queue, &self.functions, &self.allocator)
     }
 
     /// Imports an allocation of the donor's as a memory object.

@@ -12,8 +12,8 @@ use smallvec::SmallVec;
 
 use crate::cuda::driver::{check, cu, cu_get, symbol};
 use crate::cuda::{Array, Context, Direction, Flat, Owned, driver};
-use crate::error::{ErrorKind, Result, ensure, error, persist};
-use crate::gl::device::Api;
+use crate::error::{ErrorKind, Result, ensure, error, retry};
+use crate::gl::device::GlContext;
 use crate::kernel::args::{Access, INLINE_RESOURCES};
 use crate::{ImageDesc, Region, Shape};
 
@@ -23,7 +23,7 @@ type RegisterBuffer = unsafe extern "system" fn(*mut CUgraphicsResource, u32, c_
 type RegisterImage = unsafe extern "system" fn(*mut CUgraphicsResource, u32, u32, c_uint) -> CUresult;
 
 /// The CUDA devices that the current context draws on.
-pub(crate) fn ordinals(api: &Api) -> Result<Vec<usize>> {
+pub(crate) fn ordinals(api: &GlContext) -> Result<Vec<usize>> {
     const ALL: c_int = 1;
     let (mut count, mut devices) = (0, [0; 16]);
     // SAFETY: the type is the header's, and the list has the room that is stated.
@@ -132,7 +132,7 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
-        if let Ok(_current) = persist(|| self.context().enter()) {
+        if let Ok(_current) = retry(|| self.context().enter()) {
             let _ = set_mapped(self.context(), &[(self, Access::Read)], false);
         }
     }
@@ -169,12 +169,12 @@ pub(crate) fn set_mapped(context: &Context, all: &[(&Registration, Access)], map
 }
 
 /// CUDA's view of a registered resource, which is kept for as long as each map gives the same handles.
-pub(crate) struct Mapping<V>(UnsafeCell<Option<([u64; 2], V)>>);
+pub(crate) struct MappedView<V>(UnsafeCell<Option<([u64; 2], V)>>);
 
 // SAFETY: `update` is promised that nothing else is using the cell.
-unsafe impl<V: Send + Sync> Sync for Mapping<V> {}
+unsafe impl<V: Send + Sync> Sync for MappedView<V> {}
 
-impl<V> Mapping<V> {
+impl<V> MappedView<V> {
     pub fn new() -> Self {
         Self(UnsafeCell::new(None))
     }
@@ -199,11 +199,11 @@ impl<V> Mapping<V> {
 
 #[cfg(test)]
 mod tests {
-    use super::Mapping;
+    use super::MappedView;
 
     #[test]
     fn a_view_is_made_again_exactly_when_its_handles_change() {
-        let mapping = Mapping::new();
+        let mapping = MappedView::new();
         assert!(mapping.get().is_err());
         // SAFETY: each reference is gone before the next update.
         let map = |handles, view| (unsafe { mapping.update(handles, || view) }, *mapping.get().unwrap());

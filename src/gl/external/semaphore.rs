@@ -10,27 +10,27 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::memory::{Functions, HANDLE_TYPE, raw};
-use crate::bridge::Retiring;
+use crate::bridge::DeferredDrop;
 use crate::cuda::external;
 use crate::error::Result;
 use crate::gl::Bridge;
 use crate::gl::device::Name;
 use crate::gl::queue::Queue;
-use crate::gl::resource::Side;
+use crate::gl::resource::CudaSide;
 use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, distinct};
-use crate::vulkan::external::allocator::{Donated, Donor};
+use crate::vulkan::external::allocator::{ExportAllocator, ExportedSemaphore};
 
 const LAYOUT_GENERAL: u32 = 0x958D;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Step {
+enum Phase {
     Release,
     Enter,
     Leave,
     Acquire,
 }
 
-impl Step {
+impl Phase {
     /// The steps from this one to `goal`. A wait that has just been issued is not issued again.
     fn until(self, goal: Self) -> impl Iterator<Item = Self> {
         let is_done = self == goal && matches!(goal, Self::Enter | Self::Acquire);
@@ -40,12 +40,12 @@ impl Step {
 }
 
 /// After a failure, any step may be tried next.
-pub struct Gate {
+pub struct BinarySemaphorePair {
     /// To CUDA, and from it.
-    semaphores: Retiring<[(Name, Donated); 2], Queue>,
-    last: Cell<Step>,
+    semaphores: DeferredDrop<[(Name, ExportedSemaphore); 2], Queue>,
+    last: Cell<Phase>,
     /// One byte, through which `refresh` copies.
-    scratch: Retiring<Name, Queue>,
+    scratch: DeferredDrop<Name, Queue>,
     functions: Arc<Functions>,
 }
 
@@ -56,36 +56,36 @@ pub(crate) fn names(uses: &[Use<Bridge>]) -> [Names; 2] {
     let mut names = [Names::new(), Names::new()];
     for (resource, _) in distinct(uses) {
         match resource {
-            Resource::Buffer(buffer) if matches!(buffer.side, Side::Memory(..)) => names[0].push(buffer.name.raw),
-            Resource::Image(image) if matches!(image.side, Side::Memory(..)) => names[1].push(image.name.raw),
+            Resource::Buffer(buffer) if matches!(buffer.side, CudaSide::Memory(..)) => names[0].push(buffer.name.raw),
+            Resource::Image(image) if matches!(image.side, CudaSide::Memory(..)) => names[1].push(image.name.raw),
             _ => {}
         }
     }
     names
 }
 
-impl Gate {
-    pub(crate) fn new(queue: &Arc<Queue>, gl: &Arc<Functions>, donor: &Donor) -> Result<Self> {
+impl BinarySemaphorePair {
+    pub(crate) fn new(queue: &Arc<Queue>, gl: &Arc<Functions>, allocator: &ExportAllocator) -> Result<Self> {
         // SAFETY: the context is current and on the donor's GPU, and the cycle pairs each wait with a signal.
         let semaphore = || unsafe {
-            let (donated, handle) = donor.semaphore()?;
+            let (exported, handle) = allocator.semaphore()?;
             let name = Name::create(&queue.api, |name| (gl.GenSemaphoresEXT)(1, name), gl.DeleteSemaphoresEXT);
             #[cfg(unix)]
             (gl.ImportSemaphoreFdEXT)(name.raw, HANDLE_TYPE, raw(&handle));
             #[cfg(windows)]
             (gl.ImportSemaphoreWin32HandleEXT)(name.raw, HANDLE_TYPE, raw(&handle));
             external::imported(handle);
-            crate::Result::<_>::Ok((name, donated))
+            crate::Result::<_>::Ok((name, exported))
         };
-        let semaphores = Retiring::new(queue, [semaphore()?, semaphore()?]);
+        let semaphores = DeferredDrop::new(queue, [semaphore()?, semaphore()?]);
         let api = &queue.api;
         // SAFETY: the context is current, and the buffer is new.
         let scratch = unsafe {
             let scratch = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
             (api.NamedBufferStorage)(scratch.raw, 1, std::ptr::null(), 0);
-            Retiring::new(queue, scratch)
+            DeferredDrop::new(queue, scratch)
         };
-        Ok(Self { semaphores, last: Cell::new(Step::Acquire), scratch, functions: gl.clone() })
+        Ok(Self { semaphores, last: Cell::new(Phase::Acquire), scratch, functions: gl.clone() })
     }
 
     fn in_gl(&self, direction: usize, [buffers, textures]: &[Names; 2]) -> Result<()> {
@@ -98,48 +98,48 @@ impl Gate {
         Ok(())
     }
 
-    fn go_to(&self, goal: Step, names: &[Names; 2]) -> Result<()> {
+    fn go_to(&self, goal: Phase, names: &[Names; 2]) -> Result<()> {
         let (queue, none) = (&self.semaphores.queue, Default::default());
-        for step in self.last.get().until(goal) {
-            let names = if step == goal { names } else { &none };
-            match step {
-                Step::Release => {
+        for phase in self.last.get().until(goal) {
+            let names = if phase == goal { names } else { &none };
+            match phase {
+                Phase::Release => {
                     self.in_gl(0, names)?;
                     // SAFETY: the context is current.
                     unsafe { (queue.api.Flush)() };
                     // CUDA may wait only for a signal that has been submitted.
                     queue.check_not_reset()?;
                 }
-                Step::Enter => self.semaphores[0].1.cuda.wait(0)?,
-                Step::Leave => self.semaphores[1].1.cuda.signal(0)?,
-                Step::Acquire => self.in_gl(1, names)?,
+                Phase::Enter => self.semaphores[0].1.cuda.wait(0)?,
+                Phase::Leave => self.semaphores[1].1.cuda.signal(0)?,
+                Phase::Acquire => self.in_gl(1, names)?,
             }
-            self.last.set(step);
+            self.last.set(phase);
         }
         Ok(())
     }
 
     /// OpenGL lets go of resources, after its commands so far.
     pub(crate) fn release(&self, names: &[Names; 2]) -> Result<()> {
-        self.go_to(Step::Release, names)
+        self.go_to(Phase::Release, names)
     }
 
     /// The stream waits for the last release.
     pub(crate) fn enter(&self) -> Result<()> {
-        self.go_to(Step::Enter, &Default::default())
+        self.go_to(Phase::Enter, &Default::default())
     }
 
     /// The stream lets go, after its work so far.
     pub(crate) fn leave(&self) -> Result<()> {
-        self.go_to(Step::Leave, &Default::default())
+        self.go_to(Phase::Leave, &Default::default())
     }
 
     /// OpenGL waits for the stream's last leave.
     pub(crate) fn acquire(&self, uses: &[Use<Bridge>]) -> Result<()> {
-        self.go_to(Step::Acquire, &names(uses))?;
+        self.go_to(Phase::Acquire, &names(uses))?;
         for (resource, access) in distinct(uses) {
             if let Resource::Buffer(buffer) = resource
-                && matches!(buffer.side, Side::Memory(..))
+                && matches!(buffer.side, CudaSide::Memory(..))
                 && access != Access::Read
             {
                 self.refresh(&buffer.name);
@@ -162,8 +162,8 @@ impl Gate {
 
 #[test]
 fn no_step_is_left_out_and_only_a_signal_is_repeated() {
-    use Step::*;
-    for (last, goal, steps) in [
+    use Phase::*;
+    for (last, goal, phases) in [
         (Acquire, Release, &[Release][..]),
         (Enter, Release, &[Leave, Acquire, Release]),
         (Acquire, Leave, &[Release, Enter, Leave]),
@@ -171,6 +171,6 @@ fn no_step_is_left_out_and_only_a_signal_is_repeated() {
         (Enter, Enter, &[]),
         (Acquire, Acquire, &[]),
     ] {
-        assert_eq!(Vec::from_iter(last.until(goal)), steps);
+        assert_eq!(Vec::from_iter(last.until(goal)), phases);
     }
 }

@@ -2,21 +2,21 @@
 
 use bytemuck::Pod;
 
-use super::{BufferCore, ImageCore, Side, storage};
+use super::{CudaSide, RawBuffer, RawImage, storage};
 use crate::ImageDesc;
-use crate::bridge::Keeper;
+use crate::bridge::DeletionQueue;
 use crate::bridge::buffer::byte_size;
 use crate::cuda::Context;
 use crate::error::{Result, ensure};
 use crate::gl::device::Name;
-use crate::gl::external::registered::{Mapping, Registration};
+use crate::gl::external::registered::{MappedView, Registration};
 use crate::gl::{Bridge, Buffer, Image};
 
 impl Bridge {
     /// A ring or producer that has been dropped may still hold an earlier adoption of the same name.
     fn enter_to_adopt(&self) -> Result<()> {
-        self.queue.bin().release_all()?;
-        self.queue.enter()
+        self.queue.pending_deletes().release_all()?;
+        self.queue.begin_call()
     }
 
     /// Adopts your texture, which stays yours, with all its levels. It is 2D, a rectangle, 3D, a 2D array or a cube.
@@ -54,16 +54,16 @@ impl Bridge {
     }
 
     /// Registers an object if memory is shared, and otherwise leaves it to be staged.
-    fn side<View, Donated>(
+    fn side<View, ExportedSemaphore>(
         &self,
         register: impl FnOnce(&std::sync::Arc<Context>) -> Result<Registration>,
-    ) -> Result<Side<View, Donated>> {
+    ) -> Result<CudaSide<View, ExportedSemaphore>> {
         Ok(match &self.link {
-            Ok(link) if link.shared => {
+            Ok(link) if link.shares_memory => {
                 self.queue.unregister_dropped()?;
-                Side::Registered(Mapping::new(), register(&link.context)?)
+                CudaSide::Registered(MappedView::new(), register(&link.context)?)
             }
-            _ => Side::Staged(Default::default()),
+            _ => CudaSide::Staged(Default::default()),
         })
     }
 
@@ -72,19 +72,19 @@ impl Bridge {
         desc.check()?;
         // SAFETY: the image has storage, and the link is shared.
         let side = self.side(|context| unsafe { Registration::image(context, name.raw, target, &desc) })?;
-        let core = ImageCore { side, name, target, desc };
+        let core = RawImage { side, name, target, desc };
         core.check().map(|()| Image::new(&self.queue, core))
     }
 
     /// Takes a buffer with this much storage, while the context is current.
     pub(crate) fn wrap_buffer<T: Pod>(&self, name: Name, size: u64, storage: u64) -> Result<Buffer<T>> {
-        let is_registered = self.link.as_ref().is_ok_and(|link| link.shared);
+        let is_registered = self.link.as_ref().is_ok_and(|link| link.shares_memory);
         // CUDA reports the size of a registered buffer modulo 4 GiB.
         ensure!(!is_registered || storage < 1 << 32, InvalidSize,
             "CUDA cannot register a buffer of {storage} bytes";
             "split it into buffers of under 4 GiB, or have a bridge with Sharing::Memory make it");
         // SAFETY: the buffer has storage, and the link is shared.
         let side = self.side(|context| unsafe { Registration::buffer(context, name.raw) })?;
-        Ok(Buffer::new(&self.queue, BufferCore { side, name, size, storage }))
+        Ok(Buffer::new(&self.queue, RawBuffer { side, name, size, storage }))
     }
 }

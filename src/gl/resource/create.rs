@@ -6,18 +6,18 @@ use std::sync::Arc;
 use bytemuck::Pod;
 use cudarc::driver::sys;
 
-use super::{BufferCore, ImageCore, Side, storage, transfer};
+use super::{CudaSide, RawBuffer, RawImage, storage, transfer};
 use crate::bridge::buffer::byte_size;
-use crate::bridge::{Keeper, subresource};
+use crate::bridge::{DeletionQueue, subresource};
 use crate::cuda::driver::cu_get;
 use crate::error::{ErrorKind, Result, ensure, error};
-use crate::gl::device::{Api, Name, get};
-use crate::gl::external::memory::Objects;
+use crate::gl::device::{GlContext, Name, get};
+use crate::gl::external::memory::MemoryObjects;
 use crate::gl::{Bridge, Buffer, Image};
 use crate::{ImageDesc, Packing, Shape};
 
 /// Checks an image against the context's limits, and returns its internal format.
-fn check_support(api: &Api, desc: &ImageDesc) -> Result<u32> {
+fn check_support(api: &GlContext, desc: &ImageDesc) -> Result<u32> {
     let ImageDesc { format, shape, width, height, depth, .. } = *desc;
     desc.check()?;
     let supported = |&internal: &u32| {
@@ -44,10 +44,10 @@ fn check_support(api: &Api, desc: &ImageDesc) -> Result<u32> {
 
 /// Makes a texture that has been checked, in a memory object or in storage of OpenGL's own. The context must be current.
 pub(crate) fn texture(
-    api: &Arc<Api>,
+    api: &Arc<GlContext>,
     desc: &ImageDesc,
     internal: u32,
-    memory: Option<(&Objects, &Name)>,
+    memory: Option<(&MemoryObjects, &Name)>,
 ) -> Result<Name> {
     let ([width, height, depth], levels) =
         (storage::in_gl(desc.shape, desc.extent(0)).map(u32::cast_signed), desc.levels as i32);
@@ -84,8 +84,8 @@ pub(crate) fn texture(
 
 impl Bridge {
     /// The memory route, if new resources take it.
-    fn memory_route(&self) -> Option<&Objects> {
-        self.link.as_ref().ok().filter(|link| link.shared).and_then(|_| self.objects().ok())
+    fn memory_route(&self) -> Option<&MemoryObjects> {
+        self.link.as_ref().ok().filter(|link| link.shares_memory).and_then(|_| self.objects().ok())
     }
 
     /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
@@ -99,44 +99,44 @@ impl Bridge {
         ensure!(bytes <= most, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
         match allocate(self) {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
-            result => self.queue.watched(result),
+            result => self.queue.check_loss_on_error(result),
         }
     }
 
     /// Makes a texture, filled with zero bytes.
     pub fn image(&mut self, desc: ImageDesc) -> Result<Image> {
-        self.queue.enter()?;
+        self.queue.begin_call()?;
         let (api, target) = (self.queue.api.clone(), storage::target(desc.shape));
         let internal = check_support(&api, &desc)?;
         let image = self.allocating(desc.bytes(), |gpu| {
             let Some(objects) = gpu.memory_route() else {
                 return gpu.wrap_image(texture(&api, &desc, internal, None)?, target, desc);
             };
-            let (donated, allocation) = objects.donor.image(&desc)?;
+            let (exported, allocation) = objects.allocator.image(&desc)?;
             let memory = objects.import(allocation);
             let name = texture(&api, &desc, internal, Some((objects, &memory)))?;
-            Ok(Image::new(&gpu.queue, ImageCore { side: Side::Memory(memory, donated.into()), name, target, desc }))
+            Ok(Image::new(&gpu.queue, RawImage { side: CudaSide::Memory(memory, exported.into()), name, target, desc }))
         })?;
         let (layout, kind) = transfer::pixels(desc.format);
         for level in (0..desc.levels).filter(|_| desc.format.packing() != Packing::Block) {
             // SAFETY: the texture has this level, and null stands for zero.
-            unsafe { (api.ClearTexImage)(image.core.name.raw, level as i32, layout, kind, null()) };
+            unsafe { (api.ClearTexImage)(image.inner.name.raw, level as i32, layout, kind, null()) };
         }
         subresource::zero_blocks(self, &image).map(|()| image)
     }
 
     /// Makes a buffer of `len` elements, filled with zero bytes.
     pub fn buffer<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
-        self.queue.enter()?;
+        self.queue.begin_call()?;
         let (api, size) = (self.queue.api.clone(), byte_size::<T>(len)?);
         // SAFETY: the context is current, the size has been checked, and any memory holds that much.
         self.allocating(size, |gpu| unsafe {
             let name = Name::create(&api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
             let side = gpu.memory_route().map(|objects| {
-                let (donated, allocation) = objects.donor.buffer(size)?;
+                let (exported, allocation) = objects.allocator.buffer(size)?;
                 let memory = objects.import(allocation);
                 (objects.functions.NamedBufferStorageMemEXT)(name.raw, size as isize, memory.raw, 0);
-                crate::Result::<_>::Ok(Side::Memory(memory, donated.into()))
+                crate::Result::<_>::Ok(CudaSide::Memory(memory, exported.into()))
             });
             let side = side.transpose()?;
             if side.is_none() {
@@ -146,7 +146,7 @@ impl Bridge {
                 "OpenGL did not allocate {size} bytes"; "drop resources that are not in use, or ask for less");
             (api.ClearNamedBufferData)(name.raw, glow::R8UI, glow::RED_INTEGER, glow::UNSIGNED_BYTE, null());
             match side {
-                Some(side) => Ok(Buffer::new(&gpu.queue, BufferCore { side, name, size, storage: size })),
+                Some(side) => Ok(Buffer::new(&gpu.queue, RawBuffer { side, name, size, storage: size })),
                 None => gpu.wrap_buffer(name, size, size),
             }
         })

@@ -12,20 +12,20 @@ use std::sync::OnceLock;
 use bytemuck::Pod;
 
 use super::device::Name;
-use super::external::registered::{Mapping, Registration};
+use super::external::registered::{MappedView, Registration};
 use super::{Bridge, Sharing};
-use crate::bridge::{Link, get_or_make};
+use crate::bridge::{CudaLink, get_or_make};
 use crate::error::Result;
 use crate::{ImageDesc, bridge, cuda, vulkan};
 
 /// A resource on CUDA's side. The fields drop in the order that the drivers need.
-pub(crate) enum Side<View, Donated> {
-    Memory(#[expect(dead_code, reason = "it is only kept")] Name, Box<Donated>),
-    Registered(Mapping<View>, Registration),
+pub(crate) enum CudaSide<View, ExportedSemaphore> {
+    Memory(#[expect(dead_code, reason = "it is only kept")] Name, Box<ExportedSemaphore>),
+    Registered(MappedView<View>, Registration),
     Staged(OnceLock<View>),
 }
 
-impl<View, Donated> Side<View, Donated> {
+impl<View, ExportedSemaphore> CudaSide<View, ExportedSemaphore> {
     pub fn registration(&self) -> Option<&Registration> {
         if let Self::Registered(_, registration) = self { Some(registration) } else { None }
     }
@@ -40,46 +40,46 @@ impl<View, Donated> Side<View, Donated> {
 }
 
 /// Drop it only once the GPU is done with it. A registration goes before the name, which keeps its own memory.
-pub struct ImageCore {
-    pub(crate) side: Side<cuda::Array, vulkan::resource::raw_image::ImageCore>,
+pub struct RawImage {
+    pub(crate) side: CudaSide<cuda::Array, vulkan::resource::raw_image::RawImage>,
     pub(crate) name: Name,
     pub(crate) target: u32,
     pub(crate) desc: ImageDesc,
 }
 
-/// As for [`ImageCore`].
-pub struct BufferCore {
-    pub(crate) side: Side<cuda::Linear, vulkan::resource::raw_buffer::BufferCore>,
+/// As for [`RawImage`].
+pub struct RawBuffer {
+    pub(crate) side: CudaSide<cuda::Linear, vulkan::resource::raw_buffer::RawBuffer>,
     pub(crate) name: Name,
     /// The bytes of its whole elements, and of all its storage.
     pub(crate) size: u64,
     pub(crate) storage: u64,
 }
 
-impl ImageCore {
-    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
+impl RawImage {
+    pub(crate) fn cuda(&self, link: &CudaLink) -> Result<&cuda::Array> {
         match &self.side {
-            Side::Memory(_, donated) => donated.cuda(link),
-            Side::Registered(mapping, _) => mapping.get(),
-            Side::Staged(copy) => get_or_make(copy, || cuda::Array::allocate(&link.context, &self.desc)),
+            CudaSide::Memory(_, exported) => exported.cuda(link),
+            CudaSide::Registered(mapping, _) => mapping.get(),
+            CudaSide::Staged(copy) => get_or_make(copy, || cuda::Array::allocate(&link.context, &self.desc)),
         }
     }
 }
 
-impl BufferCore {
-    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
+impl RawBuffer {
+    pub(crate) fn cuda(&self, link: &CudaLink) -> Result<&cuda::Linear> {
         match &self.side {
-            Side::Memory(_, donated) => donated.cuda(link),
-            Side::Registered(mapping, _) => mapping.get(),
-            Side::Staged(copy) => get_or_make(copy, || cuda::Linear::allocate(&link.context, self.size)),
+            CudaSide::Memory(_, exported) => exported.cuda(link),
+            CudaSide::Registered(mapping, _) => mapping.get(),
+            CudaSide::Staged(copy) => get_or_make(copy, || cuda::Linear::allocate(&link.context, self.size)),
         }
     }
 }
 
 /// Whether a dropped object is an image or a buffer that CUDA has registered.
 pub(crate) fn is_registered(object: &dyn Any) -> bool {
-    object.downcast_ref::<ImageCore>().is_some_and(|image| image.side.registration().is_some())
-        || object.downcast_ref::<BufferCore>().is_some_and(|buffer| buffer.side.registration().is_some())
+    object.downcast_ref::<RawImage>().is_some_and(|image| image.side.registration().is_some())
+        || object.downcast_ref::<RawBuffer>().is_some_and(|buffer| buffer.side.registration().is_some())
 }
 
 fn nonzero(name: &Name) -> NonZeroU32 {
@@ -94,17 +94,17 @@ impl Image {
     /// The texture, for your own commands. Issue none of them from inside a `lend` of it. For an adopted
     /// renderbuffer this holds the renderbuffer's name.
     pub fn raw(&self) -> glow::NativeTexture {
-        glow::NativeTexture(nonzero(&self.core.name))
+        glow::NativeTexture(nonzero(&self.inner.name))
     }
 
     /// What it binds to, such as `glow::TEXTURE_2D`.
     pub fn target(&self) -> u32 {
-        self.core.target
+        self.inner.target
     }
 
     /// How CUDA reaches it.
     pub fn sharing(&self) -> Sharing {
-        self.core.side.sharing()
+        self.inner.side.sharing()
     }
 }
 
@@ -114,11 +114,11 @@ pub type Buffer<T> = bridge::Buffer<T, Bridge>;
 impl<T: Pod> Buffer<T> {
     /// The buffer, for your own commands. Issue none of them from inside a `lend` of it.
     pub fn raw(&self) -> glow::NativeBuffer {
-        glow::NativeBuffer(nonzero(&self.core.name))
+        glow::NativeBuffer(nonzero(&self.inner.name))
     }
 
     /// How CUDA reaches it.
     pub fn sharing(&self) -> Sharing {
-        self.core.side.sharing()
+        self.inner.side.sharing()
     }
 }

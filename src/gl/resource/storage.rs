@@ -1,8 +1,8 @@
 //! What OpenGL says that an object's storage is. The context must be current for all of these.
 
-use super::{BufferCore, ImageCore, Side};
+use super::{CudaSide, RawBuffer, RawImage};
 use crate::error::{Result, ensure, error};
-use crate::gl::device::{Api, get};
+use crate::gl::device::{GlContext, get};
 use crate::{Format, ImageDesc, Shape};
 
 pub(crate) fn target(shape: Shape) -> u32 {
@@ -63,7 +63,7 @@ fn check_image(what: &str, name: u32, width: u32, samples: u32) -> Result<()> {
 }
 
 /// A texture's target, and its levels for as far as they form a chain.
-pub(crate) fn of_texture(api: &Api, name: u32) -> Result<(u32, ImageDesc)> {
+pub(crate) fn of_texture(api: &GlContext, name: u32) -> Result<(u32, ImageDesc)> {
     check_name("texture", name, api.IsTexture)?;
     let ask = |level: u32, what| {
         // SAFETY: the texture exists, and is asked only about levels that its target can have.
@@ -93,7 +93,7 @@ pub(crate) fn of_texture(api: &Api, name: u32) -> Result<(u32, ImageDesc)> {
 }
 
 /// A parameter of a texture that has storage.
-pub(crate) fn parameter(api: &Api, name: u32, what: u32) -> u32 {
+pub(crate) fn parameter(api: &GlContext, name: u32, what: u32) -> u32 {
     // SAFETY: each parameter that is asked for is one integer.
     get(|value| unsafe { (api.GetTextureParameteriv)(name, what, value) }) as u32
 }
@@ -103,7 +103,7 @@ pub(crate) fn in_gl(shape: Shape, [x, y, z]: [u32; 3]) -> [u32; 3] {
     if shape == Shape::Layered1D { [x, z, y] } else { [x, y, z] }
 }
 
-pub(crate) fn of_renderbuffer(api: &Api, name: u32) -> Result<ImageDesc> {
+pub(crate) fn of_renderbuffer(api: &GlContext, name: u32) -> Result<ImageDesc> {
     check_name("renderbuffer", name, api.IsRenderbuffer)?;
     // SAFETY: the renderbuffer exists.
     let ask = |what| get(|value| unsafe { (api.GetNamedRenderbufferParameteriv)(name, what, value) }) as u32;
@@ -115,7 +115,7 @@ pub(crate) fn of_renderbuffer(api: &Api, name: u32) -> Result<ImageDesc> {
 }
 
 /// A buffer's size.
-pub(crate) fn of_buffer(api: &Api, name: u32) -> Result<u64> {
+pub(crate) fn of_buffer(api: &GlContext, name: u32) -> Result<u64> {
     check_name("buffer", name, api.IsBuffer)?;
     // SAFETY: the buffer exists.
     let ask = |what| get(|value| unsafe { (api.GetNamedBufferParameteri64v)(name, what, value) }) as u64;
@@ -128,18 +128,18 @@ pub(crate) fn of_buffer(api: &Api, name: u32) -> Result<u64> {
 
 const REALLOCATED: &str = "drop it before changing its storage, and adopt it again";
 
-impl ImageCore {
+impl RawImage {
     /// Checks that the name still stands for what CUDA has.
     pub(crate) fn check(&self) -> Result<()> {
         let (api, name) = (&*self.name.api, self.name.raw);
         let found = match (self.target, &self.side) {
-            (_, Side::Memory(..)) => return check_name("texture", name, api.IsTexture),
+            (_, CudaSide::Memory(..)) => return check_name("texture", name, api.IsTexture),
             (glow::RENDERBUFFER, _) => (self.target, of_renderbuffer(api, name)?),
             _ => of_texture(api, name)?,
         };
         ensure!(found == (self.target, self.desc), InvalidName,
             "image {name} was reallocated after it was adopted: it was {:?}, and is {:?}", self.desc, found.1; "{REALLOCATED}");
-        if let (Side::Registered(..), false) = (&self.side, self.target == glow::RENDERBUFFER) {
+        if let (CudaSide::Registered(..), false) = (&self.side, self.target == glow::RENDERBUFFER) {
             ensure!(parameter(api, name, glow::TEXTURE_BASE_LEVEL) == 0, InvalidName,
                 "texture {name} has a base level, which CUDA would take for its level 0"; "set GL_TEXTURE_BASE_LEVEL to 0 first");
         }
@@ -147,7 +147,7 @@ impl ImageCore {
     }
 }
 
-impl BufferCore {
+impl RawBuffer {
     /// Checks that the name still stands for what CUDA has.
     pub(crate) fn check(&self) -> Result<()> {
         let (name, found) = (self.name.raw, of_buffer(&self.name.api, self.name.raw)?);

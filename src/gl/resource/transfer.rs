@@ -3,13 +3,13 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use super::{ImageCore, create, storage};
+use super::{RawImage, create, storage};
 use crate::bridge::api::Visit;
-use crate::bridge::subresource::{PIECE_BYTES, Part};
+use crate::bridge::subresource::{PIECE_BYTES, Subresource};
 use crate::cuda::Direction;
 use crate::error::Result;
 use crate::gl::Bridge;
-use crate::gl::device::{Api, Name, get};
+use crate::gl::device::{GlContext, Name, get};
 use crate::{Format, ImageDesc, Numeric, Packing, Region, Shape, cuda};
 
 /// Room on the host for a piece.
@@ -58,7 +58,7 @@ const STORE: [([u32; 2], i32); 11] = [
 ///
 /// # Safety
 /// The context is current.
-unsafe fn tightly(api: &Api, direction: Direction, work: impl FnOnce()) {
+unsafe fn with_packed_pixel_store(api: &GlContext, direction: Direction, work: impl FnOnce()) {
     let way = usize::from(direction == Direction::Out);
     let target = [glow::PIXEL_UNPACK_BUFFER, glow::PIXEL_PACK_BUFFER][way];
     // SAFETY: promised by the caller. Each setting is one integer.
@@ -78,31 +78,40 @@ unsafe fn tightly(api: &Api, direction: Direction, work: impl FnOnce()) {
 
 /// # Safety
 /// The context is current, the region is within the texture, and `host` is as large.
-unsafe fn copy_texture(api: &Api, direction: Direction, name: u32, desc: &ImageDesc, region: &Region, host: &mut [u8]) {
+unsafe fn copy_texture(
+    api: &GlContext,
+    direction: Direction,
+    name: u32,
+    desc: &ImageDesc,
+    region: &Region,
+    host: &mut [u8],
+) {
     let [[x, y, z], [width, height, depth]] =
         [region.origin, region.extent].map(|at| storage::in_gl(desc.shape, at).map(u32::cast_signed));
     let (level, size, host) = (region.level as i32, host.len() as i32, host.as_mut_ptr().cast());
     let ((layout, kind), internal) = (pixels(desc.format), desc.format.to_gl().unwrap_or_default());
     // SAFETY: promised by the caller.
     unsafe {
-        tightly(api, direction, || match (direction, desc.format.packing() == Packing::Block, desc.shape) {
-            (Direction::Out, true, _) => {
-                (api.GetCompressedTextureSubImage)(name, level, x, y, z, width, height, depth, size, host)
+        with_packed_pixel_store(api, direction, || {
+            match (direction, desc.format.packing() == Packing::Block, desc.shape) {
+                (Direction::Out, true, _) => {
+                    (api.GetCompressedTextureSubImage)(name, level, x, y, z, width, height, depth, size, host)
+                }
+                (Direction::Out, false, _) => {
+                    (api.GetTextureSubImage)(name, level, x, y, z, width, height, depth, layout, kind, size, host)
+                }
+                (_, true, Shape::D2) => {
+                    (api.CompressedTextureSubImage2D)(name, level, x, y, width, height, internal, size, host)
+                }
+                (_, true, _) => {
+                    (api.CompressedTextureSubImage3D)(name, level, x, y, z, width, height, depth, internal, size, host)
+                }
+                (_, _, Shape::D1) => (api.TextureSubImage1D)(name, level, x, width, layout, kind, host),
+                (_, _, Shape::D2 | Shape::Layered1D) => {
+                    (api.TextureSubImage2D)(name, level, x, y, width, height, layout, kind, host)
+                }
+                _ => (api.TextureSubImage3D)(name, level, x, y, z, width, height, depth, layout, kind, host),
             }
-            (Direction::Out, false, _) => {
-                (api.GetTextureSubImage)(name, level, x, y, z, width, height, depth, layout, kind, size, host)
-            }
-            (_, true, Shape::D2) => {
-                (api.CompressedTextureSubImage2D)(name, level, x, y, width, height, internal, size, host)
-            }
-            (_, true, _) => {
-                (api.CompressedTextureSubImage3D)(name, level, x, y, z, width, height, depth, internal, size, host)
-            }
-            (_, _, Shape::D1) => (api.TextureSubImage1D)(name, level, x, width, layout, kind, host),
-            (_, _, Shape::D2 | Shape::Layered1D) => {
-                (api.TextureSubImage2D)(name, level, x, y, width, height, layout, kind, host)
-            }
-            _ => (api.TextureSubImage3D)(name, level, x, y, z, width, height, depth, layout, kind, host),
         })
     }
 }
@@ -112,9 +121,9 @@ unsafe fn copy_texture(api: &Api, direction: Direction, name: u32, desc: &ImageD
 /// # Safety
 /// As for `copy_texture`.
 unsafe fn copy_renderbuffer(
-    api: &Arc<Api>,
+    api: &Arc<GlContext>,
     direction: Direction,
-    image: &ImageCore,
+    image: &RawImage,
     region: &Region,
     host: &mut [u8],
 ) -> Result<()> {
@@ -137,16 +146,23 @@ unsafe fn copy_renderbuffer(
 
 /// # Safety
 /// The context is current, the piece's resource has been checked, and `host` is as large as the piece.
-unsafe fn copy(api: &Arc<Api>, direction: Direction, piece: Part<'_, Bridge>, host: &mut [u8]) -> Result<()> {
+unsafe fn copy(
+    api: &Arc<GlContext>,
+    direction: Direction,
+    piece: Subresource<'_, Bridge>,
+    host: &mut [u8],
+) -> Result<()> {
     // SAFETY: promised by the caller.
     unsafe {
         match (piece, direction) {
-            (Part::Image(image, region), _) if image.target == glow::RENDERBUFFER => {
+            (Subresource::Image(image, region), _) if image.target == glow::RENDERBUFFER => {
                 copy_renderbuffer(api, direction, image, &region, host)?
             }
-            (Part::Image(image, region), _) => copy_texture(api, direction, image.name.raw, &image.desc, &region, host),
+            (Subresource::Image(image, region), _) => {
+                copy_texture(api, direction, image.name.raw, &image.desc, &region, host)
+            }
             // NVIDIA's driver would keep a copy of all of a buffer that is read directly.
-            (Part::Buffer(buffer, start, size), Direction::Out) => {
+            (Subresource::Buffer(buffer, start, size), Direction::Out) => {
                 let copy = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
                 (api.NamedBufferStorage)(
                     copy.raw,
@@ -158,7 +174,7 @@ unsafe fn copy(api: &Arc<Api>, direction: Direction, piece: Part<'_, Bridge>, ho
                 (api.GetNamedBufferSubData)(copy.raw, 0, size as isize, host.as_mut_ptr().cast())
             }
             // Immutable storage may take no writes from the host, and always takes copies.
-            (Part::Buffer(buffer, start, size), Direction::In) => {
+            (Subresource::Buffer(buffer, start, size), Direction::In) => {
                 let source = Name::create(api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
                 (api.NamedBufferStorage)(source.raw, size as isize, host.as_ptr().cast(), 0);
                 (api.CopyNamedBufferSubData)(source.raw, buffer.name.raw, 0, start as isize, size as isize);
@@ -173,16 +189,16 @@ impl Bridge {
     pub(crate) fn transfer(
         &mut self,
         direction: Direction,
-        part: Part<'_, Self>,
+        part: Subresource<'_, Self>,
         visit: Visit<'_, Self>,
     ) -> Result<()> {
-        self.queue.enter()?;
+        self.queue.begin_call()?;
         match part {
-            Part::Image(image, _) => image.check()?,
-            Part::Buffer(buffer, ..) => buffer.check()?,
+            Subresource::Image(image, _) => image.check()?,
+            Subresource::Buffer(buffer, ..) => buffer.check()?,
         }
         self.order_shader_stores();
-        let (api, staged) = (&self.queue.api, self.link.as_ref().ok().filter(|link| !link.shared));
+        let (api, staged) = (&self.queue.api, self.link.as_ref().ok().filter(|link| !link.shares_memory));
         let scratch = self.scratch.get_or_insert_with(|| {
             let mut words = vec![0; PIECE_BYTES / 4];
             // SAFETY: the words never move, and are unpinned before they are freed.

@@ -95,23 +95,23 @@ impl View {
 
 /// An array with the span of memory that it lies in.
 #[derive(Clone, Copy)]
-pub(super) struct Spanned {
+pub(super) struct ArraySpan {
     pub desc: ArrayDesc,
     pub address: usize,
     pub bytes: usize,
 }
 
 impl RawArray<'_> {
-    pub(super) fn spanned(&self, view: View) -> Result<Spanned> {
+    pub(super) fn span(&self, view: View) -> Result<ArraySpan> {
         let (desc, size) = (view.describe(self.element, self.shape, self.strides)?, self.element.bytes());
         if desc.width == 0 {
-            return Ok(Spanned { desc, address: size, bytes: 0 });
+            return Ok(ArraySpan { desc, address: size, bytes: 0 });
         }
         ensure!(matches!(self.place, Place::Host) || self.address.is_multiple_of(size), InvalidSize,
             "the array is not aligned for {:?}", self.element; "copy it");
         let (first, last) = desc.reach();
         let (offset, len) = (first.unsigned_abs() as usize, (last - first + 1) as usize);
-        Ok(Spanned {
+        Ok(ArraySpan {
             desc: desc.with_strides(offset, desc.strides),
             address: self.address - offset * size,
             bytes: len * size,

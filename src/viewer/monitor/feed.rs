@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::CUstream;
 
-use super::array::Spanned;
-use super::canvas::{Canvas, Recipe, Room};
+use super::array::ArraySpan;
+use super::slot::{Capacity, FrameDesc, Slot};
 use crate::LaunchConfig;
 use crate::bridge::Graphics;
-use crate::convert::{Job, Params};
-use crate::cuda::{Context, Marker};
+use crate::convert::{ConvertParams, Job};
+use crate::cuda::{Context, Event};
 use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest};
 use crate::viewer::scene::readings::as_stored;
@@ -17,10 +17,10 @@ use crate::vulkan::{Bridge, Kernel, Module};
 
 /// The producer's end of an exchange of frames of one size.
 pub(super) struct Feed {
-    pub room: Room,
-    producer: Producer<Canvas>,
+    pub capacity: Capacity,
+    producer: Producer<Slot>,
     /// The end of the last frame, whichever stream that was on.
-    joint: Marker,
+    order_event: Event,
     context: Arc<Context>,
     /// The conversion's, on the stream.
     kernels: Module,
@@ -28,16 +28,16 @@ pub(super) struct Feed {
 }
 
 impl Feed {
-    pub fn new(gpu: &mut Bridge, recipe: Recipe) -> Result<(Self, Consumer<Canvas>)> {
+    pub fn new(gpu: &mut Bridge, frame_desc: FrameDesc) -> Result<(Self, Consumer<Slot>)> {
         let kernels = gpu.with_converter(true, |_, converter| Ok(converter.module.clone()))?;
         let stream = gpu.cuda_device()?.new_stream()?;
-        let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Canvas::new(gpu, recipe))?;
+        let (producer, consumer) = latest(gpu, stream.clone(), |gpu| Slot::new(gpu, frame_desc))?;
         let context = gpu.link()?.context.with_stream(stream)?;
         Ok((
             Self {
-                room: recipe.room,
+                capacity: frame_desc.capacity,
                 producer,
-                joint: Marker::new(&context)?,
+                order_event: Event::new(&context)?,
                 context,
                 to_packed: kernels.kernel("to_packed")?,
                 kernels,
@@ -51,56 +51,56 @@ impl Feed {
     /// # Safety
     /// The feed's room holds the recipe's. The stream is alive, it and the array are in the feed's context, and
     /// the array stays there until the stream has passed this point.
-    pub unsafe fn publish(&mut self, array: &Spanned, recipe: &Recipe, theirs: CUstream) -> Result<()> {
+    pub unsafe fn publish(&mut self, array: &ArraySpan, frame_desc: &FrameDesc, theirs: CUstream) -> Result<()> {
         let (address, unused) = (array.address as u64, 0u64);
-        let (name, grid, params) = match recipe.room {
-            Room::Image(desc, _) => {
-                let job = Job::new(&as_stored(&array.desc), address, array.bytes, &desc, &recipe.mapping)?;
+        let (name, grid, params) = match frame_desc.capacity {
+            Capacity::Image(desc, _) => {
+                let job = Job::new(&as_stored(&array.desc), address, array.bytes, &desc, &frame_desc.mapping)?;
                 (job.convert, job.grid, job.params)
             }
-            Room::Points { count, .. } => {
+            Capacity::Points { count, .. } => {
                 let grid = LaunchConfig {
                     grid_dim: (count.div_ceil(256).max(1), 1, 1),
                     block_dim: (256, 1, 1),
                     shared_mem_bytes: 0,
                 };
-                ("to_points".into(), grid, Params::of(&array.desc))
+                ("to_points".into(), grid, ConvertParams::of(&array.desc))
             }
         };
         let kernel = self.kernels.kernel(&name)?;
-        let joint = &self.joint;
+        let order_event = &self.order_event;
         let to_packed = &self.to_packed;
-        self.producer.publish(|stream, canvas| {
-            let mut noted = canvas.recipe.lock();
-            *noted = recipe.following(&noted);
+        self.producer.publish(|stream, slot| {
+            let mut note_loss = slot.frame_desc.lock();
+            *note_loss = frame_desc.following(&note_loss);
             let address = (&raw const address).cast();
             let params = (&raw const params).cast();
             let unused = (&raw const unused).cast();
-            let target = (&raw const canvas.target).cast();
+            let target = (&raw const slot.target).cast();
             // SAFETY: these are the arguments in kernels/convert.cu. A recipe has no colour map and finds no range,
             // so the kernel reads neither table. The caller vouches for the rest.
             unsafe {
-                joint.precede(theirs)?;
-                match recipe.room {
-                    Room::Image(..) => {
+                order_event.precede(theirs)?;
+                match frame_desc.capacity {
+                    Capacity::Image(..) => {
                         kernel.function().launch(theirs, &grid, &[address, params, unused, unused, target])?
                     }
-                    Room::Points { .. } => kernel.function().launch(theirs, &grid, &[address, params, target])?,
+                    Capacity::Points { .. } => kernel.function().launch(theirs, &grid, &[address, params, target])?,
                 }
-                let packed = noted.part_to_keep().zip(canvas.numbers).map_or(Ok(()), |(part, numbers)| {
-                    let params = Params::of(&part);
+                let packed = note_loss.part_to_keep().zip(slot.numbers).map_or(Ok(()), |(part, numbers)| {
+                    let params = ConvertParams::of(&part);
                     let args = [address, (&raw const params).cast(), (&raw const numbers).cast()];
                     to_packed.function().launch(theirs, &part.grid(), &args)
                 });
                 // The first kernel has been queued, whatever became of the second.
-                joint.order(theirs, stream.cu_stream()).and(packed)
+                order_event.order(theirs, stream.cu_stream()).and(packed)
             }
         })
     }
 
     /// The end of the frames so far.
-    pub fn mark(&self) -> Result<Marker> {
-        Marker::now(&self.context)
+    pub fn mark(&self) -> Result<Event> {
+        Event::now(&self.context)
     }
 
     /// Waits until the last frame is complete.

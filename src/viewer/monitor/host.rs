@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 
-use super::array::Spanned;
-use super::canvas::{Recipe, Room, point_words};
+use super::array::ArraySpan;
+use super::slot::{Capacity, FrameDesc, point_words};
 use crate::bridge::subresource::{CORES, share_out};
 use crate::error::{Result, error};
 use crate::viewer::scene::readings::is_doubles;
@@ -37,7 +37,7 @@ struct Row<T> {
 impl<T: Pod> Row<T> {
     /// # Safety
     /// Each element of the array is a `T` that can be read, and stays so while the rows are used.
-    unsafe fn all_of(array: &Spanned) -> impl Iterator<Item = Self> {
+    unsafe fn all_of(array: &ArraySpan) -> impl Iterator<Item = Self> {
         let ArrayDesc { height, width, channels, offset, strides: [row, pixel, channel], .. } = array.desc;
         let first = std::ptr::with_exposed_provenance::<T>(array.address).wrapping_add(offset);
         (0..height as isize).map(move |y| Self {
@@ -88,18 +88,18 @@ fn double_mapper([low, high]: [f64; 2]) -> impl Fn(f64) -> f32 + Copy {
 ///
 /// # Safety
 /// Each element of the array and of the mask can be read.
-pub(super) unsafe fn gather(array: &Spanned, mask: Option<&Spanned>, recipe: &Recipe) -> Result<HostFrame> {
+pub(super) unsafe fn gather(array: &ArraySpan, mask: Option<&ArraySpan>, frame_desc: &FrameDesc) -> Result<HostFrame> {
     let desc = &array.desc;
-    let mut words = zeroed(desc.height as usize * desc.width as usize * words_in_one(desc, recipe))?;
+    let mut words = zeroed(desc.height as usize * desc.width as usize * words_in_one(desc, frame_desc))?;
     // SAFETY: promised by the caller. A band and the part to keep lie within the array.
     unsafe {
-        in_bands(array, &mut words, |band, words| convert(band, recipe, words));
+        in_bands(array, &mut words, |band, words| convert(band, frame_desc, words));
         if let Some(mask) = mask {
-            apply_mask(Row::all_of(mask), desc, recipe, &mut words);
+            apply_mask(Row::all_of(mask), desc, frame_desc, &mut words);
         }
-        let Some(part) = recipe.part_to_keep() else { return Ok(HostFrame { words, numbers: None }) };
+        let Some(part) = frame_desc.part_to_keep() else { return Ok(HostFrame { words, numbers: None }) };
         let mut numbers = zeroed(part.packed_bytes())?;
-        in_bands(&Spanned { desc: part, ..*array }, &mut numbers, |band, numbers| match part.element.bytes() {
+        in_bands(&ArraySpan { desc: part, ..*array }, &mut numbers, |band, numbers| match part.element.bytes() {
             1 => pack::<u8>(band, numbers),
             2 => pack::<u16>(band, numbers),
             4 => pack::<u32>(band, numbers),
@@ -110,7 +110,7 @@ pub(super) unsafe fn gather(array: &Spanned, mask: Option<&Spanned>, recipe: &Re
 }
 
 /// Calls `work` with bands of an array's rows and their shares of `to`. A large array takes several threads.
-fn in_bands<T: Send>(array: &Spanned, to: &mut [T], work: impl Fn(&Spanned, &mut [T]) + Sync) {
+fn in_bands<T: Send>(array: &ArraySpan, to: &mut [T], work: impl Fn(&ArraySpan, &mut [T]) + Sync) {
     const BYTES_FOR_A_THREAD: usize = 1 << 20;
     const MOST_THREADS: usize = 8;
     let ArrayDesc { height, offset, strides, .. } = array.desc;
@@ -121,18 +121,18 @@ fn in_bands<T: Send>(array: &Spanned, to: &mut [T], work: impl Fn(&Spanned, &mut
     share_out(bands, threads.min(height as usize), |(top, to): (isize, _)| {
         let offset = offset.wrapping_add_signed(top * strides[0]);
         let desc = ArrayDesc { height: (to.len() / row_len) as u32, offset, ..array.desc };
-        work(&Spanned { desc, ..*array }, to);
+        work(&ArraySpan { desc, ..*array }, to);
     });
 }
 
 /// # Safety
 /// Each element of the array can be read.
-unsafe fn convert(array: &Spanned, recipe: &Recipe, words: &mut [u32]) {
-    let range = recipe.colouring.map_or([0.0, 1.0], |colouring| colouring.range);
+unsafe fn convert(array: &ArraySpan, frame_desc: &FrameDesc, words: &mut [u32]) {
+    let range = frame_desc.colouring.map_or([0.0, 1.0], |colouring| colouring.range);
     let unit = float_mapper(range);
     macro_rules! widened {
         ($widen:expr) => {
-            convert_as(array, recipe, words, $widen, |value| unit($widen(value)))
+            convert_as(array, frame_desc, words, $widen, |value| unit($widen(value)))
         };
     }
     // SAFETY: promised by the caller, and each type is the element's.
@@ -143,16 +143,16 @@ unsafe fn convert(array: &Spanned, recipe: &Recipe, words: &mut [u32]) {
             Element::F16 => widened!(|bits| f16::from_bits(bits).to_f32()),
             Element::Bf16 => widened!(|bits| bf16::from_bits(bits).to_f32()),
             Element::F32 => widened!(std::convert::identity::<f32>),
-            Element::F64 => convert_as(array, recipe, words, |value: f64| value as f32, double_mapper(range)),
+            Element::F64 => convert_as(array, frame_desc, words, |value: f64| value as f32, double_mapper(range)),
         }
     }
 }
 
 /// The words of one texel or point.
-fn words_in_one(array: &ArrayDesc, recipe: &Recipe) -> usize {
-    match recipe.room {
-        Room::Points { has_doubles, .. } => point_words(has_doubles),
-        Room::Image(..) => 1 + usize::from(is_doubles(array)),
+fn words_in_one(array: &ArrayDesc, frame_desc: &FrameDesc) -> usize {
+    match frame_desc.capacity {
+        Capacity::Points { has_doubles, .. } => point_words(has_doubles),
+        Capacity::Image(..) => 1 + usize::from(is_doubles(array)),
     }
 }
 
@@ -166,42 +166,43 @@ fn point_channels(channels: usize) -> [usize; 4] {
 /// # Safety
 /// Each element of the array is a `T` that can be read.
 unsafe fn convert_as<T: Pod>(
-    array: &Spanned,
-    recipe: &Recipe,
+    array: &ArraySpan,
+    frame_desc: &FrameDesc,
     words: &mut [u32],
     widen: impl Fn(T) -> f32,
     unit: impl Fn(T) -> f32,
 ) {
     let desc = &array.desc;
-    let row_words = desc.width as usize * words_in_one(desc, recipe);
+    let row_words = desc.width as usize * words_in_one(desc, frame_desc);
     let alpha_scale = 1.0 / desc.element.natural_top();
     let colour = |pixel: &[T]| {
         let is_nan = pixel.iter().fold(false, |any, &value| any | widen(value).is_nan());
         let blue = pixel.get(2).map_or(0, |&blue| to_byte(unit(blue)));
         let alpha = pixel.get(3).map_or(255, |&alpha| to_byte(widen(alpha) * alpha_scale));
         let rgba = [to_byte(unit(pixel[0])), to_byte(unit(pixel[1])), blue, alpha];
-        u32::from_le_bytes(if is_nan { recipe.mapping.nan } else { rgba })
+        u32::from_le_bytes(if is_nan { frame_desc.mapping.nan } else { rgba })
     };
     // Doubles stay doubles, and all else becomes floats.
-    let store = |value: T, to: &mut [u32]| match to {
+    let storage = |value: T, to: &mut [u32]| match to {
         [word] => *word = widen(value).to_bits(),
         _ => bytemuck::cast_slice_mut(to).copy_from_slice(bytemuck::bytes_of(&value)),
     };
     let number_words = size_of::<T>().div_ceil(4);
-    let are_bytes = desc.element == Element::U8 && recipe.colouring.is_some_and(|colouring| colouring.is_lossless());
+    let are_bytes =
+        desc.element == Element::U8 && frame_desc.colouring.is_some_and(|colouring| colouring.is_lossless());
     // SAFETY: promised by the caller.
     let rows = unsafe { Row::<T>::all_of(array) };
     for (row, to) in rows.zip(words.chunks_mut(row_words.max(1))) {
-        match (recipe.room, row.channels, row.packed()) {
-            (Room::Points { .. }, channels, _) => {
+        match (frame_desc.capacity, row.channels, row.packed()) {
+            (Capacity::Points { .. }, channels, _) => {
                 for (x, point) in to.chunks_exact_mut(4 * number_words).enumerate() {
                     for (channel, to) in point_channels(channels).into_iter().zip(point.chunks_exact_mut(number_words))
                     {
-                        store(row.at(x, channel), to);
+                        storage(row.at(x, channel), to);
                     }
                 }
             }
-            (_, 1, _) => to.chunks_exact_mut(number_words).enumerate().for_each(|(x, to)| store(row.at(x, 0), to)),
+            (_, 1, _) => to.chunks_exact_mut(number_words).enumerate().for_each(|(x, to)| storage(row.at(x, 0), to)),
             (_, 4, Some(bytes)) if are_bytes => {
                 bytemuck::cast_slice_mut::<_, u8>(to).copy_from_slice(bytemuck::cast_slice(bytes));
             }
@@ -224,7 +225,7 @@ unsafe fn convert_as<T: Pod>(
 ///
 /// # Safety
 /// Each element of the array has the size of a `T`, and can be read.
-unsafe fn pack<T: Pod>(array: &Spanned, numbers: &mut [u8]) {
+unsafe fn pack<T: Pod>(array: &ArraySpan, numbers: &mut [u8]) {
     let pixel_bytes = array.desc.pixel_bytes();
     // SAFETY: promised by the caller.
     let rows = unsafe { Row::<T>::all_of(array) };
@@ -241,14 +242,14 @@ unsafe fn pack<T: Pod>(array: &Spanned, numbers: &mut [u8]) {
     }
 }
 
-fn apply_mask(mask: impl Iterator<Item = Row<u8>>, array: &ArrayDesc, recipe: &Recipe, words: &mut [u32]) {
-    let words_in_one = words_in_one(array, recipe);
+fn apply_mask(mask: impl Iterator<Item = Row<u8>>, array: &ArrayDesc, frame_desc: &FrameDesc, words: &mut [u32]) {
+    let words_in_one = words_in_one(array, frame_desc);
     // A float or a double whose bits are all set is NaN.
-    let nan = if recipe.colouring.is_some() { u32::from_le_bytes(recipe.mapping.nan) } else { u32::MAX };
+    let nan = if frame_desc.colouring.is_some() { u32::from_le_bytes(frame_desc.mapping.nan) } else { u32::MAX };
     for (row, to) in mask.zip(words.chunks_mut((array.width as usize * words_in_one).max(1))) {
         for (x, one) in to.chunks_exact_mut(words_in_one).enumerate() {
             let is_masked = |channel| row.at(x, channel) != 0;
-            if let Room::Points { .. } = recipe.room {
+            if let Capacity::Points { .. } = frame_desc.capacity {
                 let numbers = point_channels(row.channels).into_iter().zip(one.chunks_exact_mut(words_in_one / 4));
                 numbers.filter(|&(channel, _)| is_masked(channel)).for_each(|(_, number)| number.fill(nan));
             } else if (0..row.channels).any(is_masked) {

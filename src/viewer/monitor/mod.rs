@@ -1,12 +1,12 @@
 //! A viewer that runs on a thread of its own, for programs whose loop is not about drawing.
 
 mod array;
-mod canvas;
+mod display;
 mod feed;
-mod held;
 mod host;
-mod live;
+mod in_use;
 mod shared;
+mod slot;
 mod source;
 mod thread;
 
@@ -19,12 +19,12 @@ pub use array::{Layout, Place, RawArray, View};
 use cudarc::driver::sys::CUstream;
 pub use shared::SharedArray;
 
-use self::array::Spanned;
-use self::canvas::{Kept, Recipe, Room};
+use self::array::ArraySpan;
+use self::display::{Display, NewFrame};
 use self::feed::Feed;
-use self::held::Held;
-use self::live::{Delivery, Live};
-use self::thread::{PACE, Remote};
+use self::in_use::ArraysInUse;
+use self::slot::{Capacity, FrameDesc, ProbeCopy};
+use self::thread::{DisplayHandle, PACE};
 use super::output::files;
 use super::output::sequence::Sequence;
 use super::output::termination::{Cause, Hook};
@@ -56,11 +56,12 @@ impl Default for MonitorOptions {
 }
 
 /// Has the newest complete frame saved before a signal ends the process.
-fn save_on_signal(remote: &Arc<Remote>, path: PathBuf, size: Option<(u32, u32)>) -> Hook {
-    let remote = Arc::downgrade(remote);
+fn save_on_signal(handle: &Arc<DisplayHandle>, path: PathBuf, size: Option<(u32, u32)>) -> Hook {
+    let handle = Arc::downgrade(handle);
     Hook::new(move |cause| {
-        if let Some(remote) = remote.upgrade().filter(|_| cause == Cause::Signal)
-            && let Err(error) = remote.call(move |live| live.snapshot(size)).and_then(|picture| picture.save(&path))
+        if let Some(handle) = handle.upgrade().filter(|_| cause == Cause::Signal)
+            && let Err(error) =
+                handle.call(move |display| display.snapshot(size)).and_then(|picture| picture.save(&path))
         {
             log::error!("{error}");
         }
@@ -74,14 +75,14 @@ fn save_on_signal(remote: &Arc<Remote>, path: PathBuf, size: Option<(u32, u32)>)
 /// A process with a monitor's window cannot also open a [`Viewer`](super::Viewer)'s own.
 pub struct Monitor {
     feed: Option<Feed>,
-    held: Held,
-    remote: Option<Arc<Remote>>,
+    in_use: ArraysInUse,
+    handle: Option<Arc<DisplayHandle>>,
     sequence: Option<Sequence>,
     /// Saves a still picture if a signal ends the process.
     on_signal: Option<Hook>,
     camera: Option<Camera>,
     /// The room of the last array from the host.
-    host_room: Option<Room>,
+    host_capacity: Option<Capacity>,
     options: MonitorOptions,
     frames: u64,
     shown_at: Option<Instant>,
@@ -96,12 +97,12 @@ impl Monitor {
         options.out = options.out.as_deref().map(files::resolve_out).transpose()?;
         Ok(Self {
             feed: None,
-            held: Held::default(),
-            remote: None,
+            in_use: ArraysInUse::default(),
+            handle: None,
             sequence: None,
             on_signal: None,
             camera: None,
-            host_room: None,
+            host_capacity: None,
             options,
             frames: 0,
             shown_at: None,
@@ -131,50 +132,50 @@ impl Monitor {
     fn wants_frames(&self) -> bool {
         !self.closed
             && self.options.frames.is_none_or(|most| self.frames < most)
-            && !self.remote.as_ref().is_some_and(|remote| remote.inbox.was_closed.load(Ordering::Relaxed))
+            && !self.handle.as_ref().is_some_and(|handle| handle.mailbox.was_closed.load(Ordering::Relaxed))
     }
 
     /// Whether it has a window on the screen.
     pub fn has_window(&self) -> bool {
-        self.remote.as_ref().is_some_and(|remote| remote.inbox.has_window.load(Ordering::Relaxed))
+        self.handle.as_ref().is_some_and(|handle| handle.mailbox.has_window.load(Ordering::Relaxed))
     }
 
     /// The CUDA device that it is on, if it has opened one.
     pub fn device(&self) -> Option<usize> {
-        self.remote.as_ref()?.device
+        self.handle.as_ref()?.device
     }
 
     /// Returns the error that closed the window, once.
     pub fn check(&self) -> Result<()> {
         thread::check_not_forked()?;
-        self.remote.as_ref().and_then(|remote| remote.inbox.error.lock().take()).map_or(Ok(()), Err)
+        self.handle.as_ref().and_then(|handle| handle.mailbox.error.lock().take()).map_or(Ok(()), Err)
     }
 
     /// The other half, on this CUDA device if one is named.
-    fn remote(&mut self, device: Option<usize>) -> Result<Arc<Remote>> {
+    fn handle(&mut self, device: Option<usize>) -> Result<Arc<DisplayHandle>> {
         self.check()?;
         ensure!(!self.closed, Output, "the viewer has been closed"; "make a new one");
-        match (&self.remote, self.device().zip(device)) {
+        match (&self.handle, self.device().zip(device)) {
             (_, Some((own, asked))) if own != asked => {
                 Err(error!(ForeignResource, "the array is on CUDA device {asked}, and the viewer on device {own}";
                     "move the array, or make a viewer for each device"))
             }
-            (Some(remote), _) if remote.device.is_some() || device.is_none() => Ok(remote.clone()),
+            (Some(handle), _) if handle.device.is_some() || device.is_none() => Ok(handle.clone()),
             _ => {
                 let (options, camera) = (
                     MonitorOptions { window: self.options.window && self.wants_frames(), ..self.options.clone() },
                     self.camera,
                 );
                 let was_closed = !self.wants_frames();
-                let remote = Remote::open(device, move |inbox| {
-                    inbox.was_closed.store(was_closed, Ordering::Relaxed);
-                    let mut live = Live::open(&options, device, inbox)?;
-                    camera.into_iter().for_each(|camera| live.set_camera(camera));
-                    Ok(live)
+                let handle = DisplayHandle::open(device, move |mailbox| {
+                    mailbox.was_closed.store(was_closed, Ordering::Relaxed);
+                    let mut display = Display::open(&options, device, mailbox)?;
+                    camera.into_iter().for_each(|camera| display.set_camera(camera));
+                    Ok(display)
                 })?;
-                let remote = self.remote.insert(Arc::new(remote)).clone();
-                self.on_signal = self.still_path().map(|path| save_on_signal(&remote, path, self.options.size));
-                Ok(remote)
+                let handle = self.handle.insert(Arc::new(handle)).clone();
+                self.on_signal = self.still_path().map(|path| save_on_signal(&handle, path, self.options.size));
+                Ok(handle)
             }
         }
     }
@@ -198,13 +199,13 @@ impl Monitor {
         style: &Style,
         owner: Option<Box<dyn Send>>,
     ) -> Result<()> {
-        let spanned = array.spanned(view)?;
-        let recipe = Recipe::new(&spanned.desc, view, style)?;
+        let span = array.span(view)?;
+        let frame_desc = FrameDesc::new(&span.desc, view, style)?;
         // SAFETY: promised by the caller.
         unsafe {
             match array.place {
-                Place::Host => self.show_host(&spanned, None, recipe),
-                Place::Cuda { device, stream } => self.show_cuda(&spanned, recipe, device, stream, owner),
+                Place::Host => self.show_host(&span, None, frame_desc),
+                Place::Cuda { device, stream } => self.show_cuda(&span, frame_desc, device, stream, owner),
             }
         }?;
         self.end_frame()
@@ -227,27 +228,27 @@ impl Monitor {
         ensure!(mask.element == Element::Bool && mask.shape == array.shape, InvalidSize,
             "an array of shape {:?} cannot have a mask of {:?} and shape {:?}", array.shape, mask.element, mask.shape;
             "give a mask of Bool, in the array's shape");
-        let spanned = array.spanned(view)?;
-        let recipe = Recipe::new(&spanned.desc, view, style)?;
+        let span = array.span(view)?;
+        let frame_desc = FrameDesc::new(&span.desc, view, style)?;
         // SAFETY: promised by the caller.
-        unsafe { self.show_host(&spanned, Some(&mask.spanned(view)?), recipe) }?;
+        unsafe { self.show_host(&span, Some(&mask.span(view)?), frame_desc) }?;
         self.end_frame()
     }
 
     /// # Safety
     /// Each element of the array and of the mask can be read.
-    unsafe fn show_host(&mut self, array: &Spanned, mask: Option<&Spanned>, recipe: Recipe) -> Result<()> {
-        let remote = self.remote(None)?;
-        if self.host_room != Some(recipe.room) {
-            remote.call(move |live| live.check_room(recipe.room))?;
-            self.host_room = Some(recipe.room);
+    unsafe fn show_host(&mut self, array: &ArraySpan, mask: Option<&ArraySpan>, frame_desc: FrameDesc) -> Result<()> {
+        let handle = self.handle(None)?;
+        if self.host_capacity != Some(frame_desc.capacity) {
+            handle.call(move |display| display.check_capacity(frame_desc.capacity))?;
+            self.host_capacity = Some(frame_desc.capacity);
         }
         // The numbers stay on the host, so the canvas needs no room for them.
-        let recipe = Recipe { room: recipe.room, ..self.for_probe(recipe) };
+        let frame_desc = FrameDesc { capacity: frame_desc.capacity, ..self.for_probe(frame_desc) };
         // SAFETY: promised by the caller.
-        let frame = unsafe { host::gather(array, mask, &recipe) }?;
+        let frame = unsafe { host::gather(array, mask, &frame_desc) }?;
         self.feed = None;
-        drop(remote.inbox.delivery.lock().replace(Delivery::Host(recipe, frame)));
+        drop(handle.mailbox.new_frame.lock().replace(NewFrame::Host(frame_desc, frame)));
         Ok(())
     }
 
@@ -255,8 +256,8 @@ impl Monitor {
     /// As for [`Monitor::show`].
     unsafe fn show_cuda(
         &mut self,
-        array: &Spanned,
-        recipe: Recipe,
+        array: &ArraySpan,
+        frame_desc: FrameDesc,
         device: usize,
         stream: CUstream,
         owner: Option<Box<dyn Send>>,
@@ -273,31 +274,31 @@ impl Monitor {
             cuda::devices()?;
             refuse_capture()?;
         }
-        let remote = self.remote(Some(device))?;
-        let recipe = self.for_probe(recipe);
-        let feed = match self.feed.take_if(|feed| feed.room.holds(recipe.room)) {
+        let handle = self.handle(Some(device))?;
+        let frame_desc = self.for_probe(frame_desc);
+        let feed = match self.feed.take_if(|feed| feed.capacity.holds(frame_desc.capacity)) {
             Some(feed) => feed,
             None => {
                 refuse_capture()?;
                 // A list of points that has grown is likely to grow again.
-                let room = match (self.feed.as_ref().map(|feed| feed.room), recipe.room) {
-                    (Some(Room::Points { .. }), Room::Points { count, has_doubles }) => {
-                        Room::Points { count: count + count / 2, has_doubles }
+                let capacity = match (self.feed.as_ref().map(|feed| feed.capacity), frame_desc.capacity) {
+                    (Some(Capacity::Points { .. }), Capacity::Points { count, has_doubles }) => {
+                        Capacity::Points { count: count + count / 2, has_doubles }
                     }
-                    (_, room) => room,
+                    (_, capacity) => capacity,
                 };
-                remote.call(move |live| {
-                    let room = live.check_room(room).map_or(recipe.room, |()| room);
-                    live.feed(Recipe { room, ..recipe })
+                handle.call(move |display| {
+                    let capacity = display.check_capacity(capacity).map_or(frame_desc.capacity, |()| capacity);
+                    display.feed(FrameDesc { capacity, ..frame_desc })
                 })?
             }
         };
         let feed = self.feed.insert(feed);
         // SAFETY: promised by the caller. The feed is in that device's primary context.
-        let published = unsafe { feed.publish(array, &recipe, stream) };
+        let published = unsafe { feed.publish(array, &frame_desc, stream) };
         if let Some(owner) = owner {
             match feed.mark() {
-                Ok(read) => self.held.add(read, array.address..array.address + array.bytes, owner),
+                Ok(read) => self.in_use.add(read, array.address..array.address + array.bytes, owner),
                 // Nothing tells when the array has been read.
                 Err(error) => {
                     std::mem::forget(owner);
@@ -310,18 +311,22 @@ impl Monitor {
 
     /// Has a frame keep its array's numbers for the probe. In a loop that is faster than the display, it keeps only
     /// those under the cursor.
-    fn for_probe(&self, recipe: Recipe) -> Recipe {
-        let Some(remote) = self.remote.as_ref().filter(|_| self.has_window()) else { return recipe };
+    fn for_probe(&self, frame_desc: FrameDesc) -> FrameDesc {
+        let Some(handle) = self.handle.as_ref().filter(|_| self.has_window()) else { return frame_desc };
         let now = Instant::now();
         if self.shown_at.is_none_or(|shown_at| now - shown_at >= PACE) {
-            return recipe.keeping(Kept::All);
+            return frame_desc.keeping(ProbeCopy::All);
         }
-        let probed = *remote.inbox.probed.lock();
-        recipe.keeping(probed.map_or(Kept::Nothing, |at| Kept::Texel { at, copied_at: now, is_own: true }))
+        let probed = *handle.mailbox.probed.lock();
+        frame_desc.keeping(probed.map_or(ProbeCopy::Nothing, |at| ProbeCopy::Texel {
+            at,
+            copied_at: now,
+            is_own: true,
+        }))
     }
 
     fn end_frame(&mut self) -> Result<()> {
-        self.held.release()?;
+        self.in_use.release()?;
         self.frames += 1;
         self.shown_at = Some(Instant::now());
         match self.options.out.clone() {
@@ -339,17 +344,17 @@ impl Monitor {
 
     /// Makes an array of zeros that the monitor draws with no copy, on the monitor's CUDA device or this one.
     pub fn shared_array(&mut self, element: Element, shape: &[usize], device: Option<usize>) -> Result<SharedArray> {
-        SharedArray::new(self.remote(device.or(self.device()).or(Some(0)))?, element, shape)
+        SharedArray::new(self.handle(device.or(self.device()).or(Some(0)))?, element, shape)
     }
 
     /// Makes a shared array the newest frame. Points, which must be `f32`, are drawn from it until the next frame.
     pub fn show_shared(&mut self, array: &SharedArray, view: View, style: &Style) -> Result<()> {
-        let (desc, remote) = (view.describe(array.element(), array.shape(), &array.strides())?, self.remote(None)?);
-        ensure!(Arc::ptr_eq(&remote, &array.remote), ForeignResource, "the array belongs to another viewer"; "show it there");
+        let (desc, handle) = (view.describe(array.element(), array.shape(), &array.strides())?, self.handle(None)?);
+        ensure!(Arc::ptr_eq(&handle, &array.handle), ForeignResource, "the array belongs to another viewer"; "show it there");
         ensure!(view != View::Points || desc.element == Element::F32, UnsupportedFormat,
             "shared points cannot be {:?}", desc.element; "make them 32-bit floats");
-        let (recipe, buffer) = (self.for_probe(Recipe::new(&desc, view, style)?), array.buffer.clone());
-        remote.call(move |live| live.show_shared(buffer, desc, recipe))?;
+        let (frame_desc, buffer) = (self.for_probe(FrameDesc::new(&desc, view, style)?), array.buffer.clone());
+        handle.call(move |display| display.show_shared(buffer, desc, frame_desc))?;
         self.feed = None;
         self.end_frame()
     }
@@ -357,9 +362,9 @@ impl Monitor {
     /// Places the camera for points. Until then, it is fitted to the first that are shown.
     pub fn set_camera(&mut self, camera: Camera) -> Result<()> {
         self.camera = Some(camera);
-        self.remote.iter().try_for_each(|remote| {
-            remote.call(move |live| {
-                live.set_camera(camera);
+        self.handle.iter().try_for_each(|handle| {
+            handle.call(move |display| {
+                display.set_camera(camera);
                 Ok(())
             })
         })
@@ -368,10 +373,10 @@ impl Monitor {
     /// Waits for the last frame, and gives it with no overlay: fitted to a size, or else at its own.
     pub fn snapshot(&mut self, size: Option<(u32, u32)>) -> Result<Picture> {
         ensure!(self.frames > 0, Output, "there is no frame to take"; "show an array first");
-        let remote = self.remote(None)?;
+        let handle = self.handle(None)?;
         self.feed.iter().try_for_each(Feed::wait)?;
-        self.held.release()?;
-        remote.call(move |live| live.snapshot(size))
+        self.in_use.release()?;
+        handle.call(move |display| display.snapshot(size))
     }
 
     /// Closes the window or completes the files, and frees the frames. Shared arrays stay valid.
@@ -379,8 +384,8 @@ impl Monitor {
         if thread::is_forked() {
             std::mem::forget((
                 self.feed.take(),
-                std::mem::take(&mut self.held),
-                self.remote.take(),
+                std::mem::take(&mut self.in_use),
+                self.handle.take(),
                 self.sequence.take(),
             ));
             return Ok(());
@@ -396,8 +401,8 @@ impl Monitor {
         self.options.out = None;
         self.on_signal = None;
         self.feed = None;
-        self.held = Held::default();
-        written.and(self.remote.take().map_or(Ok(()), |remote| remote.call(Live::close)))
+        self.in_use = ArraysInUse::default();
+        written.and(self.handle.take().map_or(Ok(()), |handle| handle.call(Display::close)))
     }
 }
 

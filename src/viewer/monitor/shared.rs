@@ -6,28 +6,28 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use cudarc::driver::sys::CUstream;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::thread::{self, Remote};
+use super::thread::{self, DisplayHandle};
 use crate::Element;
 use crate::bridge::Graphics;
-use crate::cuda::{Context, Marker};
+use crate::cuda::{Context, Event};
 use crate::error::{Result, ensure};
 use crate::kernel::args::{Access, Resource, Use};
 use crate::vulkan::{Bridge, Buffer};
 
-pub(super) struct Loanable {
+pub(super) struct SharedBuffer {
     pub words: Buffer<u32>,
     /// Changed only on the display thread.
     lent: AtomicBool,
 }
 
-impl Loanable {
+impl SharedBuffer {
     pub fn is_lent(&self) -> bool {
         self.lent.load(Ordering::Relaxed)
     }
 
     /// One half of a hand-off.
     fn set_lent(&self, gpu: &mut Bridge, lent: bool) -> Result<()> {
-        let uses: [Use<Bridge>; 1] = [(Resource::Buffer(self.words.core.clone()), Access::ReadWrite)];
+        let uses: [Use<Bridge>; 1] = [(Resource::Buffer(self.words.inner.clone()), Access::ReadWrite)];
         let _current = gpu.link()?.context.enter()?;
         let done = if lent { gpu.give(&uses) } else { gpu.take_back(&uses, true, None) };
         self.lent.store(lent && done.is_ok(), Ordering::Relaxed);
@@ -42,23 +42,24 @@ pub struct SharedArray {
     shape: Vec<usize>,
     address: usize,
     /// Locked for the length of a hand-off.
-    joint: Mutex<Marker>,
+    order_event: Mutex<Event>,
     context: Arc<Context>,
-    pub(super) buffer: Arc<Loanable>,
-    pub(super) remote: Arc<Remote>,
+    pub(super) buffer: Arc<SharedBuffer>,
+    pub(super) handle: Arc<DisplayHandle>,
 }
 
 impl SharedArray {
-    pub(super) fn new(remote: Arc<Remote>, element: Element, shape: &[usize]) -> Result<Self> {
+    pub(super) fn new(handle: Arc<DisplayHandle>, element: Element, shape: &[usize]) -> Result<Self> {
         let bytes = shape.iter().fold(element.bytes(), |bytes, &size| bytes.saturating_mul(size));
-        let (words, address, context) = remote.call(move |live| {
-            let gpu = live.viewer.gpu();
+        let (words, address, context) = handle.call(move |display| {
+            let gpu = display.viewer.gpu();
             let (words, link) = (gpu.buffer::<u32>(bytes.div_ceil(4))?, gpu.link()?);
-            let address = words.core.cuda(link)?.address() as usize;
+            let address = words.inner.cuda(link)?.address() as usize;
             Ok((words, address, link.context.clone()))
         })?;
-        let (buffer, joint) = (Arc::new(Loanable { words, lent: false.into() }), Mutex::new(Marker::new(&context)?));
-        Ok(Self { element, shape: shape.into(), address, joint, context, buffer, remote })
+        let (buffer, order_event) =
+            (Arc::new(SharedBuffer { words, lent: false.into() }), Mutex::new(Event::new(&context)?));
+        Ok(Self { element, shape: shape.into(), address, order_event, context, buffer, handle })
     }
 
     /// The type of its numbers.
@@ -86,11 +87,11 @@ impl SharedArray {
     /// # Safety
     /// The streams are alive, and in the device's primary context.
     pub unsafe fn lend(&self, streams: &[CUstream]) -> Result<()> {
-        let (joint, buffer) = (self.joint.lock(), self.buffer.clone());
+        let (order_event, buffer) = (self.order_event.lock(), self.buffer.clone());
         ensure!(!buffer.is_lent(), RouteUnavailable, "the array is already lent"; "give it back first");
-        self.remote.call(move |live| buffer.set_lent(live.viewer.gpu(), true))?;
+        self.handle.call(move |display| buffer.set_lent(display.viewer.gpu(), true))?;
         // SAFETY: promised by the caller.
-        let joined = streams.iter().try_for_each(|&theirs| unsafe { joint.order(self.own_stream(), theirs) });
+        let joined = streams.iter().try_for_each(|&theirs| unsafe { order_event.order(self.own_stream(), theirs) });
         joined.inspect_err(|_| drop(self.take_back()))
     }
 
@@ -99,9 +100,9 @@ impl SharedArray {
     /// # Safety
     /// As for [`SharedArray::lend`].
     pub unsafe fn address_on(&self, stream: Option<CUstream>) -> Result<usize> {
-        let joint = self.lock_lent()?;
+        let order_event = self.lock_lent()?;
         // SAFETY: promised by the caller.
-        stream.map_or(Ok(()), |theirs| unsafe { joint.order(self.own_stream(), theirs) }).map(|()| self.address)
+        stream.map_or(Ok(()), |theirs| unsafe { order_event.order(self.own_stream(), theirs) }).map(|()| self.address)
     }
 
     /// Takes the array back, after the work so far on these streams.
@@ -109,17 +110,17 @@ impl SharedArray {
     /// # Safety
     /// As for [`SharedArray::lend`]. No other stream is using the array, and none will until it is next lent.
     pub unsafe fn give_back(&self, streams: &[CUstream]) -> Result<()> {
-        let joint = self.lock_lent()?;
+        let order_event = self.lock_lent()?;
         // SAFETY: promised by the caller.
-        let joined = streams.iter().try_for_each(|&theirs| unsafe { joint.order(theirs, self.own_stream()) });
+        let joined = streams.iter().try_for_each(|&theirs| unsafe { order_event.order(theirs, self.own_stream()) });
         joined.and(self.take_back())
     }
 
-    fn lock_lent(&self) -> Result<MutexGuard<'_, Marker>> {
+    fn lock_lent(&self) -> Result<MutexGuard<'_, Event>> {
         thread::check_not_forked()?;
-        let joint = self.joint.lock();
+        let order_event = self.order_event.lock();
         ensure!(self.buffer.is_lent(), RouteUnavailable, "the array is not lent"; "lend it first");
-        Ok(joint)
+        Ok(order_event)
     }
 
     fn own_stream(&self) -> CUstream {
@@ -128,7 +129,7 @@ impl SharedArray {
 
     fn take_back(&self) -> Result<()> {
         let buffer = self.buffer.clone();
-        self.remote.call(move |live| buffer.set_lent(live.viewer.gpu(), false))
+        self.handle.call(move |display| buffer.set_lent(display.viewer.gpu(), false))
     }
 }
 

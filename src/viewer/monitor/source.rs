@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::canvas::{Canvas, Kept, Recipe, Store};
-use super::shared::Loanable;
+use super::shared::SharedBuffer;
+use super::slot::{FrameDesc, ProbeCopy, Slot, Storage};
 use crate::ArrayDesc;
 use crate::error::Result;
 use crate::frames::Consumer;
@@ -14,19 +14,19 @@ use crate::vulkan::{Bridge, Buffer};
 
 pub(super) enum Source {
     /// A canvas that the display thread has filled. If it came from the host, the array's own numbers are there too.
-    Own(Canvas, Option<Vec<u8>>),
-    Feed(Consumer<Canvas>),
+    Own(Slot, Option<Vec<u8>>),
+    Feed(Consumer<Slot>),
     Points {
-        buffer: Arc<Loanable>,
+        buffer: Arc<SharedBuffer>,
         desc: ArrayDesc,
         style: Style,
     },
 }
 
 impl Source {
-    fn canvas(&self) -> Option<&Canvas> {
+    fn slot(&self) -> Option<&Slot> {
         match self {
-            Self::Own(canvas, _) => Some(canvas),
+            Self::Own(slot, _) => Some(slot),
             Self::Feed(consumer) => consumer.shown(),
             Self::Points { .. } => None,
         }
@@ -34,7 +34,7 @@ impl Source {
 
     /// `None` before the first frame, and while the points are lent.
     pub fn subject(&self) -> Option<(Subject<'_>, Style)> {
-        let Self::Points { buffer, desc, style } = self else { return self.canvas().map(Canvas::subject) };
+        let Self::Points { buffer, desc, style } = self else { return self.slot().map(Slot::subject) };
         let subject =
             Subject::Points { buffer: buffer.words.raw(), count: desc.width, words: desc.channels, has_doubles: false };
         (!buffer.is_lent()).then_some((subject, *style))
@@ -43,20 +43,20 @@ impl Source {
     /// What the viewer needs to tell a texel's numbers, if the frame is an array that is shown as colours. While frames
     /// keep coming, those of a moment earlier will do.
     pub fn probe(&self, texel: Option<[i32; 2]>, is_moving: bool) -> Option<ArrayProbe> {
-        let canvas = self.canvas()?;
-        let Recipe { colouring: Some(colouring), kept, .. } = *canvas.recipe.lock() else { return None };
-        let place = texel.and_then(|texel| match kept {
-            Kept::All => Some(colouring.packed_range(texel)),
-            Kept::Texel { at, is_own, .. } if at == texel && (is_own || is_moving) => {
+        let slot = self.slot()?;
+        let FrameDesc { colouring: Some(colouring), probe_copy, .. } = *slot.frame_desc.lock() else { return None };
+        let place = texel.and_then(|texel| match probe_copy {
+            ProbeCopy::All => Some(colouring.packed_range(texel)),
+            ProbeCopy::Texel { at, is_own, .. } if at == texel && (is_own || is_moving) => {
                 Some(colouring.packed_range([0, 0]))
             }
             _ => None,
         });
-        let numbers = match (texel.zip(place), self, &canvas.store) {
+        let numbers = match (texel.zip(place), self, &slot.storage) {
             (Some((at, place)), Self::Own(_, Some(numbers)), _) => {
                 Some(Numbers::OnHost(colouring.exact(at, &numbers[place])))
             }
-            (Some((_, place)), _, Store::Image(_, Some(numbers))) => {
+            (Some((_, place)), _, Storage::Image(_, Some(numbers))) => {
                 Some(Numbers::InBuffer { buffer: numbers.raw(), offset: place.start as u64 })
             }
             _ => None,
@@ -73,9 +73,9 @@ impl Source {
         };
         let count = count as usize;
         let words = words as usize;
-        let buffer: &Buffer<u32> = match (self, self.canvas()) {
+        let buffer: &Buffer<u32> = match (self, self.slot()) {
             (Self::Points { buffer, .. }, _) => &buffer.words,
-            (_, Some(Canvas { store: Store::Points(points), .. })) => points,
+            (_, Some(Slot { storage: Storage::Points(points), .. })) => points,
             _ => unreachable!("the subject is points"),
         };
         let coordinate = |point: &[u32], axis: usize| match has_doubles {

@@ -21,8 +21,8 @@ use crate::colormap::palettes;
 use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
 use crate::vulkan::device::{Call, Owned};
-use crate::vulkan::queue::barrier::Step;
-use crate::vulkan::queue::{Retiring, barrier};
+use crate::vulkan::queue::barrier::BarrierPoint;
+use crate::vulkan::queue::{DeferredDrop, barrier};
 use crate::vulkan::resource::transfer::Mapped;
 use crate::vulkan::{Bridge, Buffer, Image};
 use crate::{Format, Numeric, ValueRange};
@@ -85,7 +85,7 @@ struct Constants {
 /// What a frame sends back to the host, and how to read it.
 struct Readback {
     /// A [`Found`], followed by the numbers of the probed texel.
-    memory: Retiring<Mapped>,
+    memory: DeferredDrop<Mapped>,
     probed: Option<[i32; 2]>,
     of_doubles: bool,
     /// The array that those numbers are from, if the frame copied any.
@@ -96,8 +96,8 @@ const READBACK_BYTES: usize = size_of::<Found>() + MOST_TEXEL_BYTES;
 
 pub(crate) struct Scene {
     /// By the shader's name, each made when first needed.
-    pipelines: HashMap<&'static str, Retiring<Pipeline>>,
-    pub sampler: Retiring<Owned<vk::Sampler>>,
+    pipelines: HashMap<&'static str, DeferredDrop<Pipeline>>,
+    pub sampler: DeferredDrop<Owned<vk::Sampler>>,
     palettes: Buffer<u32>,
     found: Buffer<Found>,
     /// One for each frame in flight.
@@ -122,16 +122,16 @@ impl Scene {
             .address_mode_w(clamp);
         // SAFETY: the settings need no feature, and the sampler is retired before it is destroyed.
         let sampler = unsafe {
-            Owned::new(&gpu.queue.gpu, gpu.host().device.create_sampler(&info, None).call("vkCreateSampler")?)
+            Owned::new(&gpu.queue.device, gpu.host().device.create_sampler(&info, None).call("vkCreateSampler")?)
         };
         let readback = || -> Result<_> {
-            let mapped = Mapped::new(&gpu.queue.gpu, READBACK_BYTES, None)?;
+            let mapped = Mapped::new(&gpu.queue.device, READBACK_BYTES, None)?;
             // SAFETY: the buffer is new.
             unsafe { mapped.bytes(0, READBACK_BYTES) }.fill(0);
-            let memory = Retiring::new(&gpu.queue, mapped);
+            let memory = DeferredDrop::new(&gpu.queue, mapped);
             Ok(Readback { memory, probed: None, of_doubles: false, numbers_of: None })
         };
-        let sampler = Retiring::new(&gpu.queue, sampler);
+        let sampler = DeferredDrop::new(&gpu.queue, sampler);
         let readbacks = [readback()?, readback()?];
         Ok(Self {
             pipelines: HashMap::new(),
@@ -212,7 +212,7 @@ impl Scene {
                     _ => matches!(format.numeric(), Numeric::Srgb | Numeric::Float).into(),
                 };
                 bindings.push(Binding::Sampled(image.view()?));
-                uses.push((Resource::Image(image.core.clone()), Access::Read));
+                uses.push((Resource::Image(image.inner.clone()), Access::Read));
                 let [range, draw] = match subject {
                     Subject::Volume(_) => [shader!("volume_range"), shader!("volume")],
                     _ => [shader!("picture_range"), shader!("picture")],
@@ -245,7 +245,7 @@ impl Scene {
                     Entry::Vacant(new) => {
                         let pipeline =
                             Pipeline::compute(device, code, &bindings).call("making the viewer's pipeline")?;
-                        new.insert(Retiring::new(queue, pipeline.idle_when_dropped()))
+                        new.insert(DeferredDrop::new(queue, pipeline.idle_when_dropped()))
                     }
                 }
                 .bind(slot, &bindings);
@@ -264,18 +264,18 @@ impl Scene {
         let on_host = readback.memory.raw();
         // SAFETY: the command buffer is recording, and every pipeline has just been bound.
         queue.submit_tracked(|commands| unsafe {
-            barrier::record(&queue.gpu, commands, Step::BeforeCopy, &uses);
+            barrier::record(&queue.device, commands, BarrierPoint::BeforeCopy, &uses);
             device.cmd_update_buffer(commands, self.found.raw(), 0, bytemuck::bytes_of(&found));
             for &((name, _), [x, y, z]) in &passes {
-                barrier::record(&queue.gpu, commands, Step::BeforeKernels, &[]);
+                barrier::record(&queue.device, commands, BarrierPoint::BeforeKernels, &[]);
                 let constants = bytemuck::cast_slice(bytemuck::bytes_of(&constants));
                 self.pipelines[name].run(commands, constants, |device| device.cmd_dispatch(commands, x, y, z));
             }
-            barrier::record(&queue.gpu, commands, Step::AfterCopy, &uses);
+            barrier::record(&queue.device, commands, BarrierPoint::AfterCopy, &uses);
             for &(buffer, copy) in &copies {
                 device.cmd_copy_buffer(commands, buffer, on_host, &[copy]);
             }
-            barrier::to_host(&queue.gpu, commands);
+            barrier::to_host(&queue.device, commands);
             Ok(())
         })
     }

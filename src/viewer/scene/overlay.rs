@@ -7,7 +7,7 @@ use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, pos2, vec2};
 use super::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::error::Result;
 use crate::vulkan::device::Call;
-use crate::vulkan::queue::Retiring;
+use crate::vulkan::queue::DeferredDrop;
 use crate::vulkan::resource::transfer::Mapped;
 use crate::vulkan::{Bridge, Image};
 use crate::{Colormap, ImageDesc, Region};
@@ -25,11 +25,11 @@ pub(crate) struct Labels<'a> {
 }
 
 pub(crate) struct Overlay {
-    pipeline: Retiring<Pipeline>,
+    pipeline: DeferredDrop<Pipeline>,
     context: egui::Context,
     atlas: Image,
     /// One for each frame in flight.
-    vertices: [Retiring<Mapped>; 2],
+    vertices: [DeferredDrop<Mapped>; 2],
     count: u32,
     points: [f32; 2],
 }
@@ -108,8 +108,8 @@ impl Overlay {
     pub unsafe fn new(gpu: &mut Bridge, screen: &Image, sampler: vk::Sampler) -> Result<Self> {
         let atlas = gpu.image(ImageDesc::rgba8(1, 1))?;
         let mapped = || {
-            Mapped::new(&gpu.queue.gpu, MOST_VERTICES * size_of::<Vertex>(), None)
-                .map(|made| Retiring::new(&gpu.queue, made))
+            Mapped::new(&gpu.queue.device, MOST_VERTICES * size_of::<Vertex>(), None)
+                .map(|made| DeferredDrop::new(&gpu.queue, made))
         };
         let vertices = [mapped()?, mapped()?];
         let bindings = [Binding::Buffer(vertices[0].raw()), Binding::Sampled(atlas.view()?), Binding::Sampler(sampler)];
@@ -126,7 +126,7 @@ impl Overlay {
             .map(|pipeline| pipeline.idle_when_dropped())
         };
         Ok(Self {
-            pipeline: Retiring::new(&gpu.queue, pipeline.call("making the overlay's pipeline")?),
+            pipeline: DeferredDrop::new(&gpu.queue, pipeline.call("making the overlay's pipeline")?),
             context: Default::default(),
             atlas,
             vertices,

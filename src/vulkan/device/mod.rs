@@ -39,7 +39,7 @@ impl<T> Call<T> for VkResult<T> {
     }
 }
 
-pub(crate) struct Gpu {
+pub(crate) struct Device {
     pub info: DeviceInfo,
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
@@ -49,11 +49,11 @@ pub(crate) struct Gpu {
     pub host: Host,
 }
 
-impl Gpu {
+impl Device {
     /// # Safety
     /// As for `Bridge::attach`.
     pub unsafe fn new(host: Host) -> Result<Arc<Self>> {
-        let Host { instance, physical_device, device, enabled, .. } = &host;
+        let Host { instance, physical_device, device: raw_device, enabled, .. } = &host;
         // SAFETY: the caller vouches for the handles.
         let info = unsafe { DeviceInfo::of(instance, *physical_device) }?;
         ensure!(info.api_version >= Requirements::API_VERSION, MissingRequirement,
@@ -79,22 +79,22 @@ impl Gpu {
         ensure!(families.get(host.queue_family as usize).is_some_and(|family| family.queue_flags.contains(wanted)),
             MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family; "attach the queue that you draw on");
         let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
-        let gpu = Self {
+        let device = Self {
             info,
             properties: query.properties,
             memory,
             // The first limit is only what is sure to work. NVIDIA states 4 GiB there, and allocates far more.
             max_allocation: maintenance.max_memory_allocation_size.max(buffers.max_buffer_size).min(largest_heap),
             driver_uuid: identity.driver_uuid,
-            names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, device)),
+            names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, raw_device)),
             host,
         };
-        ensure!(gpu.has_function(c"vkWaitSemaphores"), MissingRequirement,
+        ensure!(device.has_function(c"vkWaitSemaphores"), MissingRequirement,
             "the instance was made for a Vulkan older than 1.2"; "set its api_version to Requirements::API_VERSION");
-        Ok(Arc::new(gpu))
+        Ok(Arc::new(device))
     }
 
-    pub fn device(&self) -> &ash::Device {
+    pub fn raw(&self) -> &ash::Device {
         &self.host.device
     }
 
@@ -106,7 +106,7 @@ impl Gpu {
     /// Whether a device function exists. In place of one that does not, ash puts one that panics.
     pub fn has_function(&self, name: &CStr) -> bool {
         // SAFETY: the device is alive.
-        unsafe { self.host.instance.get_device_proc_addr(self.device().handle(), name.as_ptr()) }.is_some()
+        unsafe { self.host.instance.get_device_proc_addr(self.raw().handle(), name.as_ptr()) }.is_some()
     }
 
     /// Names one of the device's objects for debuggers.
@@ -152,21 +152,21 @@ objects! {
 /// A Vulkan object that is destroyed when dropped, unless it is the user's.
 pub(crate) struct Owned<T: Object> {
     pub raw: T,
-    pub gpu: Arc<Gpu>,
+    pub device: Arc<Device>,
     pub adopted: bool,
 }
 
 impl<T: Object> Owned<T> {
     /// # Safety
     /// The object is the device's, nothing else destroys it, and the GPU is done with it when this drops.
-    pub unsafe fn new(gpu: &Arc<Gpu>, raw: T) -> Self {
-        Self { raw, gpu: gpu.clone(), adopted: false }
+    pub unsafe fn new(device: &Arc<Device>, raw: T) -> Self {
+        Self { raw, device: device.clone(), adopted: false }
     }
 
     /// # Safety
     /// The object is the device's, and is alive whenever the bridge is asked to use it.
-    pub unsafe fn adopt(gpu: &Arc<Gpu>, raw: T) -> Self {
-        Self { raw, gpu: gpu.clone(), adopted: true }
+    pub unsafe fn adopt(device: &Arc<Device>, raw: T) -> Self {
+        Self { raw, device: device.clone(), adopted: true }
     }
 }
 
@@ -174,7 +174,7 @@ impl<T: Object> Drop for Owned<T> {
     fn drop(&mut self) {
         if !self.adopted {
             // SAFETY: promised to `new`.
-            unsafe { self.raw.destroy(self.gpu.device()) }
+            unsafe { self.raw.destroy(self.device.raw()) }
         }
     }
 }

@@ -5,27 +5,27 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::semaphore;
-use crate::bridge::Link;
+use crate::bridge::CudaLink;
 use crate::cuda::{ExternalSemaphore, OsHandle, SemaphoreKind};
 use crate::error::Result;
 use crate::vulkan::device::headless::Instance;
-use crate::vulkan::device::{Gpu, Owned, list};
+use crate::vulkan::device::{Device, Owned, list};
 use crate::vulkan::resource::memory;
 use crate::vulkan::resource::memory::{Origin, Placement};
-use crate::vulkan::resource::raw_buffer::BufferCore;
-use crate::vulkan::resource::raw_image::ImageCore;
+use crate::vulkan::resource::raw_buffer::RawBuffer;
+use crate::vulkan::resource::raw_image::RawImage;
 use crate::{ImageDesc, cuda};
 
-pub(crate) struct Donor {
-    gpu: Arc<Gpu>,
-    link: Link,
+pub(crate) struct ExportAllocator {
+    device: Arc<Device>,
+    link: CudaLink,
 }
 
 /// A handle to a dedicated allocation, and its size.
 pub(crate) type Allocation = (OsHandle, u64);
 
 /// A binary semaphore. It must be idle when it is dropped.
-pub(crate) struct Donated {
+pub(crate) struct ExportedSemaphore {
     pub cuda: ExternalSemaphore,
     _vulkan: Owned<vk::Semaphore>,
 }
@@ -35,41 +35,41 @@ fn export(placement: &Option<Placement>) -> Result<Allocation> {
     Ok((memory.export()?, memory.size))
 }
 
-impl Donor {
+impl ExportAllocator {
     pub fn open(context: &Arc<cuda::Context>) -> Result<Self> {
         let instance = Instance::get()?;
         let (handles, infos) = list::list(instance)?;
         let (_, index) = list::pair(std::slice::from_ref(&context.device), &infos)?;
         // SAFETY: the host describes objects that it owns, and its queue is never used.
-        let gpu = unsafe { Gpu::new(instance.open(handles[index], false)?) }?;
-        Ok(Self { gpu, link: Link { context: context.clone(), shared: true } })
+        let device = unsafe { Device::new(instance.open(handles[index], false)?) }?;
+        Ok(Self { device, link: CudaLink { context: context.clone(), shares_memory: true } })
     }
 
     /// An image with optimal tiling and undefined contents, which CUDA has mapped.
-    pub fn image(&self, desc: &ImageDesc) -> Result<(ImageCore, Allocation)> {
+    pub fn image(&self, desc: &ImageDesc) -> Result<(RawImage, Allocation)> {
         // GL_EXT_memory_object asks for this flag, since OpenGL can view any texture in another format.
-        let core = ImageCore::with_flags(&self.gpu, desc, Origin::Exportable, vk::ImageCreateFlags::MUTABLE_FORMAT)?;
+        let core = RawImage::with_flags(&self.device, desc, Origin::Exportable, vk::ImageCreateFlags::MUTABLE_FORMAT)?;
         core.cuda(&self.link)?;
         export(&core.memory).map(|allocation| (core, allocation))
     }
 
     /// A buffer with undefined contents, which CUDA has mapped.
-    pub fn buffer(&self, size: u64) -> Result<(BufferCore, Allocation)> {
-        let core = BufferCore::new(&self.gpu, size, Origin::Exportable)?;
+    pub fn buffer(&self, size: u64) -> Result<(RawBuffer, Allocation)> {
+        let core = RawBuffer::new(&self.device, size, Origin::Exportable)?;
         core.cuda(&self.link)?;
         export(&core.memory).map(|allocation| (core, allocation))
     }
 
     /// # Safety
     /// Both sides keep the rules of `ExternalSemaphore::import`.
-    pub unsafe fn semaphore(&self) -> Result<(Donated, OsHandle)> {
-        let vulkan = semaphore::create(&self.gpu, SemaphoreKind::Binary, true, "cuglass donated")?;
+    pub unsafe fn semaphore(&self) -> Result<(ExportedSemaphore, OsHandle)> {
+        let vulkan = semaphore::create(&self.device, SemaphoreKind::Binary, true, "cuglass donated")?;
         // Windows gives only one handle to a semaphore.
         let handle = semaphore::export(&vulkan)?;
         // SAFETY: the handle is of this kind, and the caller vouches for the rest.
         let cuda = unsafe {
             ExternalSemaphore::import_in(&self.link.context, memory::duplicate(&handle)?, SemaphoreKind::Binary)
         }?;
-        Ok((Donated { cuda, _vulkan: vulkan }, handle))
+        Ok((ExportedSemaphore { cuda, _vulkan: vulkan }, handle))
     }
 }

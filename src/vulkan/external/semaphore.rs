@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use ash::{khr, vk};
 
-use crate::bridge::Keeper;
+use crate::bridge::DeletionQueue;
 use crate::cuda;
 use crate::cuda::{OsHandle, SemaphoreKind};
 use crate::error::Result;
 use crate::vulkan::Bridge;
-use crate::vulkan::device::{Call, Gpu, Owned};
-use crate::vulkan::queue::{Point, Retiring};
+use crate::vulkan::device::{Call, Device, Owned};
+use crate::vulkan::queue::{DeferredDrop, TimelinePoint};
 
 const HANDLE_TYPE: vk::ExternalSemaphoreHandleTypeFlags = match cfg!(windows) {
     true => vk::ExternalSemaphoreHandleTypeFlags::OPAQUE_WIN32,
@@ -20,7 +20,7 @@ const HANDLE_TYPE: vk::ExternalSemaphoreHandleTypeFlags = match cfg!(windows) {
 
 /// Makes a semaphore, which must be idle when it is dropped. Only a device that shares can export.
 pub(crate) fn create(
-    gpu: &Arc<Gpu>,
+    device: &Arc<Device>,
     kind: SemaphoreKind,
     exportable: bool,
     name: &str,
@@ -35,28 +35,29 @@ pub(crate) fn create(
         info = info.push_next(&mut export);
     }
     // SAFETY: timelines are enabled, and the callers keep the rule above.
-    let semaphore = unsafe { Owned::new(gpu, gpu.device().create_semaphore(&info, None).call("vkCreateSemaphore")?) };
-    gpu.name(semaphore.raw, name);
+    let semaphore =
+        unsafe { Owned::new(device, device.raw().create_semaphore(&info, None).call("vkCreateSemaphore")?) };
+    device.name(semaphore.raw, name);
     Ok(semaphore)
 }
 
 /// The value of one of the bridge's timelines.
-pub(crate) fn value(gpu: &Gpu, timeline: vk::Semaphore) -> Result<u64> {
+pub(crate) fn value(device: &Device, timeline: vk::Semaphore) -> Result<u64> {
     // SAFETY: callers own the semaphore.
-    unsafe { gpu.device().get_semaphore_counter_value(timeline) }.call("vkGetSemaphoreCounterValue")
+    unsafe { device.raw().get_semaphore_counter_value(timeline) }.call("vkGetSemaphoreCounterValue")
 }
 
 /// Waits on the host for a point of one of the bridge's timelines. Returns a value that it has
 /// reached, or `None` if the time runs out.
-pub(crate) fn wait(gpu: &Gpu, (timeline, wanted): Point, limit: Duration) -> Result<Option<u64>> {
-    let reached = value(gpu, timeline)?;
+pub(crate) fn wait(device: &Device, (timeline, wanted): TimelinePoint, limit: Duration) -> Result<Option<u64>> {
+    let reached = value(device, timeline)?;
     if reached >= wanted {
         return Ok(Some(reached));
     }
     let (timelines, values) = ([timeline], [wanted]);
     let info = vk::SemaphoreWaitInfo::default().semaphores(&timelines).values(&values);
     // SAFETY: callers own the semaphore.
-    match unsafe { gpu.device().wait_semaphores(&info, limit.as_nanos().try_into().unwrap_or(u64::MAX)) } {
+    match unsafe { device.raw().wait_semaphores(&info, limit.as_nanos().try_into().unwrap_or(u64::MAX)) } {
         Err(vk::Result::TIMEOUT) => Ok(None),
         waited => waited.call("vkWaitSemaphores").map(|()| Some(wanted)),
     }
@@ -64,19 +65,19 @@ pub(crate) fn wait(gpu: &Gpu, (timeline, wanted): Point, limit: Duration) -> Res
 
 /// A new handle to an exportable semaphore.
 pub(crate) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
-    let (instance, device) = (&semaphore.gpu.host.instance, semaphore.gpu.device());
+    let (instance, raw_device) = (&semaphore.device.host.instance, semaphore.device.raw());
     #[cfg(unix)]
     // SAFETY: the semaphore is exportable, so the extension is enabled. The descriptor is new and ours.
     unsafe {
         let info = vk::SemaphoreGetFdInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
-        let fd = khr::external_semaphore_fd::Device::new(instance, device).get_semaphore_fd(&info);
+        let fd = khr::external_semaphore_fd::Device::new(instance, raw_device).get_semaphore_fd(&info);
         Ok(std::os::fd::FromRawFd::from_raw_fd(fd.call("vkGetSemaphoreFdKHR")?))
     }
     #[cfg(windows)]
     // SAFETY: the semaphore is exportable, so the extension is enabled. The handle is new and ours.
     unsafe {
         let info = vk::SemaphoreGetWin32HandleInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
-        let handle = khr::external_semaphore_win32::Device::new(instance, device).get_semaphore_win32_handle(&info);
+        let handle = khr::external_semaphore_win32::Device::new(instance, raw_device).get_semaphore_win32_handle(&info);
         Ok(std::os::windows::io::FromRawHandle::from_raw_handle(handle.call("vkGetSemaphoreWin32HandleKHR")? as _))
     }
 }
@@ -85,15 +86,15 @@ pub(crate) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
 ///
 /// # Safety
 /// The device shares, and the handle is to a timeline on the same GPU and driver.
-pub(crate) unsafe fn import(gpu: &Arc<Gpu>, handle: OsHandle) -> Result<Owned<vk::Semaphore>> {
-    let semaphore = create(gpu, SemaphoreKind::Timeline, false, "cuglass imported")?;
-    let (instance, device) = (&gpu.host.instance, gpu.device());
+pub(crate) unsafe fn import(device: &Arc<Device>, handle: OsHandle) -> Result<Owned<vk::Semaphore>> {
+    let semaphore = create(device, SemaphoreKind::Timeline, false, "cuglass imported")?;
+    let (instance, raw_device) = (&device.host.instance, device.raw());
     #[cfg(unix)]
     // SAFETY: promised by the caller.
     unsafe {
         let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
         let info = info.fd(std::os::fd::AsRawFd::as_raw_fd(&handle));
-        khr::external_semaphore_fd::Device::new(instance, device)
+        khr::external_semaphore_fd::Device::new(instance, raw_device)
             .import_semaphore_fd(&info)
             .call("vkImportSemaphoreFdKHR")?;
     }
@@ -102,7 +103,7 @@ pub(crate) unsafe fn import(gpu: &Arc<Gpu>, handle: OsHandle) -> Result<Owned<vk
     unsafe {
         let info = vk::ImportSemaphoreWin32HandleInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
         let info = info.handle(std::os::windows::io::AsRawHandle::as_raw_handle(&handle) as _);
-        let functions = khr::external_semaphore_win32::Device::new(instance, device);
+        let functions = khr::external_semaphore_win32::Device::new(instance, raw_device);
         functions.import_semaphore_win32_handle(&info).call("vkImportSemaphoreWin32HandleKHR")?;
     }
     cuda::external::imported(handle);
@@ -118,8 +119,13 @@ pub(crate) struct Pair {
 impl Pair {
     /// # Safety
     /// The devices are paired, and both sides keep the rules of `ExternalSemaphore::import`.
-    pub unsafe fn new(gpu: &Arc<Gpu>, context: &Arc<cuda::Context>, kind: SemaphoreKind, name: &str) -> Result<Self> {
-        let vulkan = create(gpu, kind, true, name)?;
+    pub unsafe fn new(
+        device: &Arc<Device>,
+        context: &Arc<cuda::Context>,
+        kind: SemaphoreKind,
+        name: &str,
+    ) -> Result<Self> {
+        let vulkan = create(device, kind, true, name)?;
         // SAFETY: the handle is of this kind, and the caller vouches for the rest.
         let cuda = unsafe { cuda::ExternalSemaphore::import_in(context, export(&vulkan)?, kind) }?;
         Ok(Self { cuda, vulkan })
@@ -129,11 +135,11 @@ impl Pair {
 /// One semaphore in both APIs, for engines that do their own scheduling.
 ///
 /// It may be dropped at any time after the last submission to the bridge's queue or stream that uses it.
-pub struct Semaphore(Arc<Retiring<Pair>>, Arc<cuda::Context>);
+pub struct Semaphore(Arc<DeferredDrop<Pair>>, Arc<cuda::Context>);
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
-        self.0.queue.retire_behind(&self.1, Box::new(self.0.clone()));
+        self.0.queue.defer_drop_behind(&self.1, Box::new(self.0.clone()));
     }
 }
 
@@ -157,7 +163,7 @@ impl Bridge {
     pub unsafe fn semaphore(&self, kind: SemaphoreKind) -> Result<Semaphore> {
         let context = &self.shared_link("a shared semaphore")?.context;
         // SAFETY: the link is shared, and the caller vouches for the rest.
-        let pair = unsafe { Pair::new(&self.queue.gpu, context, kind, "cuglass semaphore") }?;
-        Ok(Semaphore(Arc::new(Retiring::new(&self.queue, pair)), context.clone()))
+        let pair = unsafe { Pair::new(&self.queue.device, context, kind, "cuglass semaphore") }?;
+        Ok(Semaphore(Arc::new(DeferredDrop::new(&self.queue, pair)), context.clone()))
     }
 }

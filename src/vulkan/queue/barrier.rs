@@ -13,12 +13,12 @@ use super::{Batch, Queue};
 use crate::error::Result;
 use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, distinct};
 use crate::vulkan::Bridge;
-use crate::vulkan::device::Gpu;
-use crate::vulkan::resource::raw_image::ImageCore;
+use crate::vulkan::device::Device;
+use crate::vulkan::resource::raw_image::RawImage;
 
 /// Where a barrier stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum BarrierPoint {
     BeforeKernels,
     /// The same, where the queue's owner has ordered all earlier writes, and only layouts are left to change.
     BeforeFirstKernels,
@@ -54,14 +54,14 @@ struct ImageState {
 
 /// The arguments of one `vkCmdPipelineBarrier`.
 struct Barrier {
-    step: Step,
+    point: BarrierPoint,
     from: Scope,
     to: Scope,
     buffers: SmallVec<[vk::BufferMemoryBarrier<'static>; INLINE_RESOURCES]>,
     images: SmallVec<[vk::ImageMemoryBarrier<'static>; INLINE_RESOURCES]>,
 }
 
-impl Step {
+impl BarrierPoint {
     fn transfers_ownership(self) -> bool {
         matches!(self, Self::Release | Self::Acquire)
     }
@@ -74,7 +74,7 @@ impl Step {
 
 impl Barrier {
     /// With `images_only`, all that was written is in images that only shaders, attachments and copies can use.
-    fn new(step: Step, images_only: bool) -> Self {
+    fn new(point: BarrierPoint, images_only: bool) -> Self {
         let kernel_write = (Stage::COMPUTE_SHADER, Flags::SHADER_WRITE);
         let kernel_use = (Stage::COMPUTE_SHADER, Flags::SHADER_READ | Flags::SHADER_WRITE);
         let image_use = Flags::SHADER_READ
@@ -87,31 +87,31 @@ impl Barrier {
             | Flags::TRANSFER_READ
             | Flags::TRANSFER_WRITE;
         let later_use = if images_only { (Stage::ALL_COMMANDS, image_use) } else { ANY_USE };
-        let (from, to) = match step {
-            Step::BeforeKernels => (ANY_WRITE, kernel_use),
+        let (from, to) = match point {
+            BarrierPoint::BeforeKernels => (ANY_WRITE, kernel_use),
             // wgpu's semaphore is waited for at this stage. Naming a later one would idle the GPU again.
-            Step::BeforeFirstKernels => ((Stage::TOP_OF_PIPE, Flags::empty()), kernel_use),
-            Step::BetweenKernels => (kernel_write, kernel_use),
-            Step::AfterKernels => (kernel_write, later_use),
-            Step::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
-            Step::BeforeCopy | Step::AfterCopy => (ANY_WRITE, ANY_USE),
-            Step::Release => (ANY_WRITE, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
-            Step::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
+            BarrierPoint::BeforeFirstKernels => ((Stage::TOP_OF_PIPE, Flags::empty()), kernel_use),
+            BarrierPoint::BetweenKernels => (kernel_write, kernel_use),
+            BarrierPoint::AfterKernels => (kernel_write, later_use),
+            BarrierPoint::AfterLastKernels => (kernel_write, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
+            BarrierPoint::BeforeCopy | BarrierPoint::AfterCopy => (ANY_WRITE, ANY_USE),
+            BarrierPoint::Release => (ANY_WRITE, (Stage::BOTTOM_OF_PIPE, Flags::empty())),
+            BarrierPoint::Acquire => ((Stage::ALL_COMMANDS, Flags::empty()), later_use),
         };
-        Self { step, from, to, buffers: SmallVec::new(), images: SmallVec::new() }
+        Self { point, from, to, buffers: SmallVec::new(), images: SmallVec::new() }
     }
 
     /// The queue families that a resource passes from and to.
     fn families(&self, own: u32) -> (u32, u32) {
-        match self.step {
-            Step::Release => (own, vk::QUEUE_FAMILY_EXTERNAL),
-            Step::Acquire => (vk::QUEUE_FAMILY_EXTERNAL, own),
+        match self.point {
+            BarrierPoint::Release => (own, vk::QUEUE_FAMILY_EXTERNAL),
+            BarrierPoint::Acquire => (vk::QUEUE_FAMILY_EXTERNAL, own),
             _ => (vk::QUEUE_FAMILY_IGNORED, vk::QUEUE_FAMILY_IGNORED),
         }
     }
 
     fn add_buffer(&mut self, buffer: vk::Buffer, queue_family: u32) {
-        if !self.step.transfers_ownership() {
+        if !self.point.transfers_ownership() {
             return;
         }
         let (source, destination) = self.families(queue_family);
@@ -128,23 +128,24 @@ impl Barrier {
     /// Says whether the barrier must find the image at rest.
     fn add_image(&mut self, image: ImageState, access: Access) -> bool {
         let resting = image.resting_layout;
-        if !self.step.transfers_ownership() && resting == Layout::GENERAL {
+        if !self.point.transfers_ownership() && resting == Layout::GENERAL {
             return false;
         }
-        let (old, new) = match self.step {
+        let (old, new) = match self.point {
             // Safe wgpu code can use a texture while it is lent, so it stays in the layout that wgpu expects.
-            Step::Release | Step::Acquire if image.is_co_owned => (resting, resting),
+            BarrierPoint::Release | BarrierPoint::Acquire if image.is_co_owned => (resting, resting),
             // Discarding the contents lets a kernel take a swapchain image that has never been presented.
-            Step::BeforeKernels | Step::BeforeFirstKernels if access == Access::Overwrite => {
+            BarrierPoint::BeforeKernels | BarrierPoint::BeforeFirstKernels if access == Access::Overwrite => {
                 (Layout::UNDEFINED, Layout::GENERAL)
             }
-            Step::BeforeKernels | Step::BeforeFirstKernels | Step::BeforeCopy | Step::Release => {
-                (resting, Layout::GENERAL)
-            }
+            BarrierPoint::BeforeKernels
+            | BarrierPoint::BeforeFirstKernels
+            | BarrierPoint::BeforeCopy
+            | BarrierPoint::Release => (resting, Layout::GENERAL),
             _ => (Layout::GENERAL, resting),
         };
         self.add_transition(image, old, new);
-        self.step.transfers_ownership() || new == Layout::GENERAL
+        self.point.transfers_ownership() || new == Layout::GENERAL
     }
 
     fn add_transition(&mut self, image: ImageState, old: Layout, new: Layout) {
@@ -163,17 +164,17 @@ impl Barrier {
 
     /// The barrier on all memory, where the step needs one.
     fn global(&self) -> Option<vk::MemoryBarrier<'static>> {
-        let is_needed = !self.step.transfers_ownership() && !self.step.only_changes_layouts();
+        let is_needed = !self.point.transfers_ownership() && !self.point.only_changes_layouts();
         is_needed.then(|| vk::MemoryBarrier::default().src_access_mask(self.from.1).dst_access_mask(self.to.1))
     }
 
     fn is_needless(&self) -> bool {
-        self.step.only_changes_layouts() && self.images.is_empty()
+        self.point.only_changes_layouts() && self.images.is_empty()
     }
 
     /// # Safety
     /// The command buffer is recording outside a render pass, and the resources are this device's.
-    unsafe fn record(&self, gpu: &Gpu, commands: vk::CommandBuffer) {
+    unsafe fn record(&self, device: &Device, commands: vk::CommandBuffer) {
         if self.is_needless() {
             return;
         }
@@ -181,18 +182,18 @@ impl Barrier {
         let flags = vk::DependencyFlags::empty();
         // SAFETY: the caller vouches for the command buffer and the resources.
         unsafe {
-            gpu.device().cmd_pipeline_barrier(commands, *from, *to, flags, self.global().as_slice(), buffers, images)
+            device.raw().cmd_pipeline_barrier(commands, *from, *to, flags, self.global().as_slice(), buffers, images)
         }
     }
 }
 
-fn state_of(image: &ImageCore) -> ImageState {
+fn state_of(image: &RawImage) -> ImageState {
     ImageState {
         raw: image.image.raw,
         range: image.range(),
         resting_layout: image.layout,
         queue_family: image.family,
-        is_co_owned: image.companion.is_some(),
+        is_co_owned: image.external_owner.is_some(),
     }
 }
 
@@ -216,18 +217,18 @@ fn changes_layout((resource, _): &Use<Bridge>) -> bool {
 }
 
 /// The barriers around kernels that share a command buffer with other work.
-pub(crate) const AMID_WORK: [Step; 2] = [Step::BeforeKernels, Step::AfterKernels];
+pub(crate) const AMID_WORK: [BarrierPoint; 2] = [BarrierPoint::BeforeKernels, BarrierPoint::AfterKernels];
 
 /// The barriers around kernels that are a submission of their own.
-pub(crate) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [Step; 2] {
+pub(crate) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [BarrierPoint; 2] {
     let may_be_written = |(resource, _): &Use<Bridge>| match resource {
-        Resource::Image(image) => image.companion.iter().any(|companion| companion.takes_writes()),
-        Resource::Buffer(buffer) => buffer.companion.iter().any(|companion| companion.takes_writes()),
+        Resource::Image(image) => image.external_owner.iter().any(|external_owner| external_owner.takes_writes()),
+        Resource::Buffer(buffer) => buffer.external_owner.iter().any(|external_owner| external_owner.takes_writes()),
     };
-    match queue.delegate {
+    match queue.external_queue {
         None => AMID_WORK,
-        Some(_) if uses.iter().any(may_be_written) => [Step::BeforeKernels, Step::AfterLastKernels],
-        Some(_) => [Step::BeforeFirstKernels, Step::AfterLastKernels],
+        Some(_) if uses.iter().any(may_be_written) => [BarrierPoint::BeforeKernels, BarrierPoint::AfterLastKernels],
+        Some(_) => [BarrierPoint::BeforeFirstKernels, BarrierPoint::AfterLastKernels],
     }
 }
 
@@ -236,31 +237,31 @@ pub(crate) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [Step; 2
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and the resources are this device's.
-pub(crate) unsafe fn record(gpu: &Gpu, commands: vk::CommandBuffer, step: Step, uses: &[Use<Bridge>]) {
-    let mut barrier = Barrier::new(step, uses.iter().all(needs_only_image_caches));
+pub(crate) unsafe fn record(device: &Device, commands: vk::CommandBuffer, point: BarrierPoint, uses: &[Use<Bridge>]) {
+    let mut barrier = Barrier::new(point, uses.iter().all(needs_only_image_caches));
     // The commonest launch needs only the global barrier, and is spared the sorting.
-    if step.transfers_ownership() || uses.iter().any(changes_layout) {
+    if point.transfers_ownership() || uses.iter().any(changes_layout) {
         for (resource, access) in distinct(uses) {
             match resource {
                 Resource::Buffer(buffer) => barrier.add_buffer(buffer.buffer.raw, buffer.family),
                 Resource::Image(image) => {
                     let must_be_at_rest = barrier.add_image(state_of(image), access);
-                    if must_be_at_rest && let Some(companion) = &image.companion {
-                        companion.before_use();
+                    if must_be_at_rest && let Some(external_owner) = &image.external_owner {
+                        external_owner.before_use();
                     }
                 }
             }
         }
     }
     // SAFETY: the caller vouches for the command buffer and the resources.
-    unsafe { barrier.record(gpu, commands) }
+    unsafe { barrier.record(device, commands) }
 }
 
 /// Submits a barrier alone, for resources of this queue's bridge.
-pub(crate) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
+pub(crate) fn submit(queue: &Queue, point: BarrierPoint, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
     queue.submit_with(batch, |commands| {
         // SAFETY: the command buffer is recording, and callers have checked whose the resources are.
-        unsafe { record(&queue.gpu, commands, step, uses) };
+        unsafe { record(&queue.device, commands, point, uses) };
         Ok(())
     })
 }
@@ -269,22 +270,22 @@ pub(crate) fn submit(queue: &Queue, step: Step, uses: &[Use<Bridge>], batch: Bat
 ///
 /// # Safety
 /// As for [`record`].
-pub(crate) unsafe fn initialise(gpu: &Gpu, commands: vk::CommandBuffer, image: &ImageCore) {
-    let mut barrier = Barrier::new(Step::BeforeCopy, false);
+pub(crate) unsafe fn initialise(device: &Device, commands: vk::CommandBuffer, image: &RawImage) {
+    let mut barrier = Barrier::new(BarrierPoint::BeforeCopy, false);
     barrier.add_transition(state_of(image), Layout::UNDEFINED, Layout::GENERAL);
     // SAFETY: the caller vouches for the command buffer and the image.
-    unsafe { barrier.record(gpu, commands) }
+    unsafe { barrier.record(device, commands) }
 }
 
 /// Lets the host read what a copy has written.
 ///
 /// # Safety
 /// As for [`record`].
-pub(crate) unsafe fn to_host(gpu: &Gpu, commands: vk::CommandBuffer) {
+pub(crate) unsafe fn to_host(device: &Device, commands: vk::CommandBuffer) {
     let barrier = vk::MemoryBarrier::default().src_access_mask(Flags::TRANSFER_WRITE).dst_access_mask(Flags::HOST_READ);
     // SAFETY: promised by the caller.
     unsafe {
-        gpu.device().cmd_pipeline_barrier(
+        device.raw().cmd_pipeline_barrier(
             commands,
             Stage::TRANSFER,
             Stage::HOST,

@@ -4,20 +4,20 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Queue;
-use crate::bridge::{Bin, Keeper};
-use crate::error::{ErrorKind, persist};
+use crate::bridge::{DeletionQueue, PendingDeletes};
+use crate::error::{ErrorKind, retry};
 
-impl Keeper for Queue {
-    fn bin(&self) -> &Bin {
-        &self.bin
+impl DeletionQueue for Queue {
+    fn pending_deletes(&self) -> &PendingDeletes {
+        &self.pending_deletes
     }
 
     fn look_for_loss(&self) {
         self.look_at_cuda();
     }
 
-    fn orphan(self: &Arc<Self>) {
-        self.bin.orphaned.store(true, Ordering::SeqCst);
+    fn close(self: &Arc<Self>) {
+        self.pending_deletes.is_closed.store(true, Ordering::SeqCst);
         // A delegate runs the user's callbacks, which may drop more.
         thread_local!(static FINISHING: std::cell::RefCell<Vec<usize>> = const { std::cell::RefCell::new(Vec::new()) });
         let own = Arc::as_ptr(self).addr();
@@ -25,16 +25,16 @@ impl Keeper for Queue {
             return;
         }
         let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
-        while !self.bin.leaked.load(Ordering::SeqCst) {
-            let had_delegate = self.check_delegate().is_ok();
-            match persist(|| self.bin.release_all().and_then(|()| self.finish())) {
-                Ok(()) if !self.bin.is_empty() => {}
-                Err(_) if had_delegate && self.check_delegate().is_err() => {}
+        while !self.pending_deletes.is_leaked.load(Ordering::SeqCst) {
+            let had_external_queue = self.check_external_queue().is_ok();
+            match retry(|| self.pending_deletes.release_all().and_then(|()| self.finish())) {
+                Ok(()) if !self.pending_deletes.is_empty() => {}
+                Err(_) if had_external_queue && self.check_external_queue().is_err() => {}
                 // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
                 // only late keeps them all for ever.
                 Err(error)
                     if error.kind() != ErrorKind::DeviceLost
-                        || !self.recovery.loss.cuda.iter().all(|cuda| cuda.settle()) =>
+                        || !self.recovery.loss.cuda.iter().all(|cuda| cuda.wait_idle()) =>
                 {
                     self.leak(&error);
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Point;
+use super::TimelinePoint;
 use crate::error::Result;
 use crate::vulkan::device::{Object, Owned};
 use crate::vulkan::resource::memory::Placement;
@@ -12,16 +12,16 @@ use crate::vulkan::resource::memory::Placement;
 pub(crate) type Record<'a> = &'a mut dyn FnMut(vk::CommandBuffer) -> Result<()>;
 
 /// Submits the bridge's commands, in place of the raw queue.
-pub(crate) trait Delegate: Send + Sync {
+pub(crate) trait ExternalQueue: Send + Sync {
     /// Each submission sees all that earlier ones wrote, with no barrier.
-    fn submit(&self, waits: &[Point], record: Option<Record<'_>>, signals: &[Point]) -> Result<()>;
+    fn submit(&self, waits: &[TimelinePoint], record: Option<Record<'_>>, signals: &[TimelinePoint]) -> Result<()>;
 
     /// Fails once a submission has found its device closed for good.
     fn check(&self) -> Result<()>;
 }
 
 /// The other library's side of a resource.
-pub(crate) trait Companion: Send + Sync {
+pub(crate) trait ExternalOwner: Send + Sync {
     /// Called while commands are recorded that must find an image in its resting layout.
     fn before_use(&self) {}
 
@@ -32,19 +32,19 @@ pub(crate) trait Companion: Send + Sync {
 }
 
 /// A resource and its memory, which are freed when both libraries have dropped their shares.
-pub(crate) struct Kept<T: Object> {
+pub(crate) struct CoOwned<T: Object> {
     _resource: Owned<T>,
     _memory: Option<Placement>,
 }
 
-impl<T: Object> Companion for Arc<Kept<T>> where Kept<T>: Send + Sync {}
+impl<T: Object> ExternalOwner for Arc<CoOwned<T>> where CoOwned<T>: Send + Sync {}
 
 /// Takes the ownership of a resource from its core.
 ///
 /// # Safety
 /// The core gets a share as its companion, and each share is dropped only when its library's work is done.
-pub(crate) unsafe fn keep<T: Object>(resource: &mut Owned<T>, memory: &Option<Placement>) -> Arc<Kept<T>> {
+pub(crate) unsafe fn keep<T: Object>(resource: &mut Owned<T>, memory: &Option<Placement>) -> Arc<CoOwned<T>> {
     // SAFETY: promised by the caller.
-    let borrowed = unsafe { Owned::adopt(&resource.gpu, resource.raw) };
-    Arc::new(Kept { _resource: std::mem::replace(resource, borrowed), _memory: memory.clone() })
+    let borrowed = unsafe { Owned::adopt(&resource.device, resource.raw) };
+    Arc::new(CoOwned { _resource: std::mem::replace(resource, borrowed), _memory: memory.clone() })
 }

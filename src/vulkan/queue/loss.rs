@@ -7,15 +7,15 @@ use ash::vk;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{Batch, Point};
+use super::{Batch, TimelinePoint};
 use crate::bridge::loss::{LOOK_EVERY, Loss};
 use crate::cuda;
 use crate::cuda::exit::unless_exiting;
-use crate::cuda::{Marker, exit};
+use crate::cuda::{Event, exit};
 use crate::error::Result;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Side {
+pub(crate) enum Signaller {
     Cuda,
     Vulkan,
 }
@@ -24,8 +24,8 @@ pub(crate) enum Side {
 struct PendingSignal {
     /// The last submission that names the timeline.
     submission: u64,
-    point: Point,
-    signaller: Side,
+    point: TimelinePoint,
+    signaller: Signaller,
 }
 
 /// Notes a loss, and gives the signals that the lost side owed.
@@ -35,7 +35,7 @@ pub(crate) struct Recovery {
     device: ash::Device,
     pending: Mutex<SmallVec<[PendingSignal; 4]>>,
     /// The place in the stream behind its last signal. It is set when the watching thread starts.
-    last_signal: OnceLock<Marker>,
+    last_signal: OnceLock<Event>,
     /// Whether the watching thread has yet to see the stream pass that place.
     is_signal_unseen: AtomicBool,
 }
@@ -53,7 +53,7 @@ impl Recovery {
 
     /// Notes the shared timelines that a submission waits for and signals.
     pub fn expect(&self, submission: u64, batch: &Batch<'_>) {
-        for (point, signaller) in [(batch.wait, Side::Cuda), (batch.signal, Side::Vulkan)] {
+        for (point, signaller) in [(batch.wait, Signaller::Cuda), (batch.signal, Signaller::Vulkan)] {
             let Some(point) = point else { continue };
             let mut pending = self.pending.lock();
             pending.retain(|known| known.point.0 != point.0);
@@ -67,7 +67,7 @@ impl Recovery {
     }
 
     /// Gives the signals of a side that will give no more.
-    pub fn signal_for(&self, lost: Side) {
+    pub fn signal_for(&self, lost: Signaller) {
         let mut pending = self.pending.lock();
         for signal in pending.iter().filter(|signal| signal.signaller == lost) {
             let (timeline, value) = signal.point;
@@ -89,16 +89,16 @@ impl Recovery {
         if self.last_signal.get().is_some() {
             return Ok(());
         }
-        let _ = self.last_signal.set(Marker::new(context)?);
+        let _ = self.last_signal.set(Event::new(context)?);
         let watched = Arc::downgrade(self);
         exit::spawn("cuglass watch", move || Self::run(&watched))
     }
 
     /// Tells the watching thread that a signal has just been queued on the stream. The context must be current.
     pub fn note_cuda_signal(&self) {
-        if let Some(marker) = self.last_signal.get() {
+        if let Some(event) = self.last_signal.get() {
             // If this fails because of a fault, the thread's query fails in the same way.
-            let _ = marker.set();
+            let _ = event.set();
             self.is_signal_unseen.store(true, Ordering::Release);
         }
     }
@@ -114,13 +114,13 @@ impl Recovery {
     }
 
     fn look_at_stream(&self) {
-        let Some(marker) = self.last_signal.get() else { return };
+        let Some(event) = self.last_signal.get() else { return };
         if !self.is_signal_unseen.swap(false, Ordering::Acquire) {
             return;
         }
-        let asked = marker.is_passed();
+        let asked = event.is_passed();
         if asked.as_ref().is_err_and(|error| self.loss.note(error)) {
-            self.signal_for(Side::Cuda);
+            self.signal_for(Signaller::Cuda);
         }
         if !matches!(asked, Ok(true)) {
             self.is_signal_unseen.store(true, Ordering::Release);

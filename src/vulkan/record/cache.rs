@@ -69,7 +69,7 @@ pub(crate) fn load(
     let Some(folder) = folder.filter(|_| recorder.extension() == LaunchExtension::Nv) else {
         return Ok((make(ptx.to_bytes_with_nul())?, CacheUse::Unused));
     };
-    let driver = &recorder.gpu.properties;
+    let driver = &recorder.device.properties;
     let key =
         [bytemuck::bytes_of(&[driver.device_id, driver.driver_version]), &driver.pipeline_cache_uuid, ptx.to_bytes()]
             .concat();

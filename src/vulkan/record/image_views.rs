@@ -13,7 +13,7 @@ use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::{ImageDesc, Shape};
 use crate::vulkan::backend::LEND_INSTEAD;
 use crate::vulkan::device::{Call, Owned};
-use crate::vulkan::resource::raw_image::ImageCore;
+use crate::vulkan::resource::raw_image::RawImage;
 
 pub(crate) type RecordedView = (Owned<vk::ImageView>, Option<Arc<Owned<vk::Sampler>>>);
 
@@ -32,7 +32,7 @@ fn view_type(shape: Shape) -> vk::ImageViewType {
     }
 }
 
-impl ImageCore {
+impl RawImage {
     /// A view of the whole image, for the user's shaders and render passes.
     pub(crate) fn whole_view(&self) -> Result<Owned<vk::ImageView>> {
         let format = self.desc.format;
@@ -51,11 +51,11 @@ impl ImageCore {
     }
 
     fn make_view(&self, info: vk::ImageViewCreateInfo<'_>, usage: Usage) -> Result<Owned<vk::ImageView>> {
-        let gpu = &self.image.gpu;
+        let device = &self.image.device;
         let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);
         let info = info.push_next(&mut usage);
         // SAFETY: callers have checked the format, levels and usage. The view is dropped with the image.
-        unsafe { Ok(Owned::new(gpu, gpu.device().create_image_view(&info, None).call("vkCreateImageView")?)) }
+        unsafe { Ok(Owned::new(device, device.raw().create_image_view(&info, None).call("vkCreateImageView")?)) }
     }
 
     /// The kernel parameter for a surface or texture on this image, in a recorded launch. A `bare`
@@ -140,7 +140,7 @@ impl ImageCore {
         if let Some(known) = all.iter().filter(|(known, _)| *known == key).find_map(|(_, sampler)| sampler.upgrade()) {
             return Ok(known);
         }
-        let most = self.image.gpu.properties.limits.max_sampler_allocation_count as usize / 2;
+        let most = self.image.device.properties.limits.max_sampler_allocation_count as usize / 2;
         ensure!(all.len() < most, InvalidSampling, "recorded kernels sample in {most} different ways";
             "pass values that change, such as a level of detail, to the kernel as arguments");
         let made = Arc::new(self.sampler(sampling)?);
@@ -149,7 +149,7 @@ impl ImageCore {
     }
 
     fn sampler(&self, sampling: &Sampling) -> Result<Owned<vk::Sampler>> {
-        let (gpu, format) = (&self.image.gpu, self.desc.format);
+        let (device, format) = (&self.image.device, self.desc.format);
         let [u, v, w] = sampling.address.map(|address| match address {
             Address::Clamp => vk::SamplerAddressMode::CLAMP_TO_EDGE,
             Address::Wrap => vk::SamplerAddressMode::REPEAT,
@@ -174,7 +174,7 @@ impl ImageCore {
                 .max_lod(sampling.mip_clamp[1]);
         }
         if sampling.anisotropy > 1 {
-            ensure!(gpu.host.enabled.features.sampler_anisotropy == vk::TRUE, MissingRequirement,
+            ensure!(device.host.enabled.features.sampler_anisotropy == vk::TRUE, MissingRequirement,
                 "recorded anisotropic filtering needs the samplerAnisotropy feature"; "enable it, or {LEND_INSTEAD}");
             info = info.anisotropy_enable(true).max_anisotropy(sampling.anisotropy as f32);
         }
@@ -189,7 +189,7 @@ impl ImageCore {
             [0.0, 0.0, 0.0, 1.0] => Some([vk::BorderColor::FLOAT_OPAQUE_BLACK, vk::BorderColor::INT_OPAQUE_BLACK]),
             [1.0, 1.0, 1.0, 1.0] => Some([vk::BorderColor::FLOAT_OPAQUE_WHITE, vk::BorderColor::INT_OPAQUE_WHITE]),
             _ => {
-                ensure!(gpu.host.enabled.border_color.custom_border_colors == vk::TRUE, MissingRequirement,
+                ensure!(device.host.enabled.border_color.custom_border_colors == vk::TRUE, MissingRequirement,
                     "a recorded border other than black or white needs VK_EXT_custom_border_color"; "enable it, or {LEND_INSTEAD}");
                 info = info.push_next(&mut custom);
                 Some([vk::BorderColor::FLOAT_CUSTOM_EXT, vk::BorderColor::INT_CUSTOM_EXT])
@@ -197,6 +197,6 @@ impl ImageCore {
         };
         info.border_color = colours.unwrap_or_default()[usize::from(format.is_integer())];
         // SAFETY: `Sampling::check` and the checks above cover valid usage. The sampler is dropped with its last image.
-        unsafe { Ok(Owned::new(gpu, gpu.device().create_sampler(&info, None).call("vkCreateSampler")?)) }
+        unsafe { Ok(Owned::new(device, device.raw().create_sampler(&info, None).call("vkCreateSampler")?)) }
     }
 }

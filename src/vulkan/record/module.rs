@@ -7,7 +7,7 @@ use super::cache::CacheUse;
 use super::recorder::RecordedModule;
 use super::{cache, pass};
 use crate::bridge::module::{Loaded, Plan};
-use crate::bridge::{Graphics, Keeper};
+use crate::bridge::{DeletionQueue, Graphics};
 use crate::error::Result;
 use crate::kernel::{Args, ModuleOptions, Reason, Route, choose_route};
 use crate::vulkan::Bridge;
@@ -53,7 +53,7 @@ impl Kernel {
         let mut plan = Plan::new();
         self.add_to(&mut plan, config, args)?;
         // SAFETY: promised by the caller.
-        unsafe { pass::record(&self.module.0.queue.gpu, commands, &plan, plan.launches(), AMID_WORK) };
+        unsafe { pass::record(&self.module.0.queue.device, commands, &plan, plan.launches(), AMID_WORK) };
         Ok(())
     }
 }
@@ -69,7 +69,8 @@ impl Bridge {
         let (link, name) = (self.link()?.clone(), &options.name);
         let pinned = options.route.or(self.options.route);
         let may_record = Route::may_record(pinned) && self.recorder.is_ok();
-        let mut cuda = self.queue.watched(kernel::Module::load(&link.context, code.as_ref(), options, may_record))?;
+        let mut cuda =
+            self.queue.check_loss_on_error(kernel::Module::load(&link.context, code.as_ref(), options, may_record))?;
         let (recorded, report) = choose_route(name, pinned, link.route(), || {
             let recorder = self.recorder.clone()?;
             let ptx = cuda.recordable.as_ref().map_err(Reason::clone)?;
@@ -77,7 +78,7 @@ impl Bridge {
                 .map_err(|error| Reason::Refused(error.problem().into()))
         })?;
         if recorded.is_some() {
-            let most = self.queue.gpu.properties.limits.max_compute_work_group_count;
+            let most = self.queue.device.properties.limits.max_compute_work_group_count;
             cuda.functions.iter_mut().for_each(|function| function.limit_grid(most));
         }
         let (recorded, cache) = recorded.unzip();

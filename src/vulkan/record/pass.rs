@@ -4,10 +4,10 @@ use ash::vk;
 
 use crate::bridge;
 use crate::bridge::api::check_at_rest;
-use crate::bridge::{Graphics, Keeper, module};
+use crate::bridge::{DeletionQueue, Graphics, module};
 use crate::error::Result;
 use crate::kernel::{Launch, Report, Route};
-use crate::vulkan::device::Gpu;
+use crate::vulkan::device::Device;
 use crate::vulkan::queue::barrier;
 use crate::vulkan::{Bridge, Kernel};
 
@@ -21,25 +21,25 @@ type Plan = module::Plan<Bridge>;
 /// # Safety
 /// The command buffer is recording outside a render pass, and each step's kernel is sound.
 pub(crate) unsafe fn record(
-    gpu: &Gpu,
+    device: &Device,
     commands: vk::CommandBuffer,
     plan: &Plan,
     steps: &[Launch<Kernel>],
-    [before, after]: [barrier::Step; 2],
+    [before, after]: [barrier::BarrierPoint; 2],
 ) {
     let uses = plan.uses(steps);
     // SAFETY: promised by the caller. The plan has checked each step.
     unsafe {
-        barrier::record(gpu, commands, before, uses);
+        barrier::record(device, commands, before, uses);
         for (position, step) in steps.iter().enumerate() {
             if position > 0 {
-                barrier::record(gpu, commands, barrier::Step::BetweenKernels, &[]);
+                barrier::record(device, commands, barrier::BarrierPoint::BetweenKernels, &[]);
             }
             if let Some(module) = &step.kernel.module.0.recorded.module {
                 module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
             }
         }
-        barrier::record(gpu, commands, after, uses);
+        barrier::record(device, commands, after, uses);
     }
 }
 
@@ -88,7 +88,7 @@ impl Bridge {
         self.with_plan(true, build, |bridge, plan| {
             bridge.note_route(Route::Recorded);
             // SAFETY: promised by the caller, here and to `Pass::run`.
-            unsafe { record(&bridge.queue.gpu, commands, plan, plan.launches(), barrier::AMID_WORK) };
+            unsafe { record(&bridge.queue.device, commands, plan, plan.launches(), barrier::AMID_WORK) };
             Ok(())
         })
     }
@@ -105,7 +105,7 @@ impl Bridge {
             build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only }).and_then(|()| run(self, &plan));
         plan.clear();
         self.spare_plan = Some(plan);
-        self.queue.watched(result)
+        self.queue.check_loss_on_error(result)
     }
 
     fn run_steps(&mut self, plan: &Plan, steps: &[Launch<Kernel>], route: Route) -> Result<()> {
@@ -113,11 +113,11 @@ impl Bridge {
             let around = barrier::around_submission(&self.queue, plan.uses(steps));
             return self.queue.submit(|commands| {
                 // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
-                unsafe { record(&self.queue.gpu, commands, plan, steps, around) };
+                unsafe { record(&self.queue.device, commands, plan, steps, around) };
                 Ok(())
             });
         }
         // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
-        self.hand_off(plan.uses(steps), || unsafe { module::launch(plan, steps) })
+        self.handoff(plan.uses(steps), || unsafe { module::launch(plan, steps) })
     }
 }

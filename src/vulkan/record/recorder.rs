@@ -13,7 +13,7 @@ use parking_lot::RwLock;
 
 use crate::error::Result;
 use crate::kernel::Function;
-use crate::vulkan::device::{Call, Gpu, Owned};
+use crate::vulkan::device::{Call, Device, Owned};
 
 /// NVIDIA's driver deadlocks when one thread makes or destroys a device while another is inside these
 /// extensions, even on another device. The first takes this to write, and the second to read.
@@ -66,28 +66,28 @@ pub(crate) struct Recorder {
     entries: Entries,
     view_handle: vk::PFN_vkGetImageViewHandleNVX,
     pub samplers: super::image_views::Samplers,
-    pub gpu: Arc<Gpu>,
+    pub device: Arc<Device>,
 }
 
 impl Recorder {
     /// Loads an extension, if the device was made with it.
-    pub fn new(gpu: &Arc<Gpu>, extension: LaunchExtension) -> Option<Self> {
-        let (instance, device, enabled) = (&gpu.host.instance, gpu.device(), &gpu.host.enabled);
-        let usable = |name, function| enabled.has(name) && gpu.has_function(function);
+    pub fn new(device: &Arc<Device>, extension: LaunchExtension) -> Option<Self> {
+        let (instance, raw_device, enabled) = (&device.host.instance, device.raw(), &device.host.enabled);
+        let usable = |name, function| enabled.has(name) && device.has_function(function);
         let entries = match extension {
             LaunchExtension::Nv => {
                 let feature = enabled.kernel_launch.cuda_kernel_launch_features == vk::TRUE;
                 (feature && usable(extension.name(), c"vkCmdCudaLaunchKernelNV"))
-                    .then(|| Entries::Nv(nv::cuda_kernel_launch::Device::new(instance, device).fp().clone()))
+                    .then(|| Entries::Nv(nv::cuda_kernel_launch::Device::new(instance, raw_device).fp().clone()))
             }
             LaunchExtension::Nvx => usable(extension.name(), c"vkCmdCuLaunchKernelNVX")
-                .then(|| Entries::Nvx(nvx::binary_import::Device::new(instance, device).fp().clone())),
+                .then(|| Entries::Nvx(nvx::binary_import::Device::new(instance, raw_device).fp().clone())),
         }?;
         usable(nvx::image_view_handle::NAME, c"vkGetImageViewHandleNVX").then(|| Self {
             entries,
-            view_handle: nvx::image_view_handle::Device::new(instance, device).fp().get_image_view_handle_nvx,
+            view_handle: nvx::image_view_handle::Device::new(instance, raw_device).fp().get_image_view_handle_nvx,
             samplers: Default::default(),
-            gpu: gpu.clone(),
+            device: device.clone(),
         })
     }
 
@@ -106,7 +106,7 @@ impl Recorder {
             None => info.descriptor_type(vk::DescriptorType::STORAGE_IMAGE),
         };
         // SAFETY: both objects are alive, and the view's usage is the one that its caller checked.
-        unsafe { (self.view_handle)(self.gpu.device().handle(), &info) }.into()
+        unsafe { (self.view_handle)(self.device.raw().handle(), &info) }.into()
     }
 }
 
@@ -122,13 +122,13 @@ impl RecordedModule {
     /// `code` is PTX that CUDA has compiled, with its NUL, or this driver's cache of such PTX.
     pub unsafe fn new(recorder: &Arc<Recorder>, code: &[u8], name: &str, functions: &[Function]) -> Result<Self> {
         let _shared = DRIVER.read_recursive();
-        let (gpu, device) = (&recorder.gpu, recorder.gpu.device().handle());
+        let (device, device_handle) = (&recorder.device, recorder.device.raw().handle());
         let raw = either!(recorder, create = create_cuda_module_nv | create_cu_module_nvx,
             Info = CudaModuleCreateInfoNV | CuModuleCreateInfoNVX, => {
             let mut module = Default::default();
             // SAFETY: promised by the caller.
-            unsafe { create(device, &Info::default().data(code), null(), &mut module) }.result().call("making a Vulkan CUDA module")?;
-            gpu.name(module, name);
+            unsafe { create(device_handle, &Info::default().data(code), null(), &mut module) }.result().call("making a Vulkan CUDA module")?;
+            device.name(module, name);
             module.as_raw()
         });
         let mut module = Self { recorder: recorder.clone(), raw, functions: Vec::new() };
@@ -137,8 +137,8 @@ impl RecordedModule {
                 Info = CudaFunctionCreateInfoNV | CuFunctionCreateInfoNVX, => {
                 let (info, mut function) = (Info::default().module(Handle::from_raw(raw)).name(&kernel.name), Default::default());
                 // SAFETY: the module is alive, and CUDA found this name in it.
-                unsafe { create(device, &info, null(), &mut function) }.result().call("making a Vulkan CUDA function")?;
-                gpu.name(function, kernel.name());
+                unsafe { create(device_handle, &info, null(), &mut function) }.result().call("making a Vulkan CUDA function")?;
+                device.name(function, kernel.name());
                 function.as_raw()
             }));
         }
@@ -149,7 +149,7 @@ impl RecordedModule {
     pub fn compiled(&self) -> Option<Vec<u8>> {
         let _shared = DRIVER.read_recursive();
         let Entries::Nv(entries) = &self.recorder.entries else { return None };
-        let (device, module, mut size) = (self.recorder.gpu.device().handle(), Handle::from_raw(self.raw), 0);
+        let (device, module, mut size) = (self.recorder.device.raw().handle(), Handle::from_raw(self.raw), 0);
         // SAFETY: the module is alive, and the second call has the room that the first asked for.
         unsafe {
             (entries.get_cuda_module_cache_nv)(device, module, &mut size, null_mut()).result().ok()?;
@@ -189,7 +189,7 @@ impl RecordedModule {
 impl Drop for RecordedModule {
     fn drop(&mut self) {
         let _shared = DRIVER.read_recursive();
-        let device = self.recorder.gpu.device().handle();
+        let device = self.recorder.device.raw().handle();
         // SAFETY: the handles are this module's own, and it is idle.
         unsafe {
             for &function in &self.functions {

@@ -22,9 +22,9 @@ fn candidates() -> Result<[LaunchExtension; 2]> {
 impl Bridge {
     /// Keeps the first extension that runs the trial kernels rightly, or the reason why none does.
     pub(crate) fn choose_recorder(&mut self) -> Result<()> {
-        let gpu = self.queue.gpu.clone();
+        let device = self.queue.device.clone();
         let mut failures = Vec::new();
-        for recorder in candidates()?.into_iter().filter_map(|e| Recorder::new(&gpu, e)) {
+        for recorder in candidates()?.into_iter().filter_map(|e| Recorder::new(&device, e)) {
             let name = recorder.extension().name().to_string_lossy();
             self.recorder = Ok(Arc::new(recorder));
             match self.trial() {
@@ -41,7 +41,7 @@ impl Bridge {
 
     fn trial(&mut self) -> Result<()> {
         const SEED: u32 = 0x5eed_0000;
-        let shared = self.queue.gpu.properties.limits.max_compute_shared_memory_size;
+        let shared = self.queue.device.properties.limits.max_compute_shared_memory_size;
         let options =
             ModuleOptions { name: "the trial module".into(), route: Some(Route::Recorded), ..Default::default() };
         ensure!(shared >= options.max_shared_memory, RouteUnavailable, "the device has only {shared} bytes of shared memory"; "");

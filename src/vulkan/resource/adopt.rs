@@ -7,8 +7,8 @@ use bytemuck::Pod;
 use cudarc::driver::sys;
 
 use super::memory::{Memory, Origin, Placement};
-use super::raw_buffer::BufferCore;
-use super::raw_image::ImageCore;
+use super::raw_buffer::RawBuffer;
+use super::raw_image::RawImage;
 use crate::bridge::Graphics;
 use crate::bridge::buffer::byte_size;
 use crate::cuda::OsHandle;
@@ -62,12 +62,12 @@ impl Bridge {
     ///   it has been taken.
     pub unsafe fn adopt_memory(&self, memory: vk::DeviceMemory, size: u64, dedicated: bool) -> AdoptedMemory {
         // SAFETY: the memory is used only through resources in it, whose adoption promises that it is alive.
-        AdoptedMemory(Arc::new(Memory::new(unsafe { Owned::adopt(&self.queue.gpu, memory) }, size, dedicated)))
+        AdoptedMemory(Arc::new(Memory::new(unsafe { Owned::adopt(&self.queue.device, memory) }, size, dedicated)))
     }
 
     fn place(&self, memory: Option<(&AdoptedMemory, u64)>, needs: vk::MemoryRequirements) -> Result<Option<Placement>> {
         let Some((AdoptedMemory(memory), offset)) = memory else { return Ok(None) };
-        ensure!(Arc::ptr_eq(&memory.raw.gpu, &self.queue.gpu), ForeignResource,
+        ensure!(Arc::ptr_eq(&memory.raw.device, &self.queue.device), ForeignResource,
             "the memory was adopted by another bridge"; "adopt it on this one");
         check_range(offset, needs.size, memory.size)?;
         ensure!(offset.is_multiple_of(needs.alignment), OutOfBounds, "the resource cannot be bound at offset {offset}";
@@ -94,16 +94,16 @@ impl Bridge {
         layout: vk::ImageLayout,
         memory: Option<(&AdoptedMemory, u64)>,
     ) -> Result<Image> {
-        let gpu = &self.queue.gpu;
-        let desc = describe(info, gpu.host.enabled.features.image_cube_array == vk::TRUE)?;
+        let device = &self.queue.device;
+        let desc = describe(info, device.host.enabled.features.image_cube_array == vk::TRUE)?;
         ensure!(!matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED), UnsupportedFormat,
             "an image cannot be left in {layout:?} layout"; "name the layout that it has between your passes");
         ensure!(memory.is_none() || info.tiling == vk::ImageTiling::OPTIMAL, UnsupportedFormat,
             "CUDA maps only images with optimal tiling"; "make it so, or adopt it without its memory for recorded kernels");
         // SAFETY: promised by the caller. A swapchain image, which cannot be asked for its needs, has no memory to give.
         let (image, needs) =
-            unsafe { (Owned::adopt(gpu, image), memory.map(|_| gpu.device().get_image_memory_requirements(image))) };
-        let core = ImageCore::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
+            unsafe { (Owned::adopt(device, image), memory.map(|_| device.raw().get_image_memory_requirements(image))) };
+        let core = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
         Ok(Image::new(&self.queue, core))
     }
 
@@ -119,12 +119,12 @@ impl Bridge {
         info: &vk::BufferCreateInfo<'_>,
         memory: Option<(&AdoptedMemory, u64)>,
     ) -> Result<Buffer<T>> {
-        let gpu = &self.queue.gpu;
+        let device = &self.queue.device;
         let size = byte_size::<T>(info.size as usize / size_of::<T>().max(1))?;
         // SAFETY: promised by the caller.
         let (buffer, needs) =
-            unsafe { (Owned::adopt(gpu, buffer), gpu.device().get_buffer_memory_requirements(buffer)) };
-        Ok(Buffer::new(&self.queue, BufferCore::assemble(buffer, self.place(memory, needs)?, size, info)))
+            unsafe { (Owned::adopt(device, buffer), device.raw().get_buffer_memory_requirements(buffer)) };
+        Ok(Buffer::new(&self.queue, RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info)))
     }
 
     /// Makes a Vulkan buffer of the first `len` elements of memory that CUDA owns, with what the stream's
@@ -137,13 +137,13 @@ impl Bridge {
         let (link, size) = (self.link()?.clone(), byte_size::<T>(len)?);
         check_range(0, size, allocation.size)?;
         // SAFETY: promised by the caller.
-        let handle = link.shared.then(|| unsafe { export(&link.context, allocation.handle) }).transpose()?;
+        let handle = link.shares_memory.then(|| unsafe { export(&link.context, allocation.handle) }).transpose()?;
         let origin = handle.map_or(Origin::Private, |handle| Origin::Imported {
             handle,
             size: allocation.size,
             dedicated: false,
         });
-        let mut core = BufferCore::new(&self.queue.gpu, size, origin)?;
+        let mut core = RawBuffer::new(&self.queue.device, size, origin)?;
         // SAFETY: promised by the caller.
         core.cuda = unsafe { cuda::Linear::adopt(&link.context, allocation.address, size) }.into();
         let mut buffer = Buffer::new(&self.queue, core);

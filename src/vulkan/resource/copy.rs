@@ -12,7 +12,7 @@ use crate::kernel::args::{Access, Arg, Resource, Value};
 use crate::param::BufferView;
 use crate::shape::{Region, Rows};
 use crate::vulkan::queue::barrier;
-use crate::vulkan::queue::barrier::Step;
+use crate::vulkan::queue::barrier::BarrierPoint;
 use crate::vulkan::{Bridge, Buffer, Image};
 use crate::{LaunchConfig, Route, cuda};
 
@@ -21,7 +21,7 @@ const PTX: &str = include_str!("../../../kernels/copy.ptx");
 /// `Params` in kernels/copy.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Params {
+struct CopyParams {
     offset: u64,
     pitch: u64,
     origin: [u32; 3],
@@ -64,7 +64,7 @@ pub trait DeviceMemoryMut {
 
 impl<T: Pod> DeviceMemory for Buffer<T> {
     fn locate<'a>(&'a self, _: Result<&'a cuda::Context>) -> Result<Located<'a>> {
-        Ok(Located::Shared(&self.core))
+        Ok(Located::Shared(&self.inner))
     }
 }
 
@@ -146,7 +146,7 @@ impl Bridge {
         }
         let ([offset, pitch], [width, height, depth]) = (rows.map(|bytes| bytes as u64), region.extent);
         let into_image = (direction == Direction::In).into();
-        let params = Params { offset, pitch, origin: region.origin, width, height, into_image };
+        let params = CopyParams { offset, pitch, origin: region.origin, width, height, into_image };
         let grid = LaunchConfig {
             grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
             block_dim: (16, 16, 1),
@@ -179,9 +179,9 @@ impl Bridge {
         image: &Image,
         region: Region,
     ) -> Result<()> {
-        let core = image.core.at_rest_on(&self.queue, "image")?;
+        let core = image.inner.check_at_rest(&self.queue, "image")?;
         let access = if direction == Direction::In { Access::ReadWrite } else { Access::Read };
-        let used = (Resource::Image(image.core.clone()), access);
+        let used = (Resource::Image(image.inner.clone()), access);
         let buffer = match memory {
             Located::Shared(buffer) => buffer,
             Located::Cuda(address, bytes, _ordered) => {
@@ -189,12 +189,12 @@ impl Bridge {
                 // SAFETY: `locate` has checked the context, and cudarc frees the memory only after the stream has passed it.
                 let copy =
                     unsafe { core.cuda(&link)?.device_copy(&link.context, direction, region, (address, bytes), rows) }?;
-                return self.hand_off(&[used], copy);
+                return self.handoff(&[used], copy);
             }
         };
         let format = core.desc.format;
         let pitch =
-            rows.check(&core.desc.check_region(&region)?, buffer.at_rest_on(&self.queue, "buffer")?.size as usize)?;
+            rows.check(&core.desc.check_region(&region)?, buffer.check_at_rest(&self.queue, "buffer")?.size as usize)?;
         let (texel, start) =
             (format.block_bytes() as usize, if format.packing() == crate::Packing::Depth { 4 } else { 1 });
         ensure!(pitch.is_multiple_of(texel) && rows.offset.is_multiple_of(texel.max(start)), InvalidSize,
@@ -207,19 +207,19 @@ impl Bridge {
         buffer.check_copy(if direction == Direction::In { Direction::Out } else { Direction::In })?;
         let copy =
             [core.copy(&region, rows.offset as u64).buffer_row_length((pitch / texel) as u32 * format.block_side())];
-        let (gpu, uses, general) = (&self.queue.gpu, [used], vk::ImageLayout::GENERAL);
+        let (device, uses, general) = (&self.queue.device, [used], vk::ImageLayout::GENERAL);
         // SAFETY: the ranges and usages have been checked, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
-            barrier::record(gpu, commands, Step::BeforeCopy, &uses);
+            barrier::record(device, commands, BarrierPoint::BeforeCopy, &uses);
             match direction {
                 Direction::In => {
-                    gpu.device().cmd_copy_buffer_to_image(commands, buffer.buffer.raw, image.raw(), general, &copy)
+                    device.raw().cmd_copy_buffer_to_image(commands, buffer.buffer.raw, image.raw(), general, &copy)
                 }
                 Direction::Out => {
-                    gpu.device().cmd_copy_image_to_buffer(commands, image.raw(), general, buffer.buffer.raw, &copy)
+                    device.raw().cmd_copy_image_to_buffer(commands, image.raw(), general, buffer.buffer.raw, &copy)
                 }
             }
-            barrier::record(gpu, commands, Step::AfterCopy, &uses);
+            barrier::record(device, commands, BarrierPoint::AfterCopy, &uses);
             Ok(())
         })
     }

@@ -8,7 +8,7 @@ use crate::bridge::get_or_make;
 use crate::cuda;
 use crate::cuda::{OsHandle, external};
 use crate::error::{Result, ensure, error};
-use crate::vulkan::device::{Call, Gpu, Owned};
+use crate::vulkan::device::{Call, Device, Owned};
 
 pub(crate) const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = match cfg!(windows) {
     true => vk::ExternalMemoryHandleTypeFlags::OPAQUE_WIN32,
@@ -22,7 +22,7 @@ pub(crate) enum Origin {
     /// The GPU, for sharing.
     Exportable,
     /// The host, mapped.
-    Host,
+    HostVisible,
     /// An allocation of this size on the same GPU, which CUDA or another process has exported.
     Imported { handle: OsHandle, size: u64, dedicated: bool },
 }
@@ -31,7 +31,7 @@ impl Origin {
     /// What the resource's external-memory struct must say.
     pub fn handle_types(&self) -> vk::ExternalMemoryHandleTypeFlags {
         match self {
-            Self::Private | Self::Host => Default::default(),
+            Self::Private | Self::HostVisible => Default::default(),
             Self::Exportable | Self::Imported { .. } => HANDLE_TYPE,
         }
     }
@@ -63,9 +63,9 @@ pub(crate) fn duplicate(handle: &OsHandle) -> Result<OsHandle> {
         .map_err(|cause| error!(OutOfMemory, "a handle cannot be duplicated: {cause}"; "raise the limit on open files"))
 }
 
-pub(crate) fn check_size(gpu: &Gpu, size: u64) -> Result<()> {
-    ensure!(size <= gpu.max_allocation, InvalidSize, "{size} bytes are more than {} can hold in one piece", gpu.info.name;
-        "stay under {} bytes", gpu.max_allocation);
+pub(crate) fn check_size(device: &Device, size: u64) -> Result<()> {
+    ensure!(size <= device.max_allocation, InvalidSize, "{size} bytes are more than {} can hold in one piece", device.info.name;
+        "stay under {} bytes", device.max_allocation);
     Ok(())
 }
 
@@ -75,31 +75,33 @@ impl Memory {
     }
 
     /// Allocates or imports memory for one resource alone, and binds it.
-    pub fn bind(gpu: &Arc<Gpu>, target: Target<'_>, origin: Origin) -> Result<Placement> {
+    pub fn bind(device: &Arc<Device>, target: Target<'_>, origin: Origin) -> Result<Placement> {
         use vk::MemoryPropertyFlags as Flags;
-        let device = gpu.device();
+        let raw_device = device.raw();
         let dedicated = vk::MemoryDedicatedAllocateInfo::default();
         // SAFETY: the resource is alive.
         let (needs, mut dedicated) = unsafe {
             match target {
-                Target::Image(image) => (device.get_image_memory_requirements(image.raw), dedicated.image(image.raw)),
+                Target::Image(image) => {
+                    (raw_device.get_image_memory_requirements(image.raw), dedicated.image(image.raw))
+                }
                 Target::Buffer(buffer) => {
-                    (device.get_buffer_memory_requirements(buffer.raw), dedicated.buffer(buffer.raw))
+                    (raw_device.get_buffer_memory_requirements(buffer.raw), dedicated.buffer(buffer.raw))
                 }
             }
         };
-        check_size(gpu, needs.size)?;
+        check_size(device, needs.size)?;
         let mapped = Flags::HOST_VISIBLE | Flags::HOST_COHERENT;
         let choices = match origin {
-            Origin::Host => [mapped | Flags::HOST_CACHED, mapped],
+            Origin::HostVisible => [mapped | Flags::HOST_CACHED, mapped],
             _ => [Flags::DEVICE_LOCAL, Flags::empty()],
         };
-        let types = gpu.memory.memory_types_as_slice();
+        let types = device.memory.memory_types_as_slice();
         let find = |flags| {
             (0..types.len()).find(|&i| needs.memory_type_bits >> i & 1 == 1 && types[i].property_flags.contains(flags))
         };
         let index = choices.into_iter().find_map(find).ok_or_else(
-            || error!(Driver, "{} has no memory type for the resource", gpu.info.name; "update its driver"),
+            || error!(Driver, "{} has no memory type for the resource", device.info.name; "update its driver"),
         )?;
 
         let (size, is_dedicated, handle) = match &origin {
@@ -136,14 +138,16 @@ impl Memory {
         // `Origin` vouches for its handle.
         let raw = unsafe {
             let raw = Owned::new(
-                gpu,
-                device.allocate_memory(&info, None).call(&format!("vkAllocateMemory of {size} bytes"))?,
+                device,
+                raw_device.allocate_memory(&info, None).call(&format!("vkAllocateMemory of {size} bytes"))?,
             );
             handle.into_iter().for_each(external::imported);
             match target {
-                Target::Image(image) => device.bind_image_memory(image.raw, raw.raw, 0).call("vkBindImageMemory")?,
+                Target::Image(image) => {
+                    raw_device.bind_image_memory(image.raw, raw.raw, 0).call("vkBindImageMemory")?
+                }
                 Target::Buffer(buffer) => {
-                    device.bind_buffer_memory(buffer.raw, raw.raw, 0).call("vkBindBufferMemory")?
+                    raw_device.bind_buffer_memory(buffer.raw, raw.raw, 0).call("vkBindBufferMemory")?
                 }
             }
             raw
@@ -165,7 +169,7 @@ impl Memory {
     }
 
     fn get_handle(&self) -> Result<OsHandle> {
-        let (instance, device) = (&self.raw.gpu.host.instance, self.raw.gpu.device());
+        let (instance, device) = (&self.raw.device.host.instance, self.raw.device.raw());
         #[cfg(unix)]
         // SAFETY: the memory is exportable, so the extension is enabled. The descriptor is new and ours.
         unsafe {

@@ -6,17 +6,17 @@ use ash::vk::{self, BufferUsageFlags as Usage};
 
 use super::memory;
 use super::memory::{Memory, Origin, Placement, Target};
-use crate::bridge::{Link, get_or_make};
+use crate::bridge::{CudaLink, get_or_make};
 use crate::cuda;
 use crate::cuda::Direction;
 use crate::error::{Result, ensure, error};
 use crate::param::{BufferView, Param};
 use crate::vulkan::backend::LEND_INSTEAD;
-use crate::vulkan::device::{Call, Gpu, Owned};
-use crate::vulkan::queue::external::Companion;
+use crate::vulkan::device::{Call, Device, Owned};
+use crate::vulkan::queue::external::ExternalOwner;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
-pub struct BufferCore {
+pub struct RawBuffer {
     pub(crate) cuda: OnceLock<cuda::Linear>,
     pub(crate) buffer: Owned<vk::Buffer>,
     pub(crate) memory: Option<Placement>,
@@ -25,13 +25,13 @@ pub struct BufferCore {
     address: Option<vk::DeviceAddress>,
     /// Its queue family, as barriers name it.
     pub(crate) family: u32,
-    pub(crate) companion: Option<Box<dyn Companion>>,
+    pub(crate) external_owner: Option<Box<dyn ExternalOwner>>,
 }
 
-impl BufferCore {
+impl RawBuffer {
     /// Makes a buffer of at least one byte, with undefined contents.
-    pub(crate) fn new(gpu: &Arc<Gpu>, size: u64, origin: Origin) -> Result<Self> {
-        memory::check_size(gpu, size)?;
+    pub(crate) fn new(device: &Arc<Device>, size: u64, origin: Origin) -> Result<Self> {
+        memory::check_size(device, size)?;
         let usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::VERTEX_BUFFER
@@ -43,10 +43,10 @@ impl BufferCore {
         let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(origin.handle_types());
         // Vulkan fills whole words, so the last few bytes of an odd size would otherwise stay unset.
         let info = vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage).push_next(&mut external);
-        // SAFETY: the size is within the limit, and the rule for dropping a `BufferCore` holds.
-        let buffer = unsafe { Owned::new(gpu, gpu.device().create_buffer(&info, None).call("vkCreateBuffer")?) };
-        gpu.name(buffer.raw, format_args!("cuglass {size} bytes"));
-        let memory = Memory::bind(gpu, Target::Buffer(&buffer), origin)?;
+        // SAFETY: the size is within the limit, and the rule for dropping a `RawBuffer` holds.
+        let buffer = unsafe { Owned::new(device, device.raw().create_buffer(&info, None).call("vkCreateBuffer")?) };
+        device.name(buffer.raw, format_args!("cuglass {size} bytes"));
+        let memory = Memory::bind(device, Target::Buffer(&buffer), origin)?;
         Ok(Self::assemble(buffer, Some(memory), size, &info))
     }
 
@@ -62,15 +62,15 @@ impl BufferCore {
         let address = info
             .usage
             .contains(Usage::SHADER_DEVICE_ADDRESS)
-            .then(|| unsafe { buffer.gpu.device().get_buffer_device_address(&query) });
-        let family = buffer.gpu.family(info.sharing_mode);
-        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family, companion: None }
+            .then(|| unsafe { buffer.device.raw().get_buffer_device_address(&query) });
+        let family = buffer.device.family(info.sharing_mode);
+        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family, external_owner: None }
     }
 
     /// The buffer in CUDA.
-    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Linear> {
+    pub(crate) fn cuda(&self, link: &CudaLink) -> Result<&cuda::Linear> {
         get_or_make(&self.cuda, || {
-            if !link.shared {
+            if !link.shares_memory {
                 self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
                 return cuda::Linear::allocate(&link.context, self.size);
             }

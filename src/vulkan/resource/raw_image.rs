@@ -6,21 +6,21 @@ use ash::vk::{self, FormatFeatureFlags as Features, ImageUsageFlags as Usage};
 
 use super::memory;
 use super::memory::{Memory, Origin, Placement, Target};
-use crate::bridge::{Link, get_or_make};
+use crate::bridge::{CudaLink, get_or_make};
 use crate::cuda;
 use crate::cuda::Direction;
 use crate::error::{Result, ensure, error};
 use crate::format::Packing;
-use crate::param::{ImageView, Params};
+use crate::param::{ImageView, ViewCache};
 use crate::shape::{ImageDesc, Region, Shape};
-use crate::vulkan::device::{Call, Gpu, Owned};
-use crate::vulkan::queue::external::Companion;
+use crate::vulkan::device::{Call, Device, Owned};
+use crate::vulkan::queue::external::ExternalOwner;
 use crate::vulkan::record::image_views::RecordedView;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
-pub struct ImageCore {
+pub struct RawImage {
     cuda: OnceLock<cuda::Array>,
-    pub(crate) recorded: Params<ImageView, RecordedView>,
+    pub(crate) recorded: ViewCache<ImageView, RecordedView>,
     pub(crate) view: OnceLock<Owned<vk::ImageView>>,
     pub(crate) image: Owned<vk::Image>,
     pub(crate) memory: Option<Placement>,
@@ -31,20 +31,20 @@ pub struct ImageCore {
     pub(crate) layout: vk::ImageLayout,
     /// Its queue family, as barriers name it.
     pub(crate) family: u32,
-    pub(crate) companion: Option<Box<dyn Companion>>,
+    pub(crate) external_owner: Option<Box<dyn ExternalOwner>>,
 }
 
-fn features(gpu: &Gpu, format: crate::Format) -> Features {
+fn features(device: &Device, format: crate::Format) -> Features {
     // SAFETY: the physical device is the instance's.
     let properties = unsafe {
-        gpu.host.instance.get_physical_device_format_properties(gpu.host.physical_device, format.to_vulkan())
+        device.host.instance.get_physical_device_format_properties(device.host.physical_device, format.to_vulkan())
     };
     properties.optimal_tiling_features
 }
 
 /// How to make an image with every use that its format and shape allow.
-fn create_info(gpu: &Gpu, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
-    let (own, linear) = (features(gpu, desc.format), features(gpu, desc.format.without_srgb()));
+fn create_info(device: &Device, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
+    let (own, linear) = (features(device, desc.format), features(device, desc.format.without_srgb()));
     let flat = !desc.shape.is_1d() && desc.shape != Shape::D3;
     let usage = [
         (linear.contains(Features::STORAGE_IMAGE), Usage::STORAGE),
@@ -77,9 +77,9 @@ fn create_info(gpu: &Gpu, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
         .usage(usage.into_iter().filter(|(allowed, _)| *allowed).fold(always, |all, (_, one)| all | one))
 }
 
-fn check_support(gpu: &Gpu, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, origin: &Origin) -> Result<()> {
+fn check_support(device: &Device, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, origin: &Origin) -> Result<()> {
     let ImageDesc { format, shape, width, height, depth, levels } = *desc;
-    let enabled = &gpu.host.enabled.features;
+    let enabled = &device.host.enabled.features;
     ensure!(format.packing() != Packing::Block || enabled.texture_compression_bc == vk::TRUE, MissingRequirement,
         "{format:?} needs the textureCompressionBC feature"; "enable it, or use Format::Rgba8Unorm");
     ensure!(shape != Shape::LayeredCube || enabled.image_cube_array == vk::TRUE, MissingRequirement,
@@ -94,10 +94,14 @@ fn check_support(gpu: &Gpu, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, or
     let mut answer = vk::ImageFormatProperties2::default();
     // SAFETY: the physical device is the instance's.
     match unsafe {
-        gpu.host.instance.get_physical_device_image_format_properties2(gpu.host.physical_device, &query, &mut answer)
+        device.host.instance.get_physical_device_image_format_properties2(
+            device.host.physical_device,
+            &query,
+            &mut answer,
+        )
     } {
         Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED) => {
-            return Err(error!(UnsupportedFormat, "{} has no {shape:?} images in {format:?}", gpu.info.name;
+            return Err(error!(UnsupportedFormat, "{} has no {shape:?} images in {format:?}", device.info.name;
                 "use Format::Rgba8Unorm, Rgba16Float or Rgba32Float, which every device has"));
         }
         answered => answered.call("vkGetPhysicalDeviceImageFormatProperties2")?,
@@ -106,36 +110,36 @@ fn check_support(gpu: &Gpu, desc: &ImageDesc, info: &vk::ImageCreateInfo<'_>, or
     let most_depth = if shape == Shape::D3 { most.max_extent.depth } else { most.max_array_layers };
     let fits = width <= most.max_extent.width && height <= most.max_extent.height && depth <= most_depth;
     ensure!(fits && levels <= most.max_mip_levels, InvalidSize,
-        "an image of {width} × {height} × {depth} is too large for {}", gpu.info.name;
+        "an image of {width} × {height} × {depth} is too large for {}", device.info.name;
         "stay within {} × {} × {most_depth} and {} levels", most.max_extent.width, most.max_extent.height, most.max_mip_levels);
     let bytes = desc.bytes();
-    ensure!(bytes <= most.max_resource_size, InvalidSize, "an image of {bytes} bytes is too large for {}", gpu.info.name;
+    ensure!(bytes <= most.max_resource_size, InvalidSize, "an image of {bytes} bytes is too large for {}", device.info.name;
         "stay under {} bytes", most.max_resource_size);
-    memory::check_size(gpu, bytes)
+    memory::check_size(device, bytes)
 }
 
-impl ImageCore {
+impl RawImage {
     /// Makes an image whose layout and contents are still undefined.
-    pub(crate) fn new(gpu: &Arc<Gpu>, desc: &ImageDesc, origin: Origin) -> Result<Self> {
-        Self::with_flags(gpu, desc, origin, Default::default())
+    pub(crate) fn new(device: &Arc<Device>, desc: &ImageDesc, origin: Origin) -> Result<Self> {
+        Self::with_flags(device, desc, origin, Default::default())
     }
 
     pub(crate) fn with_flags(
-        gpu: &Arc<Gpu>,
+        device: &Arc<Device>,
         desc: &ImageDesc,
         origin: Origin,
         more: vk::ImageCreateFlags,
     ) -> Result<Self> {
         desc.check()?;
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(origin.handle_types());
-        let mut info = create_info(gpu, desc);
+        let mut info = create_info(device, desc);
         info.flags |= more;
-        check_support(gpu, desc, &info, &origin)?;
+        check_support(device, desc, &info, &origin)?;
         let info = info.push_next(&mut external);
-        // SAFETY: the device supports this image, and the rule for dropping an `ImageCore` holds.
-        let image = unsafe { Owned::new(gpu, gpu.device().create_image(&info, None).call("vkCreateImage")?) };
-        gpu.name(image.raw, format_args!("cuglass {:?} {}x{}", desc.format, desc.width, desc.height));
-        let memory = Memory::bind(gpu, Target::Image(&image), origin)?;
+        // SAFETY: the device supports this image, and the rule for dropping an `RawImage` holds.
+        let image = unsafe { Owned::new(device, device.raw().create_image(&info, None).call("vkCreateImage")?) };
+        device.name(image.raw, format_args!("cuglass {:?} {}x{}", desc.format, desc.width, desc.height));
+        let memory = Memory::bind(device, Target::Image(&image), origin)?;
         Ok(Self::assemble(image, Some(memory), desc, &info, vk::ImageLayout::GENERAL))
     }
 
@@ -146,15 +150,15 @@ impl ImageCore {
         info: &vk::ImageCreateInfo<'_>,
         layout: vk::ImageLayout,
     ) -> Self {
-        let (usage, flags, family) = (info.usage, info.flags, image.gpu.family(info.sharing_mode));
-        let (cuda, recorded, view) = (OnceLock::new(), Params::new(), OnceLock::new());
-        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family, companion: None }
+        let (usage, flags, family) = (info.usage, info.flags, image.device.family(info.sharing_mode));
+        let (cuda, recorded, view) = (OnceLock::new(), ViewCache::new(), OnceLock::new());
+        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family, external_owner: None }
     }
 
     /// The image in CUDA.
-    pub(crate) fn cuda(&self, link: &Link) -> Result<&cuda::Array> {
+    pub(crate) fn cuda(&self, link: &CudaLink) -> Result<&cuda::Array> {
         get_or_make(&self.cuda, || {
-            if !link.shared {
+            if !link.shares_memory {
                 self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
                 return cuda::Array::allocate(&link.context, &self.desc);
             }

@@ -9,7 +9,7 @@ use ash::vk;
 
 use super::memory;
 use super::memory::Origin;
-use super::raw_buffer::BufferCore;
+use super::raw_buffer::RawBuffer;
 use crate::bridge::subresource;
 use crate::bridge::subresource::PIECE_BYTES;
 use crate::cuda;
@@ -17,18 +17,18 @@ use crate::cuda::Direction;
 use crate::error::Result;
 use crate::kernel::args::{Access, Resource};
 use crate::vulkan::Bridge;
-use crate::vulkan::device::{Call, Gpu};
-use crate::vulkan::queue::barrier::Step;
-use crate::vulkan::queue::{Batch, Queue, Retiring, barrier};
+use crate::vulkan::device::{Call, Device};
+use crate::vulkan::queue::barrier::BarrierPoint;
+use crate::vulkan::queue::{Batch, DeferredDrop, Queue, barrier};
 
 const BLOCKS: usize = 4;
 
-type Part<'a> = subresource::Part<'a, Bridge>;
+type Subresource<'a> = subresource::Subresource<'a, Bridge>;
 
-fn pieces(part: Part<'_>, direction: Direction) -> Result<Vec<Part<'_>>> {
+fn pieces(part: Subresource<'_>, direction: Direction) -> Result<Vec<Subresource<'_>>> {
     match part {
-        Part::Image(image, _) => image.check_copy(direction)?,
-        Part::Buffer(buffer, ..) => buffer.check_copy(direction)?,
+        Subresource::Image(image, _) => image.check_copy(direction)?,
+        Subresource::Buffer(buffer, ..) => buffer.check_copy(direction)?,
     }
     Ok(part.pieces())
 }
@@ -36,7 +36,7 @@ fn pieces(part: Part<'_>, direction: Direction) -> Result<Vec<Part<'_>>> {
 /// A buffer in host memory. It must be idle when it is dropped.
 pub(crate) struct Mapped {
     _pinned: Option<cuda::Owned<*mut c_void>>,
-    buffer: BufferCore,
+    buffer: RawBuffer,
     pointer: *mut u8,
 }
 
@@ -47,11 +47,11 @@ unsafe impl Sync for Mapped {}
 
 impl Mapped {
     /// Makes a buffer with undefined contents, and pins it in a context if one is given.
-    pub fn new(gpu: &Arc<Gpu>, size: usize, pin: Option<&Arc<cuda::Context>>) -> Result<Self> {
-        let buffer = BufferCore::new(gpu, size as u64, Origin::Host)?;
+    pub fn new(device: &Arc<Device>, size: usize, pin: Option<&Arc<cuda::Context>>) -> Result<Self> {
+        let buffer = RawBuffer::new(device, size as u64, Origin::HostVisible)?;
         let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
         // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
-        let pointer = unsafe { gpu.device().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
+        let pointer = unsafe { device.raw().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
             .call("vkMapMemory")?;
         // SAFETY: the range is mapped, and is unpinned before it is unmapped.
         let pinned = pin.and_then(|context| unsafe { context.pin(pointer, size) });
@@ -84,7 +84,7 @@ pub(crate) struct Staging {
     /// The context in which to pin the blocks, on the staged route.
     pin: Option<Arc<cuda::Context>>,
     /// Each with the last submission that uses it, unless that was not tracked. They are made when first reached.
-    blocks: Vec<(Retiring<Mapped>, Option<u64>)>,
+    blocks: Vec<(DeferredDrop<Mapped>, Option<u64>)>,
     current: usize,
     used: usize,
 }
@@ -114,8 +114,8 @@ impl Staging {
             (block, offset) = ((block + 1) % BLOCKS, 0);
         }
         if block == self.blocks.len() {
-            let mapped = Mapped::new(&self.queue.gpu, PIECE_BYTES, self.pin.as_ref())?;
-            self.blocks.push((Retiring::new(&self.queue, mapped), None));
+            let mapped = Mapped::new(&self.queue.device, PIECE_BYTES, self.pin.as_ref())?;
+            self.blocks.push((DeferredDrop::new(&self.queue, mapped), None));
         } else if let (0, Some(last)) = (offset, self.blocks[block].1) {
             self.queue.wait(last, "an earlier copy")?;
         }
@@ -130,20 +130,20 @@ impl Staging {
         unsafe { self.blocks[slot.block].0.bytes(slot.offset, slot.size) }
     }
 
-    fn submit(&mut self, direction: Direction, piece: Part<'_>, slot: Slot) -> Result<u64> {
-        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
+    fn submit(&mut self, direction: Direction, piece: Subresource<'_>, slot: Slot) -> Result<u64> {
+        let (device, raw_device) = (&self.queue.device, self.queue.device.raw());
         let (host, at, general) = (self.blocks[slot.block].0.raw(), slot.offset as u64, vk::ImageLayout::GENERAL);
         let uses = match piece {
-            Part::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
-            Part::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],
+            Subresource::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
+            Subresource::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],
         };
         let range = |src_offset, dst_offset| [vk::BufferCopy { src_offset, dst_offset, size: slot.size as u64 }];
         // SAFETY: the piece has been checked and fits the slot, and the command buffer is recording.
         let record = |commands| unsafe {
-            barrier::record(gpu, commands, Step::BeforeCopy, &uses);
+            barrier::record(device, commands, BarrierPoint::BeforeCopy, &uses);
             match (piece, direction) {
-                (Part::Image(image, region), Direction::In) => {
-                    device.cmd_copy_buffer_to_image(
+                (Subresource::Image(image, region), Direction::In) => {
+                    raw_device.cmd_copy_buffer_to_image(
                         commands,
                         host,
                         image.image.raw,
@@ -151,8 +151,8 @@ impl Staging {
                         &[image.copy(&region, at)],
                     );
                 }
-                (Part::Image(image, region), Direction::Out) => {
-                    device.cmd_copy_image_to_buffer(
+                (Subresource::Image(image, region), Direction::Out) => {
+                    raw_device.cmd_copy_image_to_buffer(
                         commands,
                         image.image.raw,
                         general,
@@ -160,17 +160,17 @@ impl Staging {
                         &[image.copy(&region, at)],
                     );
                 }
-                (Part::Buffer(buffer, start, _), Direction::In) => {
-                    device.cmd_copy_buffer(commands, host, buffer.buffer.raw, &range(at, start))
+                (Subresource::Buffer(buffer, start, _), Direction::In) => {
+                    raw_device.cmd_copy_buffer(commands, host, buffer.buffer.raw, &range(at, start))
                 }
-                (Part::Buffer(buffer, start, _), Direction::Out) => {
-                    device.cmd_copy_buffer(commands, buffer.buffer.raw, host, &range(start, at))
+                (Subresource::Buffer(buffer, start, _), Direction::Out) => {
+                    raw_device.cmd_copy_buffer(commands, buffer.buffer.raw, host, &range(start, at))
                 }
             }
             if direction == Direction::Out {
-                barrier::to_host(gpu, commands);
+                barrier::to_host(device, commands);
             }
-            barrier::record(gpu, commands, Step::AfterCopy, &uses);
+            barrier::record(device, commands, BarrierPoint::AfterCopy, &uses);
             Ok(())
         };
         // Small uploads share the one signal that is given when their block is full.
@@ -183,8 +183,8 @@ impl Staging {
     /// Fills a part. `fill` gets each piece, its offset within the part, and the memory to put it in.
     pub fn upload(
         &mut self,
-        part: Part<'_>,
-        mut fill: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+        part: Subresource<'_>,
+        mut fill: impl FnMut(Subresource<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         self.rewind()?;
         let mut offset = 0;
@@ -201,8 +201,8 @@ impl Staging {
     /// Reads a part. `take` gets each piece, its offset within the part, and its bytes.
     pub fn download(
         &mut self,
-        part: Part<'_>,
-        mut take: impl FnMut(Part<'_>, usize, &mut [u8]) -> Result<()>,
+        part: Subresource<'_>,
+        mut take: impl FnMut(Subresource<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         self.rewind()?;
         let (mut offset, mut pending) = (0, None);

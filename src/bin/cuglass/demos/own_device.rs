@@ -69,7 +69,7 @@ pub struct Commands {
     slots: Vec<(vk::CommandBuffer, vk::Fence)>,
 }
 
-const PATIENCE: u64 = 60_000_000_000;
+const TIMEOUT: u64 = 60_000_000_000;
 
 impl Commands {
     pub fn new(host: &Host) -> Result<Self> {
@@ -99,7 +99,7 @@ impl Commands {
         let (device, (commands, fence)) = (&self.host.device, self.slots[0]);
         // SAFETY: the fence shows that the command buffer is free, and the caller vouches for the rest.
         unsafe {
-            device.wait_for_fences(&[fence], true, PATIENCE).map_err(vulkan_failed)?;
+            device.wait_for_fences(&[fence], true, TIMEOUT).map_err(vulkan_failed)?;
             device.begin_command_buffer(commands, &Default::default()).map_err(vulkan_failed)?;
             let recorded = record(commands);
             device.end_command_buffer(commands).map_err(vulkan_failed)?;
@@ -117,7 +117,7 @@ impl Drop for Commands {
         // SAFETY: each fence is waited for before it and its command buffer go.
         unsafe {
             for &(_, fence) in &self.slots {
-                let _ = self.host.device.wait_for_fences(&[fence], true, PATIENCE);
+                let _ = self.host.device.wait_for_fences(&[fence], true, TIMEOUT);
                 self.host.device.destroy_fence(fence, None);
             }
             self.host.device.destroy_command_pool(self.pool, None);

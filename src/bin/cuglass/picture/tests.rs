@@ -5,12 +5,12 @@ use super::*;
 /// Exif data.
 const QUARTER_TURN_CLOCKWISE: &[u8] = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0";
 
-/// Saves a picture as `from`, takes it through `Picture` and `Output` as `to`, and opens the result.
+/// Saves a picture as `from`, takes it through `Picture` and `OutputFile` as `to`, and opens the result.
 fn convert(picture: impl Into<DynamicImage>, from: &str, to: &str) -> Result<DynamicImage, Failure> {
     let folder = tempfile::tempdir().unwrap();
     let (from, to) = (folder.path().join(from), folder.path().join(to));
     picture.into().save(&from).unwrap();
-    Output::check(&to)?.save(Picture::read(&from)?)?;
+    OutputFile::check(&to)?.save(Picture::read(&from)?)?;
     Ok(image::open(to).unwrap())
 }
 
@@ -49,7 +49,7 @@ fn a_phone_picture_is_turned_upright_and_keeps_its_profile() {
 
     for name in ["out.png", "out.jpg", "out.webp", "out.tif"] {
         let out = folder.path().join(name);
-        Output::check(&out).unwrap().save(Picture::read(&path).unwrap()).unwrap();
+        OutputFile::check(&out).unwrap().save(Picture::read(&path).unwrap()).unwrap();
         let result = Picture::read(&out).unwrap();
         assert_eq!((result.size(), result.profile.as_ref()), ((16, 32), Some(&profile)), "{name}");
         let pixels = result.pixels.into_rgb8();
@@ -116,7 +116,7 @@ fn a_failed_save_leaves_the_old_file_and_nothing_else() {
     let translucent = RgbaImage::from_pixel(2, 2, Rgba([1, 2, 3, 4]));
     let too_wide_for_jpeg = RgbaImage::from_pixel(70_000, 1, Rgba([255; 4]));
     for pixels in [translucent, too_wide_for_jpeg] {
-        let saved = Output::check(&path).unwrap().save(Picture { pixels: pixels.into(), profile: None });
+        let saved = OutputFile::check(&path).unwrap().save(Picture { pixels: pixels.into(), profile: None });
         assert!(matches!(saved, Err(Failure::Input(_))));
         assert_eq!(std::fs::read(&path).unwrap(), b"precious");
         assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);

@@ -6,10 +6,10 @@ use ash::khr;
 use ash::vk::{self, AccessFlags as Access, ImageLayout as Layout, PipelineStageFlags as Stage};
 use raw_window_handle::{HasDisplayHandle, HasWindowHandle, RawDisplayHandle};
 
-use crate::error::{Result, ensure, error, persist};
+use crate::error::{Result, ensure, error, retry};
 use crate::vulkan::device::headless::Instance;
-use crate::vulkan::device::{Call, Gpu, Owned};
-use crate::vulkan::queue::barrier::Step;
+use crate::vulkan::device::{Call, Device, Owned};
+use crate::vulkan::queue::barrier::BarrierPoint;
 use crate::vulkan::queue::{Batch, Queue, barrier};
 use crate::vulkan::{Image, Submission};
 
@@ -53,7 +53,7 @@ pub(crate) struct Swapchain {
     window: Arc<dyn WindowHandle>,
 }
 
-fn create_surface(gpu: &Gpu, window: &dyn WindowHandle) -> Result<vk::SurfaceKHR> {
+fn create_surface(gpu: &Device, window: &dyn WindowHandle) -> Result<vk::SurfaceKHR> {
     let gone = |cause| error!(Window, "the window has no handle: {cause}"; "create it before the viewer");
     let (display, handle) =
         (window.display_handle().map_err(gone)?.as_raw(), window.window_handle().map_err(gone)?.as_raw());
@@ -78,7 +78,7 @@ fn create_surface(gpu: &Gpu, window: &dyn WindowHandle) -> Result<vk::SurfaceKHR
 
 impl Swapchain {
     pub fn new(queue: &Arc<Queue>, window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Self> {
-        let host = &queue.gpu.host;
+        let host = &queue.device.host;
         let mut this = Self {
             raw: Default::default(),
             images: Vec::new(),
@@ -89,7 +89,7 @@ impl Swapchain {
             is_acquiring: false,
             surfaces: khr::surface::Instance::new(&Instance::get()?.loader, &host.instance),
             swapchains: khr::swapchain::Device::new(&host.instance, &host.device),
-            surface: create_surface(&queue.gpu, &**window)?,
+            surface: create_surface(&queue.device, &**window)?,
             queue: queue.clone(),
             window: window.clone(),
         };
@@ -99,14 +99,14 @@ impl Swapchain {
         };
         ensure!(supported.call("vkGetPhysicalDeviceSurfaceSupportKHR")?, Window, "its queue does not reach this display"; "");
         // The window manager may be resizing the new window.
-        persist(|| this.rebuild(size))?;
+        retry(|| this.rebuild(size))?;
         Ok(this)
     }
 
     /// Leaves no swapchain while the window has no area.
     fn rebuild(&mut self, size: (u32, u32)) -> Result<()> {
         self.release()?;
-        let (gpu, physical) = (&self.queue.gpu, self.queue.gpu.host.physical_device);
+        let (gpu, physical) = (&self.queue.device, self.queue.device.host.physical_device);
         // SAFETY: the surface and the device are alive. A driver that claims support and has none fails these.
         let (modes, formats, limits) = unsafe {
             (
@@ -163,10 +163,10 @@ impl Swapchain {
             .clipped(true);
         // SAFETY: every setting is one that the surface has just allowed, and `release` destroys all this when idle.
         unsafe {
-            self.acquired = gpu.device().create_fence(&Default::default(), None).call("vkCreateFence")?;
+            self.acquired = gpu.raw().create_fence(&Default::default(), None).call("vkCreateFence")?;
             self.raw = self.swapchains.create_swapchain(&info, None).call("vkCreateSwapchainKHR")?;
             for image in self.swapchains.get_swapchain_images(self.raw).call("vkGetSwapchainImagesKHR")? {
-                let ready = gpu.device().create_semaphore(&Default::default(), None).call("vkCreateSemaphore")?;
+                let ready = gpu.raw().create_semaphore(&Default::default(), None).call("vkCreateSemaphore")?;
                 self.images.push((image, Owned::new(gpu, ready)));
             }
         }
@@ -178,7 +178,7 @@ impl Swapchain {
         if !self.is_acquiring {
             return Ok(());
         }
-        let device = self.queue.gpu.device();
+        let device = self.queue.device.raw();
         let timeout = self.queue.timeout.as_nanos() as u64;
         // SAFETY: the fence is alive, and is reset only once it has been signalled.
         unsafe {
@@ -190,7 +190,7 @@ impl Swapchain {
 
     fn release(&mut self) -> Result<()> {
         self.finish_acquiring()?;
-        let host = &self.queue.gpu.host;
+        let host = &self.queue.device.host;
         if self.raw != vk::SwapchainKHR::null() {
             self.queue.finish()?;
             // SAFETY: only presentation is left on the queue, which has no other way to be waited for.
@@ -240,7 +240,7 @@ impl Swapchain {
         };
         self.is_acquiring = true;
         self.finish_acquiring()?;
-        let (gpu, device) = (&self.queue.gpu, self.queue.gpu.device());
+        let (gpu, device) = (&self.queue.device, self.queue.device.raw());
         let (image, ready) = &self.images[index as usize];
         let colour = vk::ImageAspectFlags::COLOR;
         let change = |from, to, written, to_write| {
@@ -265,7 +265,7 @@ impl Swapchain {
         self.queue.submit_with(Batch { then, ..Default::default() }, |commands| unsafe {
             let transition =
                 |change: &[_]| device.cmd_pipeline_barrier(commands, all, all, Default::default(), &[], &[], change);
-            barrier::record(gpu, commands, Step::BeforeCopy, &[]);
+            barrier::record(gpu, commands, BarrierPoint::BeforeCopy, &[]);
             transition(&change(Layout::UNDEFINED, copy, none, write));
             device.cmd_blit_image(commands, picture.raw(), Layout::GENERAL, *image, copy, &blit, vk::Filter::NEAREST);
             transition(&change(copy, Layout::PRESENT_SRC_KHR, write, none));
@@ -284,7 +284,7 @@ impl Swapchain {
 
 impl Drop for Swapchain {
     fn drop(&mut self) {
-        if persist(|| self.release()).is_err() {
+        if retry(|| self.release()).is_err() {
             return std::mem::forget((std::mem::take(&mut self.images), self.queue.clone(), self.window.clone()));
         }
         // SAFETY: the swapchain is gone.

@@ -2,20 +2,20 @@ use crate::vulkan::queue::barrier::*;
 
 const SAMPLED: Layout = Layout::SHADER_READ_ONLY_OPTIMAL;
 /// Each step that begins a use, with the step that ends it.
-const PAIRS: [[Step; 2]; 5] = [
-    [Step::BeforeKernels, Step::AfterKernels],
-    [Step::BeforeKernels, Step::AfterLastKernels],
-    [Step::BeforeFirstKernels, Step::AfterLastKernels],
-    [Step::BeforeCopy, Step::AfterCopy],
-    [Step::Release, Step::Acquire],
+const PAIRS: [[BarrierPoint; 2]; 5] = [
+    [BarrierPoint::BeforeKernels, BarrierPoint::AfterKernels],
+    [BarrierPoint::BeforeKernels, BarrierPoint::AfterLastKernels],
+    [BarrierPoint::BeforeFirstKernels, BarrierPoint::AfterLastKernels],
+    [BarrierPoint::BeforeCopy, BarrierPoint::AfterCopy],
+    [BarrierPoint::Release, BarrierPoint::Acquire],
 ];
 
 fn image_in(resting_layout: Layout) -> ImageState {
     ImageState { resting_layout, queue_family: 2, ..Default::default() }
 }
 
-fn transition(step: Step, image: ImageState, access: Access) -> Option<(Layout, Layout)> {
-    let mut barrier = Barrier::new(step, true);
+fn transition(point: BarrierPoint, image: ImageState, access: Access) -> Option<(Layout, Layout)> {
+    let mut barrier = Barrier::new(point, true);
     barrier.add_image(image, access);
     barrier.images.first().map(|barrier| (barrier.old_layout, barrier.new_layout))
 }
@@ -32,7 +32,7 @@ fn an_image_is_general_while_it_is_used_and_back_at_rest_afterwards() {
 fn only_a_kernel_that_overwrites_discards_the_contents() {
     for [before, _] in PAIRS {
         let (old, _) = transition(before, image_in(SAMPLED), Access::Overwrite).unwrap();
-        let is_kernel = matches!(before, Step::BeforeKernels | Step::BeforeFirstKernels);
+        let is_kernel = matches!(before, BarrierPoint::BeforeKernels | BarrierPoint::BeforeFirstKernels);
         assert_eq!(old == Layout::UNDEFINED, is_kernel, "{before:?}");
     }
 }
@@ -40,16 +40,16 @@ fn only_a_kernel_that_overwrites_discards_the_contents() {
 #[test]
 fn a_co_owned_image_is_lent_in_its_resting_layout() {
     let image = ImageState { is_co_owned: true, ..image_in(SAMPLED) };
-    for step in [Step::Release, Step::Acquire] {
-        assert_eq!(transition(step, image, Access::ReadWrite), Some((SAMPLED, SAMPLED)));
+    for point in [BarrierPoint::Release, BarrierPoint::Acquire] {
+        assert_eq!(transition(point, image, Access::ReadWrite), Some((SAMPLED, SAMPLED)));
     }
 }
 
 #[test]
 fn a_hand_off_passes_each_resource_to_the_external_family_and_back() {
     let external = vk::QUEUE_FAMILY_EXTERNAL;
-    for (step, families) in [(Step::Release, (2, external)), (Step::Acquire, (external, 2))] {
-        let mut barrier = Barrier::new(step, false);
+    for (point, families) in [(BarrierPoint::Release, (2, external)), (BarrierPoint::Acquire, (external, 2))] {
+        let mut barrier = Barrier::new(point, false);
         barrier.add_image(image_in(Layout::GENERAL), Access::Read);
         barrier.add_buffer(vk::Buffer::null(), 2);
         let image = barrier.images[0];
@@ -62,8 +62,8 @@ fn a_hand_off_passes_each_resource_to_the_external_family_and_back() {
 
 #[test]
 fn kernels_on_general_images_cost_one_global_barrier_or_under_wgpu_none() {
-    for (step, is_needed) in [(Step::BeforeKernels, true), (Step::BeforeFirstKernels, false)] {
-        let mut barrier = Barrier::new(step, true);
+    for (point, is_needed) in [(BarrierPoint::BeforeKernels, true), (BarrierPoint::BeforeFirstKernels, false)] {
+        let mut barrier = Barrier::new(point, true);
         barrier.add_image(image_in(Layout::GENERAL), Access::ReadWrite);
         barrier.add_buffer(vk::Buffer::null(), 2);
         assert!(barrier.images.is_empty() && barrier.buffers.is_empty());
@@ -73,9 +73,9 @@ fn kernels_on_general_images_cost_one_global_barrier_or_under_wgpu_none() {
 
 #[test]
 fn a_written_buffer_is_made_visible_to_every_kind_of_read() {
-    for step in [Step::AfterKernels, Step::Acquire] {
-        assert!(Barrier::new(step, false).to.1.contains(Flags::MEMORY_READ));
-        let (_, for_images) = Barrier::new(step, true).to;
+    for point in [BarrierPoint::AfterKernels, BarrierPoint::Acquire] {
+        assert!(Barrier::new(point, false).to.1.contains(Flags::MEMORY_READ));
+        let (_, for_images) = Barrier::new(point, true).to;
         assert!(for_images.contains(Flags::SHADER_READ) && !for_images.contains(Flags::MEMORY_READ));
     }
 }

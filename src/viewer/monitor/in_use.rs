@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::cuda::Marker;
+use crate::cuda::Event;
 use crate::error::Result;
 
 /// A loop that is further ahead of the GPU than this is made to wait, or each of its arrays would need new memory.
@@ -12,7 +12,7 @@ const MOST_BYTES: usize = 1 << 30;
 
 struct Entry {
     /// The end of the last work that reads the array.
-    read: Marker,
+    read: Event,
     /// The array's addresses.
     span: Range<usize>,
     _owner: Box<dyn Send>,
@@ -20,10 +20,10 @@ struct Entry {
 
 /// The owners of arrays, oldest first.
 #[derive(Default)]
-pub(super) struct Held(VecDeque<Entry>);
+pub(super) struct ArraysInUse(VecDeque<Entry>);
 
-impl Held {
-    pub fn add(&mut self, read: Marker, span: Range<usize>, owner: Box<dyn Send>) {
+impl ArraysInUse {
+    pub fn add(&mut self, read: Event, span: Range<usize>, owner: Box<dyn Send>) {
         // The new owner keeps the same memory, for longer.
         self.0.pop_back_if(|last| last.span == span && last.read.is_on_stream_of(&read));
         self.0.push_back(Entry { read, span, _owner: owner });
@@ -44,7 +44,7 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for ArraysInUse {
     /// Waits for each array to be read. One that may still be in use is leaked.
     fn drop(&mut self) {
         while let Some(oldest) = self.0.front() {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::MonitorOptions;
-use super::canvas::{Canvas, Recipe, Room, Store, point_words};
 use super::feed::Feed;
 use super::host::HostFrame;
-use super::shared::Loanable;
+use super::shared::SharedBuffer;
+use super::slot::{Capacity, FrameDesc, Slot, Storage, point_words};
 use super::source::Source;
 use super::thread::PACE;
 use crate::error::{Error, Result, ensure, error};
@@ -24,15 +24,15 @@ use crate::{ArrayDesc, ImageDesc, cuda};
 /// A window is drawn at least this often, in case the window system has lost its contents.
 const REFRESH: Duration = Duration::from_millis(250);
 
-pub(super) enum Delivery {
-    Host(Recipe, HostFrame),
-    Feed(Consumer<Canvas>),
+pub(super) enum NewFrame {
+    Host(FrameDesc, HostFrame),
+    Feed(Consumer<Slot>),
 }
 
 /// What the two halves share, so that showing an array never waits for the display.
 #[derive(Default)]
-pub(super) struct Inbox {
-    pub delivery: Mutex<Option<Delivery>>,
+pub(super) struct Mailbox {
+    pub new_frame: Mutex<Option<NewFrame>>,
     pub error: Mutex<Option<Error>>,
     pub has_window: AtomicBool,
     pub was_closed: AtomicBool,
@@ -40,20 +40,20 @@ pub(super) struct Inbox {
     pub probed: Mutex<Option<[i32; 2]>>,
 }
 
-pub(super) struct Live {
+pub(super) struct Display {
     source: Option<Source>,
     pub viewer: Viewer,
-    inbox: Arc<Inbox>,
+    mailbox: Arc<Mailbox>,
     camera_is_set: bool,
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
-    owed: u8,
+    draws_wanted: u8,
     drawn_at: Instant,
     /// When an exchange last gave a new frame.
     advanced_at: Instant,
 }
 
-impl Live {
-    pub fn open(options: &MonitorOptions, device: Option<usize>, inbox: Arc<Inbox>) -> Result<Self> {
+impl Display {
+    pub fn open(options: &MonitorOptions, device: Option<usize>, mailbox: Arc<Mailbox>) -> Result<Self> {
         if device.is_some() {
             // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
             cuda::devices()?;
@@ -79,17 +79,17 @@ impl Live {
             }
             Ok(Output::Nowhere)
         })?;
-        let live = Self {
+        let display = Self {
             source: None,
             viewer,
-            inbox,
+            mailbox,
             camera_is_set: false,
-            owed: 0,
+            draws_wanted: 0,
             drawn_at: Instant::now(),
             advanced_at: Instant::now(),
         };
-        live.inbox.has_window.store(live.has_window(), Ordering::Relaxed);
-        Ok(live)
+        display.mailbox.has_window.store(display.has_window(), Ordering::Relaxed);
+        Ok(display)
     }
 
     pub fn has_window(&self) -> bool {
@@ -98,58 +98,59 @@ impl Live {
 
     /// Closes the window and frees the frames. The bridge stays, for shared arrays.
     pub fn close(&mut self) -> Result<()> {
-        (self.source, *self.inbox.delivery.lock()) = (None, None);
+        (self.source, *self.mailbox.new_frame.lock()) = (None, None);
         self.close_window()
     }
 
     /// Checks that the device can hold a frame, before the host works on it.
-    pub fn check_room(&mut self, room: Room) -> Result<()> {
+    pub fn check_capacity(&mut self, capacity: Capacity) -> Result<()> {
         let gpu = self.viewer.gpu();
-        let most = gpu.queue.gpu.properties.limits.max_image_dimension2_d;
-        match room {
-            Room::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
+        let most = gpu.queue.device.properties.limits.max_image_dimension2_d;
+        match capacity {
+            Capacity::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
                 "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name; "keep each side within {most}")),
-            Room::Image(..) => Ok(()),
-            Room::Points { count, has_doubles } => {
+            Capacity::Image(..) => Ok(()),
+            Capacity::Points { count, has_doubles } => {
                 Viewer::check_point_count(gpu, count as usize, point_words(has_doubles) * 4)
             }
         }
     }
 
     fn close_window(&mut self) -> Result<()> {
-        self.inbox.was_closed.store(true, Ordering::Relaxed);
-        self.inbox.has_window.store(false, Ordering::Relaxed);
+        self.mailbox.was_closed.store(true, Ordering::Relaxed);
+        self.mailbox.has_window.store(false, Ordering::Relaxed);
         self.viewer.finish()
     }
 
     pub fn set_camera(&mut self, camera: Camera) {
         self.viewer.set_camera(camera);
-        (self.camera_is_set, self.owed) = (true, 1);
+        (self.camera_is_set, self.draws_wanted) = (true, 1);
     }
 
     /// Starts an exchange, and puts its consumer in the inbox.
-    pub fn feed(&mut self, recipe: Recipe) -> Result<Feed> {
-        let (feed, consumer) = Feed::new(self.viewer.gpu(), recipe)?;
-        *self.inbox.delivery.lock() = Some(Delivery::Feed(consumer));
+    pub fn feed(&mut self, frame_desc: FrameDesc) -> Result<Feed> {
+        let (feed, consumer) = Feed::new(self.viewer.gpu(), frame_desc)?;
+        *self.mailbox.new_frame.lock() = Some(NewFrame::Feed(consumer));
         Ok(feed)
     }
 
-    pub fn show_shared(&mut self, buffer: Arc<Loanable>, desc: ArrayDesc, recipe: Recipe) -> Result<()> {
+    pub fn show_shared(&mut self, buffer: Arc<SharedBuffer>, desc: ArrayDesc, frame_desc: FrameDesc) -> Result<()> {
         ensure!(!buffer.is_lent(), RouteUnavailable, "the array is lent"; "give it back first");
-        self.inbox.delivery.lock().take();
-        match recipe.room {
-            Room::Image(..) => self.fill(recipe, None, |gpu, store| match store {
-                Store::Image(image, numbers) => {
-                    let part = recipe.part_to_keep();
+        self.mailbox.new_frame.lock().take();
+        match frame_desc.capacity {
+            Capacity::Image(..) => self.fill(frame_desc, None, |gpu, storage| match storage {
+                Storage::Image(image, numbers) => {
+                    let part = frame_desc.part_to_keep();
                     let packing = part.as_ref().zip(numbers.as_mut());
-                    gpu.convert_and_pack(&buffer.words, &as_stored(&desc), image, &recipe.mapping, packing).map(drop)
+                    gpu.convert_and_pack(&buffer.words, &as_stored(&desc), image, &frame_desc.mapping, packing)
+                        .map(drop)
                 }
-                Store::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
+                Storage::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
             })?,
-            Room::Points { count, .. } => {
+            Capacity::Points { count, .. } => {
                 Viewer::check_point_count(self.viewer.gpu(), count as usize, desc.channels as usize * 4)?;
-                (self.source, self.owed) =
-                    (Some(Source::Points { buffer, desc, style: recipe.style }), self.owed.max(1));
+                (self.source, self.draws_wanted) =
+                    (Some(Source::Points { buffer, desc, style: frame_desc.style }), self.draws_wanted.max(1));
                 // The points may be lent again by the next turn.
                 if self.drawn_at.elapsed() >= PACE {
                     self.turn();
@@ -162,29 +163,29 @@ impl Live {
     /// Fills a canvas of this half's own, and shows it.
     fn fill(
         &mut self,
-        recipe: Recipe,
+        frame_desc: FrameDesc,
         host_numbers: Option<Vec<u8>>,
-        write: impl FnOnce(&mut Bridge, &mut Store) -> Result<()>,
+        write: impl FnOnce(&mut Bridge, &mut Storage) -> Result<()>,
     ) -> Result<()> {
-        let mut canvas = match self.source.take() {
-            Some(Source::Own(canvas, _)) if canvas.room.holds(recipe.room) => canvas,
-            _ => Canvas::new(self.viewer.gpu(), recipe)?,
+        let mut slot = match self.source.take() {
+            Some(Source::Own(slot, _)) if slot.capacity.holds(frame_desc.capacity) => slot,
+            _ => Slot::new(self.viewer.gpu(), frame_desc)?,
         };
-        write(self.viewer.gpu(), &mut canvas.store)?;
-        *canvas.recipe.get_mut() = recipe;
-        (self.source, self.owed) = (Some(Source::Own(canvas, host_numbers)), self.owed.max(1));
+        write(self.viewer.gpu(), &mut slot.storage)?;
+        *slot.frame_desc.get_mut() = frame_desc;
+        (self.source, self.draws_wanted) = (Some(Source::Own(slot, host_numbers)), self.draws_wanted.max(1));
         Ok(())
     }
 
     /// Moves on to the newest complete frame.
     pub fn advance(&mut self) -> Result<()> {
-        let delivery = self.inbox.delivery.lock().take();
-        match delivery {
-            Some(Delivery::Feed(consumer)) => self.source = Some(Source::Feed(consumer)),
-            Some(Delivery::Host(recipe, HostFrame { words, numbers })) => {
-                self.fill(recipe, numbers, |gpu, store| match store {
-                    Store::Image(image, _) => gpu.write_image(image, &words),
-                    Store::Points(points) => gpu.write_buffer(points, 0, &words),
+        let new_frame = self.mailbox.new_frame.lock().take();
+        match new_frame {
+            Some(NewFrame::Feed(consumer)) => self.source = Some(Source::Feed(consumer)),
+            Some(NewFrame::Host(frame_desc, HostFrame { words, numbers })) => {
+                self.fill(frame_desc, numbers, |gpu, storage| match storage {
+                    Storage::Image(image, _) => gpu.write_image(image, &words),
+                    Storage::Points(points) => gpu.write_buffer(points, 0, &words),
                 })?
             }
             None => {}
@@ -193,7 +194,7 @@ impl Live {
             let before = consumer.number();
             consumer.latest(self.viewer.gpu())?;
             if consumer.number() != before {
-                self.owed = self.owed.max(1);
+                self.draws_wanted = self.draws_wanted.max(1);
                 self.advanced_at = Instant::now();
             }
         }
@@ -209,7 +210,7 @@ impl Live {
     /// Takes the window's events, and draws if anything has changed. An error closes the window.
     pub fn turn(&mut self) {
         if self.has_window()
-            && !self.try_turn().map_err(|error| *self.inbox.error.lock() = Some(error)).unwrap_or(false)
+            && !self.try_turn().map_err(|error| *self.mailbox.error.lock() = Some(error)).unwrap_or(false)
         {
             let _ = self.close_window();
         }
@@ -222,15 +223,15 @@ impl Live {
             self.advance()?;
         }
         let is_moving = self.advanced_at.elapsed() < REFRESH;
-        self.owed = if tick.events.is_empty() { self.owed } else { 3 };
+        self.draws_wanted = if tick.events.is_empty() { self.draws_wanted } else { 3 };
         if let Some(source) = &self.source
             && let Some((subject, style)) = source.subject()
-            && (self.owed > 0 || self.drawn_at.elapsed() > REFRESH)
+            && (self.draws_wanted > 0 || self.drawn_at.elapsed() > REFRESH)
         {
-            (self.owed, self.drawn_at) = (self.owed.saturating_sub(1), Instant::now());
+            (self.draws_wanted, self.drawn_at) = (self.draws_wanted.saturating_sub(1), Instant::now());
             self.viewer.controls.aim_at(&subject);
             let texel = self.viewer.controls.probed_texel();
-            *self.inbox.probed.lock() = texel;
+            *self.mailbox.probed.lock() = texel;
             let probe = source.probe(texel, is_moving);
             self.viewer.show_subject(&subject, &style, probe)?;
         }
