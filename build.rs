@@ -3,7 +3,7 @@
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     #[cfg(feature = "viewer")]
-    for folder in ["shaders", "tests/shaders"] {
+    for folder in ["shaders"].into_iter().chain(cfg!(feature = "cli").then_some("shaders/demos")) {
         println!("cargo::rerun-if-changed={folder}");
         for entry in std::fs::read_dir(folder).expect("the shader folders are part of the package") {
             compile(&entry.expect("the shader folder is readable").path());
@@ -40,13 +40,13 @@ fn compile(path: &std::path::Path) {
         .expect("OUT_DIR is writable");
 }
 
-/// A shader's text, with each line `#include NAME` replaced by `common/NAME.wgsl` from beside it.
+/// A shader's text, with each line `#include NAME` replaced by `shaders/common/NAME.wgsl`.
 #[cfg(feature = "viewer")]
 fn expand(path: &std::path::Path) -> String {
     let read =
         |path: &std::path::Path| std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
     let line = |line: &str| match line.strip_prefix("#include ") {
-        Some(name) => read(&path.with_file_name(format!("common/{name}.wgsl"))),
+        Some(name) => read(format!("shaders/common/{name}.wgsl").as_ref()),
         None => format!("{line}\n"),
     };
     read(path).lines().map(line).collect()

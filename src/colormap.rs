@@ -36,12 +36,12 @@ impl Colormap {
             Self::RedBlue => interpolate(&RED_BLUE, index),
         }
     }
-}
 
-/// Every colour map, one after another, as RGBA bytes.
-pub(crate) fn palettes() -> Vec<u32> {
-    let opaque = |[r, g, b]: [u8; 3]| u32::from_le_bytes([r, g, b, 255]);
-    Colormap::ALL.iter().flat_map(|map| (0..=255).map(move |index| opaque(map.color(index)))).collect()
+    /// The 256 colours of every map in [`Colormap::ALL`], one map after another, as RGBA bytes for a shader or kernel.
+    pub fn table() -> Vec<u32> {
+        let opaque = |[r, g, b]: [u8; 3]| u32::from_le_bytes([r, g, b, 255]);
+        Self::ALL.iter().flat_map(|map| (0..=255).map(move |index| opaque(map.color(index)))).collect()
+    }
 }
 
 fn channels(rgb: u32) -> [u8; 3] {

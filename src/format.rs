@@ -198,7 +198,7 @@ impl Format {
     }
 
     /// Whether texels are read as integers, and so cannot be filtered.
-    pub(crate) fn is_integer(self) -> bool {
+    pub fn is_integer(self) -> bool {
         matches!(self.numeric(), Numeric::Uint | Numeric::Sint)
     }
 

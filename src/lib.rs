@@ -10,17 +10,20 @@
 //! | `record` | puts a kernel in your command buffer | a step between two render passes; not on OpenGL |
 //! | `lend` | hands resources to a CUDA stream and back | any CUDA code, such as cudarc's or cuBLAS |
 //!
+//! All three are one generic type, [`bridge::Bridge`], whose page has the calls that they share.
+//!
 //! [`ash`], [`cudarc`] and [`bytemuck`] are re-exported, so that your versions match.
 
-#![cfg_attr(
-    not(all(feature = "gl", feature = "viewer", feature = "wgpu")),
-    allow(dead_code, unused_imports, unused_macros)
-)]
+// With no bridge, only the compiler and the low-level imports are reachable.
+#![cfg_attr(not(feature = "vulkan"), allow(dead_code, unused_imports))]
 
 pub mod bridge;
 mod colormap;
-mod convert;
+pub mod convert;
 pub mod cuda;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod demos;
 mod error;
 mod format;
 #[cfg(feature = "vulkan")]
@@ -28,8 +31,10 @@ pub mod frames;
 #[cfg(feature = "gl")]
 pub mod gl;
 mod kernel;
+mod parallel;
 mod param;
 mod platform;
+mod range_keys;
 mod sampling;
 mod shape;
 #[cfg(feature = "viewer")]
@@ -41,19 +46,19 @@ pub mod wgpu;
 
 pub use ash;
 pub use bytemuck;
-pub use colormap::Colormap;
-pub use convert::{ArrayDesc, Element, Mapping, ValueRange};
 pub use cudarc;
 pub use cudarc::driver::LaunchConfig;
-pub use error::{Error, ErrorKind, Result};
-pub use format::{Format, Numeric, Packing};
 #[cfg(feature = "gl")]
 pub use glow;
-pub use kernel::{
-    Arg, Args, HEADER, Lend, ModuleOptions, Overwrite, ReadOnly, Reason, Report, Route, Source, compiler_version,
-};
-pub use sampling::{Address, Filter, Sampling};
-pub use shape::{ImageDesc, Region, Rows, Shape};
+
+pub use self::bridge::{Api, Arg, ArgList, Args, Lend, LentList, Loan, LoanList, Overwrite, ReadOnly};
+pub use self::colormap::Colormap;
+pub use self::convert::{ArrayDesc, Element, Mapping, ValueRange};
+pub use self::error::{Error, ErrorKind, Result};
+pub use self::format::{Format, Numeric, Packing};
+pub use self::kernel::{HEADER, ModuleOptions, Reason, Report, Route, Source, compiler_version};
+pub use self::sampling::{Address, Filter, Sampling};
+pub use self::shape::{ImageDesc, Region, Rows, Shape};
 
 /// Compiles the code in the manual.
 #[cfg(all(doctest, feature = "cli", feature = "wgpu"))]

@@ -181,7 +181,7 @@ impl ImageDesc {
             "keep it within {size:?}");
         let side = self.format.block_side();
         let whole = |i: usize| origin[i] % side == 0 && (extent[i] % side == 0 || origin[i] + extent[i] == size[i]);
-        ensure!(whole(0) && whole(1), OutOfBounds,
+        ensure!(whole(0) && whole(1), Misaligned,
             "a region of {extent:?} at {origin:?} cuts through the blocks of {:?}", self.format;
             "put its edges on multiples of {side} or on the edge of the level");
         Ok(region.footprint(self.format))

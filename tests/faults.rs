@@ -1,16 +1,11 @@
 //! Failures of the graphics half, on Mesa's software drivers. The boundary sees every thread, so tests take turns.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-#[allow(dead_code, reason = "the NVIDIA lane uses the rest")]
-#[path = "support/boundary.rs"]
-mod boundary;
-mod support;
-
 use std::time::Duration;
 
 use boundary::{Fault, Watch, fail_each_call};
-use cuglass::vulkan::{Bridge, Host, Options};
-use cuglass::{ErrorKind, ImageDesc, Rows, gl};
+use cuglass::vulkan::{Bridge, Host, OnVulkan, Options};
+use cuglass::{ErrorKind, ImageDesc, Rows, bridge, gl};
 use parking_lot::Mutex;
 use support::device::{self, Driver, Validation};
 use support::refused;
@@ -26,8 +21,9 @@ fn attach(host: &Host) -> cuglass::Result<Bridge> {
     unsafe { Bridge::without_cuda(host.clone(), options()) }
 }
 
-fn copy_about(gpu: &mut Bridge) -> cuglass::Result<()> {
-    let (mut image, words) = (gpu.image(ImageDesc::rgba8(3, 2))?, gpu.buffer_from(&[7u32; 6])?);
+fn copy_about<A: OnVulkan>(gpu: &mut bridge::Bridge<A>) -> cuglass::Result<()> {
+    let mut image = bridge::Image::new(gpu, ImageDesc::rgba8(3, 2))?;
+    let words = gpu.buffer_from(&[7u32; 6])?;
     let region = image.view().map(|_| image.desc().region(0))?;
     gpu.copy_to_image(&words, Rows::PACKED, &mut image, region)?;
     drop(words);
@@ -82,7 +78,6 @@ fn a_reset_opengl_context_gives_errors_and_never_wrong_bytes() {
 }
 
 /// wgpu gives its device up after most failures, so each round has a new one.
-#[cfg(feature = "wgpu")]
 #[test]
 fn any_call_under_wgpu_may_fail() {
     let (_alone, validation, watch) = (ALONE.lock(), support::wgpu::Validation, Watch::for_wgpu());

@@ -1,9 +1,7 @@
 //! The OpenGL half, on Mesa's software driver, with every OpenGL error fatal.
 
-mod support;
-
 use cuglass::gl::{Bridge, Options};
-use cuglass::{ErrorKind, Format, ImageDesc, Shape};
+use cuglass::{ErrorKind, Format, ImageDesc, Region, Rows, Shape};
 use glutin::prelude::*;
 use support::gl::{Checker, Context, SIDE};
 use support::{gl_checks, random_bytes, refused, same, table};
@@ -76,4 +74,34 @@ fn dropping_with_no_context_leaves_the_names_to_it() {
     context.egl.make_current_surfaceless().unwrap();
     // SAFETY: the context is current.
     assert!(unsafe { cuglass::glow::HasContext::is_texture(&*context.gl, texture) });
+}
+
+#[test]
+fn pitched_rows_are_copied_between_a_buffer_and_a_region() {
+    let (_context, mut gpu) = bridge();
+    let mut image = gpu.image(ImageDesc::new(Format::R16Uint, 3, 3).with_layers(2)).unwrap();
+    let region = Region { level: 0, origin: [1, 1, 0], extent: [2, 2, 2] };
+    let rows = Rows { offset: 2, pitch: Some(6) };
+    let from = gpu.buffer_from(&[9u16, 1, 2, 9, 3, 4, 9, 5, 6, 9, 7, 8]).unwrap();
+    gpu.copy_to_image(&from, rows, &mut image, region).unwrap();
+    assert_eq!(gpu.read_image::<u16>(&image).unwrap(), [0, 0, 0, 0, 1, 2, 0, 3, 4, 0, 0, 0, 0, 5, 6, 0, 7, 8]);
+    let mut to = gpu.buffer::<u16>(12).unwrap();
+    gpu.copy_from_image(&image, region, &mut to, rows).unwrap();
+    assert_eq!(gpu.read_buffer(&to).unwrap(), [0, 1, 2, 0, 3, 4, 0, 5, 6, 0, 7, 8]);
+    refused(gpu.copy_to_image(&from, Rows::pitched(5), &mut image, region), ErrorKind::Misaligned, "multiples of 2");
+    refused(gpu.copy_from_image(&image, region, &mut to, Rows::pitched(8)), ErrorKind::OutOfBounds, "");
+}
+
+#[test]
+fn pitched_blocks_are_copied_between_a_buffer_and_a_region() {
+    let (_context, mut gpu) = bridge();
+    let mut image = gpu.image(ImageDesc::new(Format::Bc1Unorm, 8, 12)).unwrap();
+    let region = Region { level: 0, origin: [4, 4, 0], extent: [4, 8, 1] };
+    let rows = Rows { offset: 8, pitch: Some(16) };
+    let from = gpu.buffer_from(&[9u64, 1, 9, 2]).unwrap();
+    gpu.copy_to_image(&from, rows, &mut image, region).unwrap();
+    assert_eq!(gpu.read_image::<u64>(&image).unwrap(), [0, 0, 0, 1, 0, 2]);
+    let mut to = gpu.buffer::<u64>(4).unwrap();
+    gpu.copy_from_image(&image, region, &mut to, rows).unwrap();
+    assert_eq!(gpu.read_buffer(&to).unwrap(), [0, 1, 0, 2]);
 }

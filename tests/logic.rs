@@ -1,7 +1,5 @@
 //! The first lane: what needs neither CUDA nor Vulkan. Unit and compile-fail tests sit beside the code.
 
-mod support;
-
 use cuglass::ash::vk;
 use cuglass::vulkan::{self, Requirements};
 use cuglass::{ErrorKind, Format, ImageDesc, Source, cuda};

@@ -2,11 +2,6 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-#[allow(dead_code, reason = "other lanes use the rest")]
-#[path = "support/boundary.rs"]
-mod boundary;
-mod support;
-
 use std::process::{Child, Command, Stdio};
 
 use boundary::Watch;

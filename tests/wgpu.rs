@@ -1,7 +1,5 @@
 //! The wgpu half, on Mesa's software driver and under the validation layer.
 
-mod support;
-
 use cuglass::wgpu::{Bridge, Options, request_device};
 use cuglass::{ErrorKind, Format, ImageDesc, bytemuck};
 use support::device::Driver::Lavapipe;
@@ -98,7 +96,7 @@ fn bad_devices_and_descriptions_are_refused_by_name() {
     );
     refused(gpu.image(ImageDesc::line(Format::R8Unorm, 4).with_layers(2), none), UnsupportedFormat, "1D");
     refused(gpu.image(ImageDesc::rgba8(1 << 20, 1), none), InvalidSize, "limits");
-    refused(gpu.buffer::<u32>(4, BufferUsages::MAP_READ), UnsupportedFormat, "MAP_READ");
+    refused(gpu.buffer::<u32>(4, BufferUsages::MAP_READ), InvalidValue, "MAP_READ");
     refused(gpu.buffer::<u32>(usize::MAX, BufferUsages::VERTEX), InvalidSize, "split it into buffers");
 }
 
@@ -136,11 +134,4 @@ fn a_mistake_in_a_callback_goes_to_the_users_handler() {
     gpu.queue().on_submitted_work_done(move || drop(device.create_buffer(&mistake)));
     (0..3).for_each(|_| gpu.wait().unwrap());
     assert!(errors.try_recv().unwrap().contains("mine"));
-}
-
-#[test]
-fn bridges_cannot_swap_their_insides() {
-    let ((_validation, mut first), (_, mut second)) = (bridge(), bridge());
-    std::mem::swap(&mut *first, &mut *second);
-    refused(first.buffer::<u8>(4, BufferUsages::VERTEX), ErrorKind::ForeignResource, "replaced");
 }

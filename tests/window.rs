@@ -2,8 +2,6 @@
 
 #![cfg(unix)]
 
-mod support;
-
 use std::sync::Arc;
 
 use cuglass::viewer::{Event, Key, Style, Tick, Viewer, ViewerOptions};

@@ -6,12 +6,13 @@ use std::ptr::null_mut;
 
 use cuglass::ash::{khr, vk};
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, sys};
+use cuglass::viewer::pipeline::{Binding, Pipeline};
 use cuglass::vulkan::Host;
+use support::plain::{self, PlainImage};
+use support::shaders::{self, spirv};
 
 use crate::renderer::Renderer;
 use crate::routes::Setup;
-use crate::support::pipeline::{Binding, Pipeline, spirv};
-use crate::support::plain::{self, PlainImage};
 use crate::{Case, Draws};
 
 struct Shader {
@@ -25,7 +26,8 @@ pub fn shader(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     let image = PlainImage::new(&setup.host, plain::rgba8(width, height), false, vk::ImageLayout::GENERAL);
     // SAFETY: the image suits both shaders, and is dropped after them.
     unsafe {
-        let fill = Pipeline::compute(&setup.host.device, spirv!("fill"), &[Binding::Storage(image.view)]).unwrap();
+        let fill =
+            Pipeline::compute(&setup.host.device, &spirv(shaders::FILL), &[Binding::Storage(image.view)]).unwrap();
         Box::new(Shader {
             renderer: Renderer::new(&setup.host, &[image.view]),
             fill,

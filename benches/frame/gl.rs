@@ -11,9 +11,9 @@ use cuglass::cudarc::driver::{PushKernelArg, sys};
 use cuglass::frames::Ring;
 use cuglass::gl::{Bridge, Options, Sharing};
 use cuglass::glow::{self, HasContext};
+use support::gl::{Checker, Context, SIDE};
 
 use crate::routes::{Setup, fill_lent};
-use crate::support::gl::{Checker, Context, SIDE};
 use crate::{Case, Draws};
 
 /// The context that all cases share.

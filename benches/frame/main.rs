@@ -1,8 +1,5 @@
 //! The cost of a frame on each route, beside hand-written baselines. docs/performance.md has the method.
 
-#[path = "../../tests/support/mod.rs"]
-mod support;
-
 mod bandwidth;
 mod baselines;
 mod demos;
@@ -11,7 +8,6 @@ mod operations;
 mod renderer;
 mod routes;
 mod watching;
-#[cfg(feature = "wgpu")]
 mod wgpu;
 
 use std::time::Instant;
@@ -92,13 +88,9 @@ const CASES: &[(&str, Make)] = &[
     ("gl/raw-map-64", gl::raw_map::<64>),
     ("gl/registered-64", gl::registered::<64>),
     ("gl/memory-64", gl::memory::<64>),
-    #[cfg(feature = "wgpu")]
     ("wgpu/shader", wgpu::shader),
-    #[cfg(feature = "wgpu")]
     ("wgpu/launch", wgpu::launch),
-    #[cfg(feature = "wgpu")]
     ("wgpu/record", wgpu::record),
-    #[cfg(feature = "wgpu")]
     ("wgpu/lend", wgpu::lend),
 ];
 

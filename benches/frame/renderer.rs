@@ -1,10 +1,10 @@
 //! The renderer that every case feeds, on ash alone: four frames in flight, each a draw that checks the image.
 
 use cuglass::ash::{self, vk};
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::vulkan::Host;
-
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
-use crate::support::plain::{self, PlainBuffer, PlainImage};
+use support::plain::{self, PlainBuffer, PlainImage};
+use support::shaders::{self, spirv};
 
 pub const IN_FLIGHT: usize = 4;
 const SIDE: u32 = 128;
@@ -37,8 +37,9 @@ impl Renderer {
         let bindings = |image| [Binding::Sampled(image), Binding::Buffer(wrong.raw)];
         // SAFETY: these are the shader's bindings, and the objects are destroyed when idle.
         unsafe {
-            let check =
-                |&image| Pipeline::draw(device, spirv!("check"), &bindings(image), target, Raster::Fill).unwrap();
+            let check = |&image| {
+                Pipeline::draw(device, &spirv(shaders::CHECK), &bindings(image), target, Raster::Fill).unwrap()
+            };
             let checks = images.iter().map(check).collect();
             let info = vk::CommandPoolCreateInfo::default().flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
             let pool = device.create_command_pool(&info, None).unwrap();

@@ -19,19 +19,12 @@ pub struct Setup {
     pub host: Host,
     pub stream: Arc<CudaStream>,
     pub gl: std::cell::OnceCell<crate::gl::Shared>,
-    #[cfg(feature = "wgpu")]
     pub wgpu: std::cell::OnceCell<(wgpu::Device, wgpu::Queue)>,
 }
 
 impl Setup {
     pub fn new(host: Host, stream: Arc<CudaStream>) -> Self {
-        Self {
-            host,
-            stream,
-            gl: Default::default(),
-            #[cfg(feature = "wgpu")]
-            wgpu: Default::default(),
-        }
+        Self { host, stream, gl: Default::default(), wgpu: Default::default() }
     }
 
     pub fn attach(&self, route: Option<Route>) -> Bridge {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use cuglass::wgpu::{Bridge, Image, Options};
 use cuglass::{ImageDesc, Route, bytemuck};
+use support::device::Driver;
+use support::wgpu::{Checker, SIDE, open, read, texture};
 use wgpu::{CommandBuffer, CommandEncoder, Device, Queue, Texture, TextureUsages};
 
 use crate::routes::{PTX, Setup, fill_lent};
-use crate::support::device::Driver;
-use crate::support::wgpu::{Checker, SIDE, open, read, texture};
 use crate::{Case, Draws};
 
 /// Four frames in flight.

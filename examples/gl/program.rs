@@ -1,4 +1,4 @@
-//! Linking GLSL. The tests include this file too.
+//! Linking GLSL.
 
 use cuglass::glow::{self, HasContext};
 

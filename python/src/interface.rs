@@ -1,7 +1,7 @@
 //! The CUDA Array Interface, version 3, by which Numba and others describe an array.
 
 use cuglass::Element;
-use cuglass::viewer::SharedArray;
+use cuglass::viewer::{SharedArray, packed_strides};
 use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
@@ -47,10 +47,7 @@ pub fn import(array: &Bound<'_, PyAny>, description: &Bound<'_, PyAny>) -> PyRes
             bytes.iter().map(|stride| stride / size).collect()
         }
         Some(_) => return Err(invalid("has strides that are not whole elements\nhelp: copy the array")),
-        None => {
-            let elements = |sizes: &[usize]| sizes.iter().fold(1isize, |all, &size| all.wrapping_mul(size as isize));
-            (1..=shape.len()).map(|axis| elements(&shape[axis..])).collect()
-        }
+        None => packed_strides(&shape),
     };
     let (address, _is_read_only): (usize, Bound<'_, PyAny>) = required("data")?.extract()?;
     let stream = optional("stream")?.map_or(Ok(DEFAULT_STREAM), |stream| stream.extract())?;

@@ -17,7 +17,11 @@ pyo3::create_exception!(
 fn raise(error: cuglass::Error) -> PyErr {
     let text = error.to_string();
     match error.kind() {
-        ErrorKind::InvalidSize | ErrorKind::OutOfBounds | ErrorKind::ForeignResource => PyValueError::new_err(text),
+        ErrorKind::InvalidSize
+        | ErrorKind::InvalidValue
+        | ErrorKind::Misaligned
+        | ErrorKind::OutOfBounds
+        | ErrorKind::ForeignResource => PyValueError::new_err(text),
         ErrorKind::UnsupportedFormat => PyTypeError::new_err(text),
         ErrorKind::OutOfMemory => PyMemoryError::new_err(text),
         ErrorKind::Timeout => PyTimeoutError::new_err(text),

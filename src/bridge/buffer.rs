@@ -1,27 +1,22 @@
-//! Buffers, as kernel arguments and as things to lend.
+//! Buffers, and the ways in which a kernel takes one.
 
 use std::marker::PhantomData;
-use std::ops::Range;
-use std::sync::Arc;
 
 use bytemuck::Pod;
 use cudarc::driver::LaunchConfig;
 
-use super::subresource::Subresource;
-use super::{DeferredDrop, Graphics, LendContext};
-use crate::cuda::{LentBuffer, LentBufferMut};
+use super::{Api, Arg, Backend, Bridge, BufferRef, Holder, Overwrite, ReadOnly, Value};
 use crate::error::{Result, ensure};
-use crate::kernel::args::{Access, Arg, Resource, Uses, Value};
-use crate::kernel::{Lend, Overwrite, ReadOnly};
+use crate::kernel::Access;
 use crate::param::BufferView;
 use crate::{Format, ImageDesc, Sampling};
 
-/// An array that kernels and the graphics API of bridge `B` both use: as vertices, indices, indirect commands,
-/// uniforms or storage.
+/// An array that kernels and the graphics API `A` both use: as vertices, indices, indirect commands, uniforms or
+/// storage.
 ///
 /// It may be dropped at any time, on any thread, after the last commands that use it have been submitted.
-pub struct Buffer<T, B: Graphics> {
-    pub(crate) inner: Arc<B::Buffer>,
+pub struct Buffer<T, A: Api> {
+    pub(crate) inner: BufferRef<A::Backend>,
     _element: PhantomData<fn(T) -> T>,
 }
 
@@ -32,15 +27,31 @@ pub(crate) fn byte_size<T>(len: usize) -> Result<u64> {
     Ok((len as u64).saturating_mul(size_of::<T>() as u64))
 }
 
-impl<T: Pod, B: Graphics> Buffer<T, B> {
-    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::RawBuffer) -> Self {
-        Self { inner: Arc::new(DeferredDrop::new(queue, core)), _element: PhantomData }
+impl<T: Pod, A: Api> Buffer<T, A> {
+    /// Makes a buffer of `len` elements, filled with zero bytes. This is `gpu.buffer(len)` for code that is generic
+    /// over the API. Under wgpu, only kernels and the bridge's copies see the buffer.
+    pub fn new(gpu: &mut Bridge<A>, len: usize) -> Result<Self> {
+        gpu.backend.create_buffer(byte_size::<T>(len)?).map(Self::wrap)
+    }
+
+    pub(crate) fn wrap(inner: BufferRef<A::Backend>) -> Self {
+        Self { inner, _element: PhantomData }
     }
 
     /// The number of elements, which is never zero.
     #[expect(clippy::len_without_is_empty)]
     pub fn len(&self) -> usize {
-        B::size(&self.inner) as usize / size_of::<T>()
+        A::Backend::buffer_size(&self.inner) as usize / size_of::<T>()
+    }
+
+    /// Checks that it belongs to this bridge, and is neither lent nor a slot of a ring, as the bridge's own calls do.
+    pub fn check_at_rest(&self, gpu: &Bridge<A>) -> Result<()> {
+        self.inner.check_at_rest(gpu.backend.queue(), "buffer").map(drop)
+    }
+
+    /// Whether a loan of it has begun and not ended.
+    pub fn is_lent(&self) -> bool {
+        self.inner.is_held_by(Holder::Cuda)
     }
 
     /// A launch with a thread for each element, rounded up to whole blocks.
@@ -50,13 +61,13 @@ impl<T: Pod, B: Graphics> Buffer<T, B> {
     }
 
     /// The buffer as a kernel's linear texture, for `tex1Dfetch`. A recorded kernel cannot take one.
-    pub fn texture(&self, format: Format) -> BufferArg<'_, B> {
-        BufferArg(&self.inner, BufferView::Linear(format))
+    pub fn texture(&self, format: Format) -> BufferArg<'_, A> {
+        BufferArg(Value::Buffer(&self.inner, BufferView::Linear(format), Access::Read))
     }
 
     /// The buffer as a kernel's 2D texture, with rows `pitch` bytes apart. A recorded kernel cannot take one.
-    pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> BufferArg<'_, B> {
-        BufferArg(&self.inner, BufferView::Pitched { desc, pitch, sampling })
+    pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> BufferArg<'_, A> {
+        BufferArg(Value::Buffer(&self.inner, BufferView::Pitched { desc, pitch, sampling }, Access::Read))
     }
 
     /// The buffer, to be lent for reading only.
@@ -69,81 +80,48 @@ impl<T: Pod, B: Graphics> Buffer<T, B> {
         Overwrite(self)
     }
 
-    fn span(&self, access: Access) -> Value<'_, B> {
+    pub(crate) fn span(&self, access: Access) -> Value<'_, A::Backend> {
         Value::Buffer(&self.inner, BufferView::Span(self.len()), access)
-    }
-
-    /// Checks a range of elements.
-    pub(crate) fn part(&self, bridge: &B, range: Range<usize>) -> Result<Subresource<'_, B>> {
-        self.inner.check_at_rest(bridge.queue(), "buffer")?;
-        ensure!(range.start <= range.end && range.end <= self.len(), OutOfBounds,
-            "elements {range:?} are not all in the buffer"; "keep within 0..{}", self.len());
-        Ok(Subresource::Buffer(&self.inner, (range.start * size_of::<T>()) as u64, range.len() * size_of::<T>()))
     }
 }
 
-impl<T: Pod, B: Graphics> std::fmt::Debug for Buffer<T, B> {
+impl<T: Pod, A: Api> std::fmt::Debug for Buffer<T, A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "Buffer([{}; {}])", std::any::type_name::<T>(), self.len())
     }
 }
 
 /// A buffer read as a texture, as a kernel argument.
-pub struct BufferArg<'a, B: Graphics>(&'a Arc<B::Buffer>, BufferView);
+pub struct BufferArg<'a, A: Api>(Value<'a, A::Backend>);
 
-impl<B: Graphics> Clone for BufferArg<'_, B> {
+impl<A: Api> Clone for BufferArg<'_, A> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<B: Graphics> Copy for BufferArg<'_, B> {}
+impl<A: Api> Copy for BufferArg<'_, A> {}
 
-impl<B: Graphics> Arg<B> for BufferArg<'_, B> {
-    fn value(&self) -> Value<'_, B> {
-        Value::Buffer(self.0, self.1, Access::Read)
+impl<A: Api> Arg<A> for BufferArg<'_, A> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        self.0
     }
 }
 
-impl<T: Pod, B: Graphics> Arg<B> for &Buffer<T, B> {
-    fn value(&self) -> Value<'_, B> {
+impl<T: Pod, A: Api> Arg<A> for &Buffer<T, A> {
+    fn value(&self) -> Value<'_, A::Backend> {
         self.span(Access::Read)
     }
 }
 
-impl<T: Pod, B: Graphics> Arg<B> for &mut Buffer<T, B> {
-    fn value(&self) -> Value<'_, B> {
+impl<T: Pod, A: Api> Arg<A> for &mut Buffer<T, A> {
+    fn value(&self) -> Value<'_, A::Backend> {
         self.span(Access::ReadWrite)
     }
 }
 
-impl<T: Pod, B: Graphics> Arg<B> for Overwrite<'_, Buffer<T, B>> {
-    fn value(&self) -> Value<'_, B> {
+impl<T: Pod, A: Api> Arg<A> for Overwrite<'_, Buffer<T, A>> {
+    fn value(&self) -> Value<'_, A::Backend> {
         self.0.span(Access::Overwrite)
     }
-}
-
-macro_rules! lend {
-    ($($type:ty $(, $field:tt)?: $access:ident, $lent:ident, $wrap:expr;)+) => {$(
-        impl<T: Pod, B: Graphics> Lend<B> for $type {
-            type Lent<'a> = $lent<'a, T>;
-            type Held = Arc<B::Buffer>;
-
-            fn hold(self, uses: &mut Uses<B>) -> Self::Held {
-                uses.push((Resource::Buffer(self$(.$field)?.inner.clone()), Access::$access));
-                self$(.$field)?.inner.clone()
-            }
-
-            fn view<'a>(held: &'a Self::Held, lend_context: &'a LendContext<B>) -> Result<$lent<'a, T>> {
-                let memory = B::linear(held.check_owner(&lend_context.queue, "buffer")?, &lend_context.link)?;
-                Ok($wrap(LentBuffer::new(memory, &lend_context.context, B::size(held) as usize / size_of::<T>())))
-            }
-        }
-    )+};
-}
-
-lend! {
-    &mut Buffer<T, B>: ReadWrite, LentBufferMut, LentBufferMut;
-    Overwrite<'_, Buffer<T, B>>, 0: Overwrite, LentBufferMut, LentBufferMut;
-    ReadOnly<'_, Buffer<T, B>>, 0: Read, LentBuffer, std::convert::identity;
 }

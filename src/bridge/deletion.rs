@@ -10,19 +10,19 @@ use parking_lot::Mutex;
 
 use crate::cuda;
 use crate::cuda::Event;
-use crate::error::{Error, ErrorKind, Result, ensure, error, retry};
+use crate::error::{Error, ErrorKind, Result, error, retry};
 
 pub(crate) type Dropped = Vec<Box<dyn Any + Send>>;
 
-/// What has been dropped since a queue last looked.
+/// Dropped objects that the queue has not yet tied to a fence.
 #[derive(Default)]
 pub struct PendingDeletes {
     pub(crate) dropped: Mutex<Dropped>,
-    /// What a stream may be using with no wait for it on the queue, each with the end of that use.
+    /// Objects in use by stream work that the graphics queue does not wait for, each with an event behind that work.
     on_streams: Mutex<Vec<(Event, Box<dyn Send>)>>,
     /// Set when the bridge is gone, so that no later call will free what is dropped.
     pub(crate) is_closed: AtomicBool,
-    /// Set when the GPU has overrun its time after that. Nothing is freed or waited for any more.
+    /// Set when a wait for the GPU has timed out with the bridge gone. Nothing is freed or waited for any more.
     pub(crate) is_leaked: AtomicBool,
 }
 
@@ -52,12 +52,15 @@ impl PendingDeletes {
     }
 }
 
-/// A bridge's stream of graphics work.
+/// A bridge's queue of graphics work, as the place where dropped objects wait until the GPU has passed them.
 pub trait DeletionQueue: Send + Sync + 'static {
     fn pending_deletes(&self) -> &PendingDeletes;
 
     /// Called as the bridge goes. From then on, dropping an object waits for the GPU.
     fn close(self: &Arc<Self>);
+
+    /// Fails once either side has been lost.
+    fn check(&self) -> Result<()>;
 
     /// Finds out whether a side is lost, and frees the other from waiting for it where that can be done.
     fn look_for_loss(&self);
@@ -75,9 +78,10 @@ pub trait DeletionQueue: Send + Sync + 'static {
         }
     }
 
-    /// Drops the object once a stream has passed its work so far. The host does not wait while the bridge lives.
-    fn defer_drop_behind(self: &Arc<Self>, stream: &Arc<cuda::Context>, object: Box<dyn Send>) {
-        match retry(|| Event::now(stream)) {
+    /// Drops the object once the stream of `on` has passed its work so far. The host does not wait while the bridge
+    /// lives. `context` is the bridge's.
+    fn defer_drop_behind(self: &Arc<Self>, context: &Arc<cuda::Context>, on: &cuda::Context, object: Box<dyn Send>) {
+        match retry(|| Event::behind(context, on)) {
             Ok(event) => self.pending_deletes().on_streams.lock().push((event, object)),
             Err(error) if error.kind() == ErrorKind::DeviceLost => drop(object),
             Err(error) => {
@@ -102,14 +106,12 @@ pub trait DeletionQueue: Send + Sync + 'static {
 pub struct DeferredDrop<T: Send + 'static, Q: DeletionQueue> {
     object: ManuallyDrop<T>,
     pub(crate) queue: Arc<Q>,
-    /// Set for a slot of a ring, which CUDA holds from one draw to the next.
-    pub(crate) is_in_ring: AtomicBool,
 }
 
 impl<T: Send + 'static, Q: DeletionQueue> DeferredDrop<T, Q> {
-    /// The object must hold no `DeferredDrop` itself.
+    /// The object should hold no `DeferredDrop` itself, which would take a second round to free.
     pub(crate) fn new(queue: &Arc<Q>, object: T) -> Self {
-        Self { object: ManuallyDrop::new(object), queue: queue.clone(), is_in_ring: false.into() }
+        Self { object: ManuallyDrop::new(object), queue: queue.clone() }
     }
 
     /// Checks that the object belongs to this queue's bridge. `what` names it in the error.
@@ -119,14 +121,6 @@ impl<T: Send + 'static, Q: DeletionQueue> DeferredDrop<T, Q> {
             false => Err(error!(ForeignResource, "the {what} belongs to another bridge";
                 "make kernels, images and buffers on the bridge that uses them")),
         }
-    }
-
-    /// [`DeferredDrop::check_owner`] for a call that submits work of its own, and so needs graphics to own the object.
-    pub(crate) fn check_at_rest(&self, queue: &Arc<Q>, what: &str) -> Result<&T> {
-        ensure!(!self.is_in_ring.load(Ordering::Relaxed), RouteUnavailable,
-            "the {what} is a slot of a ring, which CUDA holds between draws";
-            "use it in the commands of `Ring::draw`, and copy it there if you need it elsewhere");
-        self.check_owner(queue, what)
     }
 }
 

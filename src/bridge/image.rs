@@ -1,32 +1,51 @@
-//! Images, as kernel arguments and as things to lend.
-
-use std::sync::Arc;
+//! Images, and the ways in which a kernel takes one.
 
 use cudarc::driver::LaunchConfig;
 
-use super::{DeferredDrop, Graphics, LendContext};
-use crate::cuda::{LentImage, LentImageMut};
+use super::{Api, Arg, Backend, Bridge, ImageRef, Overwrite, ReadOnly, Subresource, Value};
 use crate::error::Result;
-use crate::kernel::args::{Access, Arg, Resource, Uses, Value};
-use crate::kernel::{Lend, Overwrite, ReadOnly};
+use crate::kernel::Access;
 use crate::param::ImageView;
-use crate::{ImageDesc, Sampling};
+use crate::{ImageDesc, Packing, Sampling};
 
-/// An image that kernels and the graphics API of bridge `B` both use.
+/// An image that kernels and the graphics API `A` both use.
 ///
 /// It may be dropped at any time, on any thread, after the last commands that use it have been submitted.
-pub struct Image<B: Graphics> {
-    pub(crate) inner: Arc<B::Image>,
+pub struct Image<A: Api> {
+    pub(crate) inner: ImageRef<A::Backend>,
 }
 
-impl<B: Graphics> Image<B> {
-    pub(crate) fn new(queue: &Arc<B::Queue>, core: B::RawImage) -> Self {
-        Self { inner: Arc::new(DeferredDrop::new(queue, core)) }
+impl<A: Api> Image<A> {
+    /// Makes an image, filled with zero bytes. This is `gpu.image(desc)` for code that is generic over the API.
+    /// Under wgpu, the image has no texture.
+    pub fn new(gpu: &mut Bridge<A>, desc: ImageDesc) -> Result<Self> {
+        let created = gpu.backend.create_image(&desc)?;
+        Self::from_created(gpu, created)
+    }
+
+    /// Takes a new image, and zeroes it if it is compressed. Neither API has a command that clears blocks.
+    pub(crate) fn from_created(gpu: &mut Bridge<A>, inner: ImageRef<A::Backend>) -> Result<Self> {
+        let image = Self { inner };
+        let desc = image.desc();
+        if desc.format.packing() == Packing::Block {
+            for level in 0..desc.levels {
+                gpu.backend.upload(Subresource::Image(&image.inner, desc.region(level)), &mut |_, _, bytes| {
+                    bytes.fill(0);
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(image)
     }
 
     /// Its format, shape and size.
     pub fn desc(&self) -> &ImageDesc {
-        B::desc(&self.inner)
+        A::Backend::image_desc(&self.inner)
+    }
+
+    /// Checks that it belongs to this bridge, and is neither lent nor a slot of a ring, as the bridge's own calls do.
+    pub fn check_at_rest(&self, gpu: &Bridge<A>) -> Result<()> {
+        self.inner.check_at_rest(gpu.backend.queue(), "image").map(drop)
     }
 
     /// A launch with a thread for each texel of level 0.
@@ -35,14 +54,14 @@ impl<B: Graphics> Image<B> {
     }
 
     /// The image as a kernel's texture.
-    pub fn texture(&self, sampling: Sampling) -> ImageArg<'_, B> {
-        ImageArg(self, ImageView::Texture(sampling), Access::Read)
+    pub fn texture(&self, sampling: Sampling) -> ImageArg<'_, A> {
+        ImageArg(Value::Image(&self.inner, ImageView::Texture(sampling), Access::Read))
     }
 
     /// A mip level as a kernel's surface. The borrow is shared, so that a kernel can read one level and
     /// write the next. For level 0 alone, pass `&mut image`.
-    pub fn surface(&self, level: u32) -> ImageArg<'_, B> {
-        ImageArg(self, ImageView::Surface(level), Access::ReadWrite)
+    pub fn surface(&self, level: u32) -> ImageArg<'_, A> {
+        ImageArg(Value::Image(&self.inner, ImageView::Surface(level), Access::ReadWrite))
     }
 
     /// The image, to be lent for reading only.
@@ -56,61 +75,37 @@ impl<B: Graphics> Image<B> {
     }
 }
 
-impl<B: Graphics> std::fmt::Debug for Image<B> {
+impl<A: Api> std::fmt::Debug for Image<A> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_tuple("Image").field(self.desc()).finish()
     }
 }
 
 /// A texture or a surface, as a kernel argument.
-pub struct ImageArg<'a, B: Graphics>(&'a Image<B>, ImageView, Access);
+pub struct ImageArg<'a, A: Api>(Value<'a, A::Backend>);
 
-impl<B: Graphics> Clone for ImageArg<'_, B> {
+impl<A: Api> Clone for ImageArg<'_, A> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<B: Graphics> Copy for ImageArg<'_, B> {}
+impl<A: Api> Copy for ImageArg<'_, A> {}
 
-impl<B: Graphics> Arg<B> for ImageArg<'_, B> {
-    fn value(&self) -> Value<'_, B> {
-        Value::Image(&self.0.inner, self.1, self.2)
+impl<A: Api> Arg<A> for ImageArg<'_, A> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        self.0
     }
 }
 
-impl<B: Graphics> Arg<B> for &mut Image<B> {
-    fn value(&self) -> Value<'_, B> {
+impl<A: Api> Arg<A> for &mut Image<A> {
+    fn value(&self) -> Value<'_, A::Backend> {
         Value::Image(&self.inner, ImageView::Surface(0), Access::ReadWrite)
     }
 }
 
-impl<B: Graphics> Arg<B> for Overwrite<'_, Image<B>> {
-    fn value(&self) -> Value<'_, B> {
+impl<A: Api> Arg<A> for Overwrite<'_, Image<A>> {
+    fn value(&self) -> Value<'_, A::Backend> {
         Value::Image(&self.0.inner, ImageView::Surface(0), Access::Overwrite)
     }
-}
-
-macro_rules! lend {
-    ($($type:ty $(, $field:tt)?: $access:ident, $lent:ident, $make:expr;)+) => {$(
-        impl<B: Graphics> Lend<B> for $type {
-            type Lent<'a> = $lent<'a>;
-            type Held = Arc<B::Image>;
-
-            fn hold(self, uses: &mut Uses<B>) -> Self::Held {
-                uses.push((Resource::Image(self$(.$field)?.inner.clone()), Access::$access));
-                self$(.$field)?.inner.clone()
-            }
-
-            fn view<'a>(held: &'a Self::Held, lend_context: &'a LendContext<B>) -> Result<$lent<'a>> {
-                $make(B::array(held.check_owner(&lend_context.queue, "image")?, &lend_context.link)?, &*lend_context.context)
-            }
-        }
-    )+};
-}
-
-lend! {
-    &mut Image<B>: ReadWrite, LentImageMut, LentImageMut::new;
-    Overwrite<'_, Image<B>>, 0: Overwrite, LentImageMut, LentImageMut::new;
-    ReadOnly<'_, Image<B>>, 0: Read, LentImage, |array, context| Ok(LentImage::new(array, context));
 }

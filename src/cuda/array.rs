@@ -25,7 +25,7 @@ pub struct Array {
 
 /// Which way a copy goes, seen from the image or buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Direction {
+pub enum Direction {
     In,
     Out,
 }
@@ -36,6 +36,7 @@ pub(crate) enum Flat {
     Host(*mut u8),
     Device(sys::CUdeviceptr),
     /// A 2D array, from its first texel.
+    #[cfg(feature = "gl")]
     Array(sys::CUarray),
 }
 
@@ -99,6 +100,7 @@ impl Array {
 
     /// # Safety
     /// The array is as described and in `context` whenever the result is used.
+    #[cfg(feature = "gl")]
     pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
         // SAFETY: nothing is freed.
         let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
@@ -151,21 +153,21 @@ impl Array {
         })
     }
 
-    /// Checks a copy between a region and `bytes` of device memory, and returns the call that queues it.
+    /// Checks a copy between a region and `bytes` of device memory, and queues it on the context's stream.
     ///
     /// # Safety
     /// The memory is in this array's context, and stays valid until the stream has run the copy.
-    pub(crate) unsafe fn device_copy<'a>(
-        &'a self,
-        context: &'a Context,
+    pub(crate) unsafe fn device_copy(
+        &self,
+        context: &Context,
         direction: Direction,
         region: Region,
         (address, bytes): (sys::CUdeviceptr, usize),
         rows: Rows,
-    ) -> Result<impl FnOnce() -> Result<()>> {
+    ) -> Result<()> {
         let pitch = rows.check(&self.desc.check_region(&region)?, bytes)?;
-        // SAFETY: the region and the rows have just been checked, and the caller vouches for the rest.
-        Ok(move || unsafe { self.copy(context, direction, &region, Flat::Device(address + rows.offset as u64), pitch) })
+        // SAFETY: the region and the rows have just been checked, and the caller keeps the memory valid.
+        unsafe { self.copy(context, direction, &region, Flat::Device(address + rows.offset as u64), pitch) }
     }
 
     /// Queues, on the context's stream, a copy between a region and rows that lie `pitch` bytes apart.
@@ -193,6 +195,7 @@ impl Array {
         let flat = match flat {
             Flat::Host(host) => End { host: host.cast(), ..End::new(CUmemorytype::CU_MEMORYTYPE_HOST) },
             Flat::Device(device) => End { device, ..End::new(CUmemorytype::CU_MEMORYTYPE_DEVICE) },
+            #[cfg(feature = "gl")]
             Flat::Array(array) => End { array, ..End::new(CUmemorytype::CU_MEMORYTYPE_ARRAY) },
         };
         let (from, to) = if direction == Direction::In { (flat, array) } else { (array, flat) };

@@ -3,17 +3,16 @@
 use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{self, CUstreamCaptureMode as CaptureMode};
 
+use super::Owned;
 use super::deletion::FreeQueue;
 use super::driver::{self, DeviceInfo, check_ready, cu, cu_get};
-use super::{Event, Owned};
-use crate::error::{ErrorKind, Result, ensure, retry};
+use crate::error::{ErrorKind, Result, ensure, finally, retry};
 
 /// The longest that the host waits for the GPU, where no options say otherwise.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,7 +23,7 @@ pub(super) const CAPTURE: &str =
 /// A stream, and through it a context. No method leaves the thread's current context changed.
 pub struct Context {
     stream: ManuallyDrop<Arc<CudaStream>>,
-    pub device: DeviceInfo,
+    pub device: Arc<DeviceInfo>,
     /// The longest that the host waits for the stream.
     pub timeout: Duration,
     pub(super) deletions: Arc<FreeQueue>,
@@ -32,7 +31,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(stream: Arc<CudaStream>, timeout: Duration) -> Result<Arc<Self>> {
-        let device = DeviceInfo::of(stream.context().ordinal())?;
+        let device = Arc::new(DeviceInfo::of(stream.context().ordinal())?);
         let deletions = FreeQueue::of(stream.context(), timeout);
         Ok(Arc::new(Self { stream: ManuallyDrop::new(stream), device, timeout, deletions }))
     }
@@ -47,15 +46,14 @@ impl Context {
     }
 
     /// The same context with another of its streams.
-    pub fn with_stream(&self, stream: Arc<CudaStream>) -> Result<Arc<Self>> {
-        ensure!(stream.context().cu_ctx() == self.stream.context().cu_ctx(), ForeignResource,
-            "the stream belongs to another CUDA context"; "make it in the context of the bridge's stream");
-        Ok(Arc::new(Self {
+    pub fn with_stream(&self, stream: Arc<CudaStream>) -> Result<Self> {
+        self.check_owns(&stream, "stream")?;
+        Ok(Self {
             stream: ManuallyDrop::new(stream),
             device: self.device.clone(),
             timeout: self.timeout,
             deletions: self.deletions.clone(),
-        }))
+        })
     }
 
     pub fn stream(&self) -> &Arc<CudaStream> {
@@ -89,17 +87,17 @@ impl Context {
         self.deletions.unload_modules();
     }
 
-    /// Checks that cudarc memory on this stream is in the same context.
-    fn check_owns(&self, stream: &CudaStream) -> Result<()> {
+    /// Checks that a stream is in this context. `what` names it, or the memory on it, in the error.
+    fn check_owns(&self, stream: &CudaStream, what: &str) -> Result<()> {
         ensure!(stream.context().cu_ctx() == self.stream.context().cu_ctx(), ForeignResource,
-            "the CUDA memory belongs to another context"; "allocate it on the bridge's stream, or in that stream's context");
+            "the {what} belongs to another CUDA context"; "make it in the context of the bridge's stream");
         Ok(())
     }
 
     /// Orders this stream after the one that some memory lives on, and that one after this when the guard
     /// drops. cudarc does as much only between streams that were made from one `CudaContext` value.
     pub fn borrow_from(&self, theirs: &Arc<CudaStream>) -> Result<Borrowed<'_>> {
-        self.check_owns(theirs)?;
+        self.check_owns(theirs, "CUDA memory")?;
         let theirs = (theirs.cu_stream() != self.stream.cu_stream()).then(|| theirs.clone());
         theirs.iter().try_for_each(|theirs| self.stream.join(theirs))?;
         Ok(Borrowed { own: &self.stream, theirs })
@@ -141,42 +139,32 @@ impl Context {
         driver::attribute(self.stream.context().cu_device(), which)
     }
 
-    /// Runs a user's `work` with the context current, between `before` and `after`. Once `before` has
-    /// succeeded `after` always runs, and is told whether `work` succeeded too.
-    pub fn with_handoff<S, T>(
+    /// Runs a user's `work` on the stream, between `before` and `after`. Once `before` has succeeded `after` always
+    /// runs, and is told whether `work` succeeded too. The context is current for all three.
+    pub fn run_user_work<T>(
         &self,
-        state: &mut S,
-        before: impl FnOnce(&mut S) -> Result<()>,
+        before: impl FnOnce() -> Result<()>,
         work: impl FnOnce() -> Result<T>,
-        after: impl FnOnce(&mut S, bool) -> Result<()>,
+        after: impl FnOnce(bool) -> Result<()>,
     ) -> Result<T> {
         let _current = self.enter()?;
         self.check_not_capturing()?;
-        before(state)?;
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-        let _again = retry(|| self.enter());
-        // SAFETY: the stream is alive.
+        before()?;
+        finally((), |()| work(), |(), succeeded| self.after_user_work(succeeded, after))
+    }
+
+    /// Runs `finish` once a user's code has had the stream. That code may have made another context current, or left
+    /// a capture open, which counts as a failure.
+    pub fn after_user_work(&self, succeeded: bool, finish: impl FnOnce(bool) -> Result<()>) -> Result<()> {
+        let _current = retry(|| self.enter());
+        // SAFETY: `self` keeps the stream alive.
         let left_capturing = retry(|| unsafe { is_capturing(self.stream.cu_stream()) }).unwrap_or(false);
         if left_capturing {
             self.abandon_capture();
         }
-        let ended = after(state, matches!(outcome, Ok(Ok(_))) && !left_capturing);
-        let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
-        ensure!(!left_capturing, RouteUnavailable, "the `lend` closure left the stream capturing a graph"; "{CAPTURE}");
-        ended.map(|()| value)
-    }
-
-    /// Runs a user's `work` on another stream, after this stream's work so far and before its later work.
-    pub fn fork_to<T>(self: &Arc<Self>, other: &Context, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let event = Event::new(self)?;
-        let own = self.stream.cu_stream();
-        let theirs = other.stream.cu_stream();
-        // SAFETY: both streams are alive, and `with_stream` has checked that they share a context.
-        let order = |first, then| unsafe { event.order(first, then) };
-        let fork = |(): &mut ()| order(own, theirs);
-        // If the GPU cannot keep the order, the host waits in its place.
-        let join = |(): &mut (), _| retry(|| order(theirs, own)).inspect_err(|_| _ = other.wait());
-        other.with_handoff(&mut (), fork, work, join)
+        let finished = finish(succeeded && !left_capturing);
+        ensure!(!left_capturing, Capturing, "the loan ended with the stream capturing a graph"; "{CAPTURE}");
+        finished
     }
 
     /// A capture would take in semaphore calls without running them, and the queue would wait for ever.
@@ -230,11 +218,14 @@ impl Relaxed {
         unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
         Self { previous: mode, _this_thread: PhantomData }
     }
+}
 
-    /// Relaxes one of cuglass's own threads for the rest of its life.
-    pub fn for_good() {
-        std::mem::forget(Self::begin());
-    }
+/// Keeps this thread's allocations and queries, from now on, from invalidating a graph that another thread is
+/// capturing. It is for a thread that shows or saves frames beside the program's own CUDA work.
+pub fn relax_capture_mode() -> Result<()> {
+    driver::load()?;
+    std::mem::forget(Relaxed::begin());
+    Ok(())
 }
 
 impl Drop for Relaxed {
@@ -258,11 +249,14 @@ unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
     Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
+/// Fails with [`ErrorKind::Capturing`] if the stream is capturing a graph. The capture goes on undisturbed.
+///
 /// # Safety
 /// The stream is alive.
-pub(crate) unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
-    // SAFETY: promised by the caller.
-    ensure!(!unsafe { is_capturing(stream) }?, RouteUnavailable, "the stream is capturing a graph"; "{CAPTURE}");
+pub unsafe fn check_not_capturing(stream: sys::CUstream) -> Result<()> {
+    driver::load()?;
+    // SAFETY: the caller keeps the stream alive.
+    ensure!(!unsafe { is_capturing(stream) }?, Capturing, "the stream is capturing a graph"; "{CAPTURE}");
     Ok(())
 }
 

@@ -16,7 +16,7 @@ use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUmodule};
 use parking_lot::Mutex;
 
-use super::context::{Relaxed, Restore};
+use super::context::{Relaxed, Restore, relax_capture_mode};
 use super::driver::{cu, cu_get};
 use super::exit::{self, unless_exiting};
 use crate::error::{Result, ensure, retry};
@@ -106,7 +106,7 @@ impl Backlog {
     fn flush(&self, found_idle: &Sender<()>, is_last: bool) {
         let _flushing = self.flushing.lock();
         let _ = unless_exiting(|| {
-            Relaxed::for_good();
+            relax_capture_mode()?;
             self.make_current()
         });
         if self.wait_for_idle() {

@@ -63,9 +63,7 @@ pub(crate) fn failure(call: &str, result: CUresult) -> Error {
             "the display's watchdog stops a kernel after about two seconds: restart the program, and split the work \
              into shorter launches or run it on a GPU that drives no display",
         ),
-        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED | CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => {
-            (ErrorKind::RouteUnavailable, CAPTURE)
-        }
+        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED | CUDA_ERROR_STREAM_CAPTURE_IMPLICIT => (ErrorKind::Capturing, CAPTURE),
         _ => (ErrorKind::Driver, "`cuglass doctor` shows what this machine supports"),
     };
     Error::new(kind, format!("{call} failed with {result:?}"), remedy)
@@ -84,6 +82,7 @@ pub(crate) struct Driver {
     pub function_name: unsafe extern "system" fn(*mut *const c_char, CUfunction) -> CUresult,
     pub param_info: unsafe extern "system" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult,
     version: i32,
+    #[cfg_attr(not(feature = "gl"), expect(dead_code, reason = "without OpenGL, it only keeps the driver loaded"))]
     pub library: Library,
 }
 

@@ -1,4 +1,4 @@
-//! What a `lend` closure receives. All of these are launch arguments for cudarc, and none can leave it.
+//! What a loan gives. All of these are launch arguments for cudarc, and none can outlive the loan.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -15,20 +15,20 @@ use crate::sampling::Sampling;
 use crate::shape::{ImageDesc, Region, Rows};
 
 /// A surface object: a `cudaSurfaceObject_t` or a `cuglass::Surface` in the kernel.
-pub struct Surface<'a>(Param, PhantomData<&'a ()>);
+pub struct Surface<'a>(pub(crate) Param, PhantomData<&'a ()>);
 
 /// A texture object: a `cudaTextureObject_t` or a `cuglass::Texture` in the kernel.
-pub struct Texture<'a>(Param, PhantomData<&'a ()>);
+pub struct Texture<'a>(pub(crate) Param, PhantomData<&'a ()>);
 
 impl Surface<'_> {
-    /// The `CUsurfObject`, valid until the closure returns.
+    /// The `CUsurfObject`, valid until the loan ends.
     pub fn raw(&self) -> sys::CUsurfObject {
         self.0.handle
     }
 }
 
 impl Texture<'_> {
-    /// The `CUtexObject`, valid until the closure returns.
+    /// The `CUtexObject`, valid until the loan ends.
     pub fn raw(&self) -> sys::CUtexObject {
         self.0.handle
     }
@@ -55,7 +55,7 @@ impl<'a> LentImage<'a> {
         Ok(Texture(self.array.param(&ImageView::Texture(sampling))?, PhantomData))
     }
 
-    /// The `CUarray` of a mip level, valid until the closure returns.
+    /// The `CUarray` of a mip level, valid until the loan ends.
     pub fn raw_array(&self, level: u32) -> Result<sys::CUarray> {
         self.array.level(level)
     }
@@ -66,7 +66,7 @@ impl<'a> LentImage<'a> {
         let _borrowed = context.borrow_from(to.stream())?;
         let (address, _ordered) = to.device_ptr_mut(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
-        unsafe { self.array.device_copy(context, Direction::Out, region, (address, bytes), rows) }?()
+        unsafe { self.array.device_copy(context, Direction::Out, region, (address, bytes), rows) }
     }
 }
 
@@ -92,7 +92,7 @@ impl<'a> LentImageMut<'a> {
         let _borrowed = context.borrow_from(from.stream())?;
         let (address, _ordered) = from.device_ptr(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
-        unsafe { self.array.device_copy(context, Direction::In, region, (address, from.num_bytes()), rows) }?()
+        unsafe { self.array.device_copy(context, Direction::In, region, (address, from.num_bytes()), rows) }
     }
 }
 
@@ -109,7 +109,7 @@ pub struct LentBuffer<'a, T> {
     memory: &'a Linear,
     context: &'a Context,
     len: usize,
-    span: Param,
+    pub(crate) span: Param,
     _element: PhantomData<&'a [T]>,
 }
 
@@ -118,7 +118,7 @@ impl<'a, T> LentBuffer<'a, T> {
         Self { memory, context, len, span: Param::span(memory.address(), len), _element: PhantomData }
     }
 
-    /// The device address, valid until the closure returns.
+    /// The device address, valid until the loan ends.
     pub fn raw(&self) -> sys::CUdeviceptr {
         self.span.handle
     }

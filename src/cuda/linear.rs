@@ -78,7 +78,7 @@ impl Linear {
                     "a pitched texture cannot be {desc:?} with a pitch of {pitch}";
                     "make it 2D with one level, and keep its width, height and pitch within {most:?}");
                 let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_PITCH_ALIGNMENT)? as usize;
-                ensure!(pitch.is_multiple_of(step), InvalidSize, "a pitched texture cannot have a pitch of {pitch}";
+                ensure!(pitch.is_multiple_of(step), Misaligned, "a pitched texture cannot have a pitch of {pitch}";
                     "use a multiple of {step} bytes, such as {}", pitch.next_multiple_of(step));
                 desc.check()?;
                 Rows::pitched(pitch).check(&desc.check_region(&desc.region(0))?, self.size as usize)?;
@@ -93,7 +93,7 @@ impl Linear {
             "a buffer cannot be a {format:?} texture"; "use a format with equal channels, or copy the buffer to an image");
         sampling.check(format)?;
         let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?;
-        ensure!(self.address().is_multiple_of(step.into()), InvalidSize, "this buffer is not aligned for a texture";
+        ensure!(self.address().is_multiple_of(step.into()), Misaligned, "this buffer is not aligned for a texture";
             "place it at a multiple of {step} bytes");
         let _current = context.enter_relaxed()?;
         // SAFETY: the context is current, the texels lie in this memory, and the object is dropped just before it.

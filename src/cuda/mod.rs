@@ -1,9 +1,10 @@
-//! The CUDA half: devices, what a `lend` closure receives, and external memory and semaphores.
+//! The CUDA half: devices, what a loan gives, and external memory and semaphores.
 
 mod array;
 mod context;
 mod deletion;
 pub(crate) mod driver;
+mod event;
 pub(crate) mod exit;
 pub(crate) mod external;
 mod lent;
@@ -12,11 +13,13 @@ mod objects;
 mod semaphore;
 mod texture;
 
-pub(crate) use array::{Array, Direction, Flat};
-pub(crate) use context::{Borrowed, Context, DEFAULT_TIMEOUT, Relaxed, check_not_capturing};
-pub use driver::{DeviceInfo, device_of, devices, driver_version};
-pub use external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
-pub use lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
-pub(crate) use linear::Linear;
-pub(crate) use objects::{Event, Owned};
-pub use semaphore::{ExternalSemaphore, SemaphoreKind};
+pub(crate) use self::array::{Array, Direction, Flat};
+pub(crate) use self::context::{Borrowed, Context, DEFAULT_TIMEOUT};
+pub use self::context::{check_not_capturing, relax_capture_mode};
+pub use self::driver::{DeviceInfo, device_of, devices, driver_version};
+pub use self::event::Event;
+pub use self::external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
+pub use self::lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
+pub(crate) use self::linear::Linear;
+pub(crate) use self::objects::Owned;
+pub use self::semaphore::{ExternalSemaphore, SemaphoreKind};

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUresult};
 
-use super::context::{Context, check_not_capturing};
-use super::driver::{check_ready, cu, cu_get};
-use crate::error::{Result, retry};
+use super::Context;
+use crate::error::retry;
 
 /// When a dropped object is freed.
 enum Release<T> {
@@ -82,68 +81,5 @@ impl<T: Copy> Drop for Owned<T> {
             // SAFETY: `Owned::module` was promised that the module is idle, and is unloaded by nothing else.
             Release::Module(as_module) => unsafe { self.context.deletions.push_module(as_module(self.raw)) },
         }
-    }
-}
-
-/// A place in a stream, which the host can ask about without waiting.
-pub struct Event(Owned<sys::CUevent>);
-
-impl Event {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let _current = context.enter()?;
-        let flags = sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32;
-        // SAFETY: the event is new, and one may be destroyed while it is pending.
-        Ok(Self(unsafe { Owned::new(context, cu_get!(cuEventCreate(flags))?, sys::cuEventDestroy_v2) }))
-    }
-
-    /// A marker at the end of the stream's work so far.
-    pub fn now(context: &Arc<Context>) -> Result<Self> {
-        let (_current, event) = (context.enter()?, Self::new(context)?);
-        context.check_not_capturing()?;
-        event.set().map(|()| event)
-    }
-
-    /// Moves the marker to the end of the stream's work so far. The context must be current.
-    pub fn set(&self) -> Result<()> {
-        // SAFETY: the event and the stream are alive.
-        unsafe { cu!(cuEventRecord(self.0.raw, self.0.context.stream().cu_stream())) }
-    }
-
-    /// Makes later work on one stream wait for the work so far on another. This moves the marker.
-    ///
-    /// # Safety
-    /// Both streams are alive, and in the marker's context.
-    pub unsafe fn order(&self, first: sys::CUstream, then: sys::CUstream) -> Result<()> {
-        let _current = self.0.context.enter()?;
-        // SAFETY: promised by the caller.
-        unsafe {
-            check_not_capturing(first)?;
-            cu!(cuEventRecord(self.0.raw, first))?;
-            self.precede(then)
-        }
-    }
-
-    /// Makes later work on a stream wait for the marker, where it is now.
-    ///
-    /// # Safety
-    /// The stream is alive, and in the marker's context, which is current.
-    pub unsafe fn precede(&self, stream: sys::CUstream) -> Result<()> {
-        // SAFETY: promised by the caller.
-        unsafe { check_not_capturing(stream).and_then(|()| cu!(cuStreamWaitEvent(stream, self.0.raw, 0))) }
-    }
-
-    pub fn is_on_stream_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0.context, &other.0.context)
-    }
-
-    pub fn is_passed(&self) -> Result<bool> {
-        let _current = self.0.context.enter_relaxed()?;
-        // SAFETY: the event is alive.
-        check_ready("cuEventQuery", unsafe { sys::cuEventQuery(self.0.raw) })
-    }
-
-    /// Waits until the stream has passed the marker.
-    pub fn wait(&self) -> Result<()> {
-        self.0.context.poll_until(|| self.is_passed())
     }
 }

@@ -89,7 +89,7 @@ impl ExternalSemaphore {
     pub fn signal(&self, value: u64) -> Result<()> {
         let WaitOnDrop { object, context, .. } = &self.semaphore;
         let mut last = self.last_signalled.lock();
-        ensure!(self.kind == SemaphoreKind::Binary || value > *last, OutOfBounds,
+        ensure!(self.kind == SemaphoreKind::Binary || value > *last, InvalidValue,
             "a timeline cannot go from {last} to {value}"; "signal a greater value each time");
         let _current = context.enter()?;
         // SAFETY: the parameters are integers and raw pointers. The rest was promised at the import.

@@ -1,18 +1,9 @@
 //! Whose turn it is in a ring.
 
+use crate::bridge::RingTurn;
 use crate::error::{Result, ensure};
 
 const MOST_SLOTS: usize = 64;
-
-/// One fill or one draw of a slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RingTurn {
-    pub slot: usize,
-    /// Which frame this is, counting from 1.
-    pub frame: u64,
-    /// The frame that was in the slot before, or 0 if there was none. It must be drawn before this one is filled.
-    pub previous_frame: u64,
-}
 
 /// Counts a ring's fills and draws.
 pub(super) struct Cursor {
@@ -39,7 +30,7 @@ impl Cursor {
 
     /// Takes the next turn at filling. If `fill` fails, the turn comes again.
     pub fn fill<T>(&mut self, fill: impl FnOnce(RingTurn) -> Result<T>) -> Result<T> {
-        ensure!(self.filled - self.drawn < self.slots, OutOfBounds,
+        ensure!(self.filled - self.drawn < self.slots, OutOfTurn,
             "all {} slots of the ring are filled", self.slots; "draw one first");
         let value = fill(self.turn(self.filled + 1))?;
         self.filled += 1;
@@ -48,7 +39,7 @@ impl Cursor {
 
     /// Takes the next turn at drawing. If `draw` fails, the turn comes again.
     pub fn draw<T>(&mut self, draw: impl FnOnce(RingTurn) -> Result<T>) -> Result<T> {
-        ensure!(self.pending() > 0, OutOfBounds, "no slot of the ring is filled"; "fill one first");
+        ensure!(self.pending() > 0, OutOfTurn, "no slot of the ring is filled"; "fill one first");
         let value = draw(self.turn(self.drawn + 1))?;
         self.drawn += 1;
         Ok(value)

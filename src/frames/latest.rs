@@ -1,83 +1,94 @@
-//! The latest-frame exchange.
+//! The latest-frame exchange. `slots.rs` says how its four slots go round.
 
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
+use cudarc::driver::sys::CUstream;
 use parking_lot::Mutex;
 
 use super::slots::{SLOT_COUNT, Slots};
-use super::{Display, Frame, check_bridge, uses};
-use crate::bridge::{DeletionQueue, LendContext};
+use super::{Frame, check_bridge, make_frames, uses_of};
+use crate::bridge::{Api, Backend, Bridge, Holder, LendContext, Resource};
 use crate::cuda::Event;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, finally};
+use crate::vulkan::Vulkan;
 
 struct Slot<F> {
     frame: F,
     /// The end of the work that filled it.
     filled: Event,
+    /// Which call of `publish` that was.
     number: u64,
 }
 
-struct State<F, B: Display> {
-    slots: Slots<Slot<F>, B::Fence>,
+struct State<F, A: Api> {
+    slots: Slots<Slot<F>, <A::Backend as Backend>::Fence>,
     /// Whether the consumer has looked for a frame since the last was published.
-    asked: bool,
-    closed: bool,
+    was_asked: bool,
+    /// Whether either end has been dropped.
+    is_closed: bool,
 }
 
-struct Exchange<F, B: Display> {
-    state: Mutex<State<F, B>>,
-    lend_context: LendContext<B>,
-}
-
-impl<F, B: Display> State<F, B> {
-    fn tidy(&mut self, lend_context: &LendContext<B>) -> Result<bool> {
-        self.slots.recycle(|slot| slot.filled.is_passed(), |fence| B::has_passed(&lend_context.queue, fence))
+impl<F, A: Api> State<F, A> {
+    /// Frees the slots that are no longer needed, and says whether the oldest frame left is complete.
+    fn recycle(&mut self, context: &LendContext<A>) -> Result<bool> {
+        self.slots.recycle(|slot| slot.filled.is_passed(), |fence| A::Backend::has_passed(&context.queue, fence))
     }
+}
+
+struct Exchange<F, A: Api> {
+    state: Mutex<State<F, A>>,
+    /// For the producer's stream.
+    context: LendContext<A>,
 }
 
 /// Makes an exchange of four frames between a producer on `stream` and the bridge.
 ///
 /// The stream is the producer's own, in the bridge's context; `gpu.stream()?.fork()` makes one.
-pub fn latest<F: Frame<B>, B: Display>(
-    gpu: &mut B,
+pub fn latest<F: Frame<A>, A: Api>(
+    gpu: &mut Bridge<A>,
     stream: Arc<CudaStream>,
-    make: impl FnMut(&mut B) -> Result<F>,
-) -> Result<(Producer<F, B>, Consumer<F, B>)> {
-    let own = gpu.lend_context()?;
-    ensure!(&stream != own.context.stream(), RouteUnavailable,
+    make: impl FnMut(&mut Bridge<A>) -> Result<F>,
+) -> Result<(Producer<F, A>, Consumer<F, A>)> {
+    ensure!(&stream != gpu.stream()?, InvalidValue,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
-    let lend_context = own.with_stream(stream)?;
-    let frames = super::make(gpu, SLOT_COUNT, make)?;
-    gpu.swap(&uses(&frames), &[])?;
-    gpu.finish()?;
-    let slot = |frame| Ok(Slot { frame, filled: Event::new(&lend_context.context)?, number: 0 });
-    let free = frames.into_iter().map(slot).collect::<Result<_>>()?;
-    let exchange = Arc::new(Exchange {
-        state: Mutex::new(State { slots: Slots::new(free), asked: true, closed: false }),
-        lend_context,
-    });
-    Ok((Producer { exchange: exchange.clone(), count: 0 }, Consumer { exchange, shown: None }))
+    let context = gpu.lend_context(Some(&stream))?;
+    let frames = make_frames(gpu, SLOT_COUNT, make)?;
+    let uses = uses_of(&frames);
+    gpu.backend.swap_frames(&uses, &[])?;
+    gpu.backend.finish()?;
+    Resource::set_holder_of_all(&uses, Holder::Cuda);
+    let new_event = || Event::new(&context.link.context);
+    let free = frames.into_iter().map(|frame| Ok(Slot { frame, filled: new_event()?, number: 0 }));
+    let state = State { slots: Slots::new(free.collect::<Result<_>>()?), was_asked: true, is_closed: false };
+    let last_frame = new_event()?;
+    let exchange = Arc::new(Exchange { state: Mutex::new(state), context });
+    let producer = Producer { exchange: exchange.clone(), count: 0, last_frame, is_last_frame_marked: true };
+    Ok((producer, Consumer { exchange, shown: None }))
 }
 
 /// The simulation's end of an exchange.
-pub struct Producer<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
-    exchange: Arc<Exchange<F, B>>,
+pub struct Producer<F: Frame<A>, A: Api = Vulkan> {
+    exchange: Arc<Exchange<F, A>>,
     count: u64,
+    /// For `publish_on`: the end of the last frame's work, on whichever stream that was.
+    last_frame: Event,
+    /// False after a plain `publish`, which has no use for that event and does not move it.
+    is_last_frame_marked: bool,
 }
 
-impl<F: Frame<B>, B: Display> Producer<F, B> {
+impl<F: Frame<A>, A: Api> Producer<F, A> {
     /// Whether the display has asked for a frame since the last was published, and there is room for one. A
     /// simulation that publishes only then, and once more at its end, draws no more frames than are shown.
     /// This does not call the driver.
     pub fn is_wanted(&self) -> bool {
         let state = self.exchange.state.lock();
-        state.asked && !state.slots.free.is_empty()
+        state.was_asked && !state.slots.free.is_empty()
     }
 
     /// Whether the consumer has been dropped.
     pub fn is_abandoned(&self) -> bool {
-        self.exchange.state.lock().closed
+        self.exchange.state.lock().is_closed
     }
 
     /// Has `work` queue the writing of a frame on the stream. The frame is shown once that has run, unless a
@@ -86,82 +97,113 @@ impl<F: Frame<B>, B: Display> Producer<F, B> {
         &mut self,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
-        let Exchange { state, lend_context } = &*self.exchange;
-        let mut slot = {
-            let mut state = state.lock();
-            state.tidy(lend_context)?;
-            state.asked = false;
-            let slot = Some(state.slots.take_to_fill());
-            Taken { slot, state: &self.exchange.state, publish: false }
-        };
-        let Some(Slot { frame, filled, number }) = &mut slot.slot else {
-            unreachable!("the consumer holds at most two of four slots")
-        };
-        let lent = frame.lent(lend_context)?;
-        let value = lend_context.context.with_handoff(
-            &mut (),
-            |_| Ok(()),
-            || work(lend_context.context.stream(), lent),
-            |_, _| filled.set(),
-        )?;
-        self.count += 1;
-        (*number, slot.publish) = (self.count, true);
-        Ok(value)
+        self.is_last_frame_marked = false;
+        self.exchange.publish(&mut self.count, work)
+    }
+
+    /// [`Producer::publish`] for work on a stream that cudarc does not own, which may differ from frame to frame.
+    /// That stream waits for the last frame, and the producer's own waits for this one.
+    ///
+    /// # Safety
+    /// The stream is alive and in the bridge's context.
+    pub unsafe fn publish_on<T>(
+        &mut self,
+        stream: CUstream,
+        work: impl for<'a> FnOnce(F::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let Self { exchange, count, last_frame, is_last_frame_marked } = self;
+        exchange.publish(count, |own, frame| {
+            if !*is_last_frame_marked {
+                last_frame.record(exchange.context.cuda())?;
+                *is_last_frame_marked = true;
+            }
+            // SAFETY: the context is current, and the caller vouches for the stream.
+            unsafe { last_frame.precede(stream) }?;
+            // Work that fails may have queued some of its kernels, so the own stream waits in any case.
+            // SAFETY: the producer keeps its own stream alive, and the caller vouches for the other.
+            finally((), |()| work(frame), |(), _| unsafe { last_frame.order(stream, own.cu_stream()) })
+        })
+    }
+
+    /// An event behind the work of every frame so far.
+    pub fn event(&self) -> Result<Event> {
+        let context = &self.exchange.context;
+        Event::behind(&context.link.context, context.cuda())
     }
 }
 
-/// A slot that goes back to the exchange however `publish` ends.
-struct Taken<'a, F, B: Display> {
-    slot: Option<Slot<F>>,
-    state: &'a Mutex<State<F, B>>,
-    publish: bool,
-}
-
-impl<F, B: Display> Drop for Taken<'_, F, B> {
-    fn drop(&mut self) {
-        let mut state = self.state.lock();
-        if self.publish {
-            state.slots.published.extend(self.slot.take())
-        } else {
-            state.slots.free.extend(self.slot.take())
-        }
+impl<F: Frame<A>, A: Api> Exchange<F, A> {
+    /// `count` is the number of frames published so far.
+    fn publish<T>(
+        &self,
+        count: &mut u64,
+        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let slot = {
+            let mut state = self.state.lock();
+            state.recycle(&self.context)?;
+            state.was_asked = false;
+            state.slots.take_to_fill()
+        };
+        let cuda = self.context.cuda();
+        let fill = |slot: &mut Slot<F>| {
+            let frame = slot.frame.lent(&self.context)?;
+            cuda.run_user_work(|| Ok(()), || work(cuda.stream(), frame), |_| slot.filled.record(cuda))
+        };
+        finally(slot, fill, |slot, succeeded| {
+            let slots = &mut self.state.lock().slots;
+            if succeeded {
+                *count += 1;
+                slots.published.push_back(Slot { number: *count, ..slot });
+            } else {
+                slots.free.push(slot);
+            }
+            Ok(())
+        })
     }
 }
 
-impl<F: Frame<B>, B: Display> Drop for Producer<F, B> {
+impl<F: Frame<A>, A: Api> Drop for Producer<F, A> {
     fn drop(&mut self) {
-        self.exchange.state.lock().closed = true;
-        let lend_context = &self.exchange.lend_context;
-        lend_context.queue.defer_drop_behind(&lend_context.context, Box::new(self.exchange.clone()));
+        self.exchange.state.lock().is_closed = true;
+        self.exchange.context.defer_drop(Box::new(self.exchange.clone()));
     }
 }
 
 /// The display's end of an exchange.
-pub struct Consumer<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
-    exchange: Arc<Exchange<F, B>>,
+pub struct Consumer<F: Frame<A>, A: Api = Vulkan> {
+    exchange: Arc<Exchange<F, A>>,
     shown: Option<Slot<F>>,
 }
 
-impl<F: Frame<B>, B: Display> Consumer<F, B> {
+impl<F: Frame<A>, A: Api> Consumer<F, A> {
     /// The newest complete frame, or `None` before the first. It is never older than the last one returned.
     /// Submit the commands that use it before calling this again.
-    pub fn latest(&mut self, gpu: &mut B) -> Result<Option<&F>> {
-        let Exchange { state, lend_context } = &*self.exchange;
-        check_bridge(lend_context, gpu)?;
-        gpu.note_frame();
-        let fresh = {
+    pub fn latest(&mut self, gpu: &mut Bridge<A>) -> Result<Option<&F>> {
+        let Exchange { state, context } = &*self.exchange;
+        check_bridge(context, gpu)?;
+        gpu.note_route(context.link.route());
+        let old = uses_of(self.shown.iter().map(|slot| &slot.frame));
+        Resource::check_all_at_rest(&old, &context.queue)?;
+        let newest = {
             let mut state = state.lock();
-            state.asked = true;
-            if state.tidy(lend_context)? { state.slots.take_to_show() } else { None }
+            state.was_asked = true;
+            if state.recycle(context)? { state.slots.take_to_show() } else { None }
         };
-        let mut fresh = Taken { slot: fresh, state, publish: false };
-        if let Some(slot) = &fresh.slot {
-            let (new, old) = (uses([&slot.frame]), uses(self.shown.iter().map(|slot| &slot.frame)));
-            let fence = gpu.swap(&old, &new)?;
-            state.lock().slots.returning =
-                std::mem::replace(&mut self.shown, fresh.slot.take()).map(|slot| (slot, fence));
+        let Some(newest) = newest else { return Ok(self.shown()) };
+        let new = uses_of([&newest.frame]);
+        match gpu.backend.swap_frames(&old, &new) {
+            Ok(fence) => {
+                Resource::set_holder_of_all(&old, Holder::Cuda);
+                Resource::set_holder_of_all(&new, Holder::Graphics);
+                state.lock().slots.returning = self.shown.replace(newest).map(|slot| (slot, fence));
+                Ok(self.shown())
+            }
+            Err(error) => {
+                state.lock().slots.free.push(newest);
+                Err(error)
+            }
         }
-        Ok(self.shown())
     }
 
     /// The frame that `latest` last returned, for drawing it again.
@@ -177,12 +219,12 @@ impl<F: Frame<B>, B: Display> Consumer<F, B> {
     /// Whether the producer has been dropped, and `latest` has returned its last frame.
     pub fn is_finished(&self) -> bool {
         let state = self.exchange.state.lock();
-        state.closed && state.slots.published.is_empty()
+        state.is_closed && state.slots.published.is_empty()
     }
 }
 
-impl<F: Frame<B>, B: Display> Drop for Consumer<F, B> {
+impl<F: Frame<A>, A: Api> Drop for Consumer<F, A> {
     fn drop(&mut self) {
-        self.exchange.state.lock().closed = true;
+        self.exchange.state.lock().is_closed = true;
     }
 }

@@ -1,40 +1,38 @@
 //! A ring of frames, all of which are drawn.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use cudarc::driver::CudaStream;
 
 use super::cursor::Cursor;
-use super::{Display, Frame, RingTurn, check_bridge, uses};
-use crate::bridge::{DeletionQueue, LendContext};
+use super::{Frame, check_bridge, make_frames, uses_of};
+use crate::bridge::{Api, Backend, Bridge, DeletionQueue, Holder, LendContext, Resource, RingTurn};
 use crate::error::Result;
-use crate::kernel::args::Resource;
+use crate::vulkan::Vulkan;
+
+type RingSync<A> = <<A as crate::bridge::Sealed>::Backend as Backend>::RingSync;
 
 /// Frames that CUDA fills and the renderer draws, in order.
 ///
 /// CUDA holds each slot from one draw to the next, so it can fill several while the renderer waits, and they
 /// share one switch between the two. That raises throughput and leaves latency as it is.
-pub struct Ring<F: Frame<B>, B: Display = crate::vulkan::Bridge> {
+pub struct Ring<F: Frame<A>, A: Api = Vulkan> {
     slots: Vec<F>,
-    lend_context: LendContext<B>,
-    sync: Option<B::RingSync>,
+    context: LendContext<A>,
+    /// With `None`, graphics holds the slots, and each fill is a whole hand-off.
+    sync: Option<RingSync<A>>,
     cursor: Cursor,
 }
 
-impl<F: Frame<B>, B: Display> Ring<F, B> {
+impl<F: Frame<A>, A: Api> Ring<F, A> {
     /// Makes a ring of 1 to 64 frames. Three give most of the gain.
-    pub fn new(gpu: &mut B, slots: usize, make: impl FnMut(&mut B) -> Result<F>) -> Result<Self> {
+    pub fn new(gpu: &mut Bridge<A>, slots: usize, make: impl FnMut(&mut Bridge<A>) -> Result<F>) -> Result<Self> {
         let cursor = Cursor::new(slots)?;
-        let (slots, lend_context) = (super::make(gpu, slots, make)?, gpu.lend_context()?);
-        let sync = gpu.open(&Vec::from_iter(slots.iter().map(|slot| uses([slot]))))?;
-        for (resource, _) in uses(&slots) {
-            match resource {
-                Resource::Image(image) => image.is_in_ring.store(true, Ordering::Relaxed),
-                Resource::Buffer(buffer) => buffer.is_in_ring.store(true, Ordering::Relaxed),
-            }
-        }
-        Ok(Self { slots, lend_context, sync, cursor })
+        let slots = make_frames(gpu, slots, make)?;
+        let context = gpu.lend_context(None)?;
+        let sync = gpu.backend.open_ring(&Vec::from_iter(slots.iter().map(|slot| uses_of([slot]))))?;
+        Resource::set_holder_of_all(&uses_of(&slots), Holder::Ring);
+        Ok(Self { slots, context, sync, cursor })
     }
 
     /// The frames, for making descriptors and framebuffers. Commands may use one only inside `draw`,
@@ -51,41 +49,40 @@ impl<F: Frame<B>, B: Display> Ring<F, B> {
     /// Lends the next slot to the bridge's stream, as `lend` does. If `work` fails, the slot stays unfilled.
     pub fn fill<T>(
         &mut self,
-        gpu: &mut B,
+        gpu: &mut Bridge<A>,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
-        check_bridge(&self.lend_context, gpu)?;
-        let lend_context = &self.lend_context;
+        let context = &self.context;
+        check_bridge(context, gpu)?;
         self.cursor.fill(|turn| {
             let slot = &self.slots[turn.slot];
-            let work = || work(lend_context.context.stream(), slot.lent(lend_context)?);
-            let Some(sync) = &mut self.sync else { return gpu.handoff(&uses([slot]), work) };
-            gpu.note_frame();
-            let after = |sync: &mut _, succeeded| if succeeded { B::after_fill(sync, turn) } else { Ok(()) };
-            lend_context.queue.check_loss_on_error(lend_context.context.with_handoff(
-                sync,
-                |sync| B::before_fill(sync, turn),
+            let work = || work(context.cuda().stream(), slot.lent(context)?);
+            let Some(sync) = &self.sync else { return gpu.with_handoff(context, &uses_of([slot]), work) };
+            gpu.note_route(context.link.route());
+            let filled = context.cuda().run_user_work(
+                || A::Backend::begin_fill(sync, turn),
                 work,
-                after,
-            ))
+                |succeeded| if succeeded { A::Backend::end_fill(sync, turn) } else { Ok(()) },
+            );
+            context.queue.check_loss_on_error(filled)
         })
     }
 
-    /// Has `draw` use the oldest filled slot.
+    /// Has `draw` use the oldest filled slot. If it fails, the slot stays filled.
     pub(super) fn draw_with<T>(
         &mut self,
-        gpu: &mut B,
-        draw: impl FnOnce(&mut B, Option<&mut B::RingSync>, &F, RingTurn) -> Result<T>,
+        gpu: &Bridge<A>,
+        draw: impl FnOnce(Option<&RingSync<A>>, RingTurn, &F) -> Result<T>,
     ) -> Result<T> {
-        check_bridge(&self.lend_context, gpu)?;
-        self.cursor.draw(|turn| draw(gpu, self.sync.as_mut(), &self.slots[turn.slot], turn))
+        check_bridge(&self.context, gpu)?;
+        self.cursor.draw(|turn| draw(self.sync.as_ref(), turn, &self.slots[turn.slot]))
     }
 }
 
-impl<F: Frame<B>, B: Display> Drop for Ring<F, B> {
+impl<F: Frame<A>, A: Api> Drop for Ring<F, A> {
     fn drop(&mut self) {
-        // The queue never waits for a fill that is not drawn, so it cannot tell when the slots are free.
+        // The queue never waits for a fill that is not drawn, so only the stream can tell when the slots are free.
         let slots = std::mem::take(&mut self.slots);
-        self.lend_context.queue.defer_drop_behind(&self.lend_context.context, Box::new((slots, self.sync.take())));
+        self.context.defer_drop(Box::new((slots, self.sync.take())));
     }
 }

@@ -1,25 +1,21 @@
-//! The bridge itself: attaching it, and what it reports.
+//! Attaching a bridge to a context, and what it then reports.
 
-use std::cell::OnceCell;
 use std::ffi::{CStr, c_void};
-use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cudarc::driver::CudaStream;
 
-use super::Module;
+use super::backend::GlBackend;
 use super::device::{GlContext, Loader};
-use super::external::memory::MemoryObjects;
 use super::external::{memory, registered};
 use super::queue::Queue;
-use super::resource::transfer::Scratch;
-use crate::bridge::module::Loaded;
-use crate::bridge::{CudaLink, DeletionQueue, Graphics};
+use super::{Bridge, OpenGl};
+use crate::bridge::{Backend, CudaLink};
+use crate::cuda;
 use crate::error::{Error, Result, error};
-use crate::kernel::{ModuleOptions, Reason, Report, Route, choose_route};
+use crate::kernel::{Reason, Route, staging_reason};
 use crate::platform::Platform;
-use crate::{cuda, kernel};
 
 /// How CUDA reaches an OpenGL resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,27 +68,6 @@ impl Options {
     }
 }
 
-/// Joins an OpenGL context to a CUDA stream, and makes the images, buffers and kernels that they share.
-///
-/// The context must be current for each call. No call changes its bindings, pixel store or pending error.
-/// Dropping the bridge waits for the GPU. It stays on its thread, as the context does:
-///
-/// ```compile_fail,E0277
-/// fn send(gpu: cuglass::gl::Bridge) {
-///     std::thread::spawn(move || drop(gpu));
-/// }
-/// ```
-pub struct Bridge {
-    pub(crate) queue: Arc<Queue>,
-    pub(crate) link: Result<CudaLink>,
-    reason: Reason,
-    functions: Result<Arc<memory::Functions>>,
-    /// Opened when first needed, so that a bridge that only adopts never loads Vulkan.
-    objects: OnceCell<Result<MemoryObjects>>,
-    pub(crate) scratch: Option<Scratch>,
-    _this_thread: PhantomData<*const ()>,
-}
-
 pub(crate) fn unpaired(renderer: &str, cuda: &str) -> Error {
     let hint = match Platform::detect() {
         Platform::Native if cfg!(windows) => "choose the NVIDIA GPU for this program in Windows's graphics settings",
@@ -105,6 +80,19 @@ pub(crate) fn unpaired(renderer: &str, cuda: &str) -> Error {
     };
     error!(NoDevice, "CUDA and OpenGL cannot share memory: CUDA has {cuda}, and GL_RENDERER is \"{renderer}\"";
         "{hint}. Options::allow_staged copies through host memory instead")
+}
+
+/// Links the current context to a CUDA context. Also gives the reason why kernels take the link's route.
+fn link_to(api: &GlContext, context: Arc<cuda::Context>, options: &Options) -> Result<(Arc<CudaLink>, Reason)> {
+    let cuda::DeviceInfo { name, ordinal, .. } = &*context.device;
+    let pinned = options.sharing.map(|sharing| if sharing == Sharing::Staged { Route::Staged } else { Route::Lent });
+    let sharing = match registered::ordinals(api)?.contains(ordinal) {
+        true => Ok(()),
+        false => Err(unpaired(&api.renderer, &format!("{name} (device {ordinal})"))),
+    };
+    let staging = staging_reason(pinned, options.allow_staged, sharing)?;
+    let link = CudaLink::new(context, staging.is_none());
+    Ok((link, staging.unwrap_or_else(|| Reason::Device("OpenGL cannot record kernels".into()))))
 }
 
 /// The CUDA device that the current context draws on or, if it draws on none, the first.
@@ -162,22 +150,12 @@ impl Bridge {
     ) -> Result<Self> {
         let options = if stream.is_some() { options.with_env()? } else { options };
         let context = stream.map(|stream| cuda::Context::for_bridge(stream, options.timeout)).transpose()?;
-        let mut link = Err(
-            error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless"),
-        );
-        let mut reason = Reason::Pinned;
-        if let Some(context) = &context {
-            let cuda::DeviceInfo { name, ordinal, .. } = &context.device;
-            let shared = options.sharing != Some(Sharing::Staged) && registered::ordinals(&api)?.contains(ordinal);
-            if shared {
-                reason = Reason::Device("OpenGL cannot record kernels".into());
-            } else if options.sharing != Some(Sharing::Staged) {
-                let error = unpaired(&api.renderer, &format!("{name} (device {ordinal})"));
-                reason = Reason::Device(error.problem().into());
-                options.may_stage().then_some(()).ok_or(error)?;
-            }
-            link = Ok(CudaLink { context: context.clone(), shares_memory: shared });
-        }
+        let absent =
+            error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
+        let (link, reason) = match context.clone().map(|context| link_to(&api, context, &options)).transpose()? {
+            Some((link, reason)) => (Ok(link), reason),
+            None => (Err(absent.clone()), Reason::Device(absent.problem().into())),
+        };
         let functions = match options.sharing {
             Some(Sharing::Registered) => {
                 Err(error!(RouteUnavailable, "the bridge is pinned to Sharing::Registered"; "leave it unpinned"))
@@ -185,26 +163,18 @@ impl Bridge {
             // SAFETY: promised by the caller.
             _ => unsafe { memory::load(&api, loader) },
         };
-        let (queue, objects) = (Queue::new(api, context, options.timeout), OnceCell::new());
-        let bridge = Self { queue, link, reason, functions, objects, scratch: None, _this_thread: PhantomData };
+        let backend = GlBackend::new(Queue::new(api, context, options.timeout), link, reason, functions);
         if options.sharing == Some(Sharing::Memory) {
-            bridge.objects()?;
+            backend.memory_objects()?;
         }
-        Ok(bridge)
-    }
-
-    /// The memory route, or why there is none. The context must be current.
-    pub(crate) fn objects(&self) -> Result<&MemoryObjects> {
-        let open = || MemoryObjects::open(&self.queue, self.functions.clone()?, &self.link()?.context);
-        let open = || open().inspect_err(|error| log::info!("no memory objects: {}", error.problem()));
-        self.objects.get_or_init(open).as_ref().map_err(Error::clone)
+        Ok(Self::new(OpenGl, backend))
     }
 
     /// How the resources that the bridge makes are shared. Adopted ones are registered, unless this is staged.
     pub fn sharing(&self) -> Result<Sharing> {
-        self.queue.begin_call()?;
-        Ok(match self.link()?.shares_memory {
-            true if self.objects().is_ok() => Sharing::Memory,
+        self.backend.queue.begin_call()?;
+        Ok(match self.backend.link()?.shares_memory {
+            true if self.backend.memory_objects().is_ok() => Sharing::Memory,
             true => Sharing::Registered,
             false => Sharing::Staged,
         })
@@ -212,45 +182,11 @@ impl Bridge {
 
     /// The context's functions, for drawing. Your own `glow::Context` serves as well.
     pub fn gl(&self) -> &Arc<glow::Context> {
-        &self.queue.api.glow
+        &self.backend.queue.api.glow
     }
 
     /// The context's `GL_RENDERER`.
     pub fn renderer(&self) -> &str {
-        &self.queue.api.renderer
-    }
-
-    /// The route that kernels take, and why.
-    pub fn report(&self) -> Result<Report> {
-        Ok(Report { route: self.link()?.route(), reason: self.reason.clone() })
-    }
-
-    /// [`Bridge::module`] with options.
-    pub fn module_with(&self, code: impl AsRef<[u8]>, options: &ModuleOptions) -> Result<Module> {
-        let link = self.link()?.clone();
-        let (_, report) = choose_route::<()>(&options.name, options.route, link.route(), || Err(self.reason.clone()))?;
-        let cuda =
-            self.queue.check_loss_on_error(kernel::Module::load(&link.context, code.as_ref(), options, false))?;
-        Ok(Module::new(&self.queue, Loaded { recorded: (), cuda, link, report }))
-    }
-
-    /// Waits for the context's commands and the stream's work. It also unregisters what has been dropped, for which
-    /// CUDA waits for its other streams too.
-    pub fn wait(&mut self) -> Result<()> {
-        self.queue.begin_call()?;
-        self.queue.pending_deletes().release_all()?;
-        self.queue.finish()
-    }
-}
-
-impl std::fmt::Debug for Bridge {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Bridge").field(&self.renderer()).field(&self.report().ok()).finish()
-    }
-}
-
-impl Drop for Bridge {
-    fn drop(&mut self) {
-        self.queue.close();
+        &self.backend.queue.api.renderer
     }
 }

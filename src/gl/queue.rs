@@ -32,10 +32,10 @@ impl Fence {
         Self(unsafe { (api.FenceSync)(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }, api.clone())
     }
 
-    fn is_passed(&self, patience: Duration) -> Result<bool> {
-        let patience = patience.as_nanos() as u64;
+    fn is_passed(&self, timeout: Duration) -> Result<bool> {
+        let timeout = timeout.as_nanos() as u64;
         // SAFETY: promised to `new`.
-        let state = unsafe { (self.1.ClientWaitSync)(self.0, glow::SYNC_FLUSH_COMMANDS_BIT, patience) };
+        let state = unsafe { (self.1.ClientWaitSync)(self.0, glow::SYNC_FLUSH_COMMANDS_BIT, timeout) };
         self.1.check_not_reset()?;
         ensure!(state != glow::WAIT_FAILED, Driver, "glClientWaitSync failed"; "turn on OpenGL's debug output to see why");
         Ok(state != glow::TIMEOUT_EXPIRED)
@@ -99,7 +99,7 @@ impl Queue {
         self.pending_deletes.release_passed();
         if !self.pending_deletes.dropped.lock().is_empty() {
             let mut dropped = self.pending_deletes.dropped.lock();
-            let event = self.loss.cuda.as_ref().map(Event::now).transpose()?;
+            let event = self.loss.cuda.as_ref().map(|cuda| Event::behind(cuda, cuda)).transpose()?;
             // SAFETY: the context is current whenever the list is looked at.
             self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, event, std::mem::take(&mut *dropped)));
         }
@@ -169,6 +169,10 @@ impl Queue {
 impl DeletionQueue for Queue {
     fn pending_deletes(&self) -> &PendingDeletes {
         &self.pending_deletes
+    }
+
+    fn check(&self) -> Result<()> {
+        self.loss.check()
     }
 
     /// The host cannot signal OpenGL's semaphores, so a wait on either side stays.

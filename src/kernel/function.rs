@@ -5,11 +5,9 @@ use std::ffi::{CStr, CString, c_void};
 use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 
-use super::args::{Backend, Value};
 use crate::cuda::Context;
 use crate::cuda::driver::{self, check, cu, cu_get};
 use crate::error::{Result, ensure};
-use crate::param::{BufferView, ImageView};
 
 /// The shared memory that a block may use without asking, and the most that can be recorded.
 pub(super) const DEFAULT_SHARED: u32 = 48 * 1024;
@@ -28,6 +26,16 @@ pub(super) enum Cooperative {
     Yes,
     /// Machine code does not say. Such a launch harms no kernel, so it gets one whenever its grid allows.
     Unknown,
+}
+
+/// What is passed for a parameter, as far as its size depends on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ArgKind {
+    /// A value of this many bytes.
+    Bytes(usize),
+    Surface,
+    Texture,
+    Buffer,
 }
 
 pub(crate) struct Function {
@@ -147,24 +155,23 @@ impl Function {
         Ok(())
     }
 
-    pub fn check_args<B: Backend>(&self, values: &[Value<'_, B>]) -> Result<()> {
-        ensure!(values.len() == self.param_sizes.len(), ArgumentCount,
-            "kernel `{}` takes {} arguments and was given {}", self.name(), self.param_sizes.len(), values.len();
+    /// Checks the number of arguments, and each one's size.
+    pub fn check_args(&self, kinds: impl ExactSizeIterator<Item = ArgKind>) -> Result<()> {
+        ensure!(kinds.len() == self.param_sizes.len(), ArgumentCount,
+            "kernel `{}` takes {} arguments and was given {}", self.name(), self.param_sizes.len(), kinds.len();
             "its parameters have sizes {:?} in bytes", self.param_sizes);
-        for (position, (value, &size)) in (1..).zip(values.iter().zip(&self.param_sizes)) {
+        for (position, (kind, &size)) in (1..).zip(kinds.zip(&self.param_sizes)) {
             // A resource fills either a bare handle or the kernel header's struct.
-            let (in_header, what) = match value {
-                Value::Bytes(bytes) => {
-                    ensure!(bytes.len() == size, ArgumentSize,
-                        "argument {position} of kernel `{}` has {} bytes, and its parameter {size}", self.name(), bytes.len();
+            let (in_header, what) = match kind {
+                ArgKind::Bytes(bytes) => {
+                    ensure!(bytes == size, ArgumentSize,
+                        "argument {position} of kernel `{}` has {bytes} bytes, and its parameter {size}", self.name();
                         "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs its padding");
                     continue;
                 }
-                Value::Image(_, ImageView::Surface(_), _) => {
-                    (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)")
-                }
-                Value::Buffer(_, BufferView::Span(_), _) => (16, "a buffer (a pointer or cuglass::Span)"),
-                _ => (32, "a texture (cudaTextureObject_t or cuglass::Texture)"),
+                ArgKind::Surface => (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)"),
+                ArgKind::Texture => (32, "a texture (cudaTextureObject_t or cuglass::Texture)"),
+                ArgKind::Buffer => (16, "a buffer (a pointer or cuglass::Span)"),
             };
             ensure!(size == 8 || size == in_header, ArgumentSize,
                 "argument {position} of kernel `{}` is {what}, but its parameter has {size} bytes", self.name();
@@ -211,13 +218,6 @@ impl Function {
 mod tests {
     use super::*;
     use crate::ErrorKind;
-    use crate::kernel::args::Access;
-
-    impl Backend for () {
-        type Image = ();
-        type Buffer = ();
-        type LendContext = ();
-    }
 
     fn function() -> Function {
         Function {
@@ -254,14 +254,12 @@ mod tests {
 
     #[test]
     fn arguments_are_held_to_their_number_and_sizes() {
-        let kind = |values: &[Value<'_, ()>]| function().check_args(values).err().map(|e| e.kind());
-        let resource = std::sync::Arc::new(());
-        let image = |view| Value::Image(&resource, view, Access::Read);
-        let surface = || image(ImageView::Surface(0));
-        assert_eq!(kind(&[surface(), Value::Bytes(&[0; 4])]), None);
-        assert_eq!(kind(&[surface()]), Some(ErrorKind::ArgumentCount));
-        assert_eq!(kind(&[surface(), Value::Bytes(&[0; 8])]), Some(ErrorKind::ArgumentSize));
-        let texture = image(ImageView::Texture(crate::Sampling::LINEAR));
-        assert_eq!(kind(&[texture, Value::Bytes(&[0; 4])]), Some(ErrorKind::ArgumentSize));
+        use ArgKind::*;
+        let error = |kinds: &[ArgKind]| function().check_args(kinds.iter().copied()).err().map(|error| error.kind());
+        assert_eq!(error(&[Surface, Bytes(4)]), None);
+        assert_eq!(error(&[Surface]), Some(ErrorKind::ArgumentCount));
+        assert_eq!(error(&[Surface, Bytes(8)]), Some(ErrorKind::ArgumentSize));
+        assert_eq!(error(&[Texture, Bytes(4)]), Some(ErrorKind::ArgumentSize));
+        assert_eq!(error(&[Buffer, Bytes(4)]), Some(ErrorKind::ArgumentSize));
     }
 }

@@ -35,9 +35,9 @@ impl Default for ModuleOptions {
 }
 
 /// Drop it only once the GPU is done with it.
-pub(crate) struct Module {
+pub struct Module {
     pub name: String,
-    pub functions: Vec<Function>,
+    pub(crate) functions: Vec<Function>,
     /// The PTX to give to Vulkan, or why there is none.
     pub recordable: Result<CString, Reason>,
     _raw: Owned<sys::CUmodule>,

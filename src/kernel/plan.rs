@@ -6,14 +6,24 @@ use std::ops::Range;
 use cudarc::driver::LaunchConfig;
 use smallvec::SmallVec;
 
-use super::args::{Access, INLINE_RESOURCES};
 use super::module::MAX_RECORDED_PARAM_BYTES;
 use crate::error::Result;
 use crate::param::{Param, View};
 
+/// A launch or a loan with up to this many images and buffers allocates nothing.
+pub(crate) const INLINE_RESOURCES: usize = 16;
 /// A kernel with up to this many arguments is launched without allocating.
 const INLINE_ARGS: usize = 64;
 const INLINE_WORDS: usize = (MAX_RECORDED_PARAM_BYTES + INLINE_RESOURCES * size_of::<Param>()) / 8;
+
+/// What CUDA does with a resource, which decides what has to be copied or mapped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    ReadWrite,
+    /// All of it is written, and nothing is read before that.
+    Overwrite,
+}
 
 /// An argument that is ready to be packed. `R` refers to an image or a buffer.
 pub(crate) enum Argument<'a, R> {
@@ -22,7 +32,7 @@ pub(crate) enum Argument<'a, R> {
 }
 
 /// One launch of kernel `K`.
-pub(crate) struct Launch<K> {
+pub struct Launch<K> {
     pub kernel: K,
     pub config: LaunchConfig,
     args: Range<usize>,
@@ -30,7 +40,7 @@ pub(crate) struct Launch<K> {
 }
 
 /// One recordable launch fits inline, so a plan for it on the stack never allocates.
-pub(crate) struct Plan<K, R> {
+pub struct Plan<K, R> {
     launches: SmallVec<[Launch<K>; 1]>,
     /// Where in `words` each argument starts.
     starts: SmallVec<[usize; INLINE_ARGS]>,
@@ -61,7 +71,7 @@ impl<K, R> Plan<K, R> {
     }
 
     /// Appends a launch. If one of its arguments is an error, the plan runs as it would have before.
-    pub fn push<'a>(
+    pub(crate) fn push<'a>(
         &mut self,
         kernel: K,
         config: LaunchConfig,

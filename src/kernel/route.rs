@@ -79,7 +79,7 @@ pub(crate) fn choice_from_env<T: Copy>(variable: &str, choices: &[(String, T)]) 
     let chosen = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(value.trim()));
     chosen.map(|&(_, choice)| Some(choice)).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|(name, _)| name.as_str()).collect();
-        error!(RouteUnavailable, "{variable} cannot be {value:?}"; "unset it, or choose from {}", names.join(", "))
+        error!(InvalidValue, "{variable} cannot be {value:?}"; "unset it, or choose from {}", names.join(", "))
     })
 }
 

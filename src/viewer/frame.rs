@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::output::termination::Ending;
-use super::output::window;
-use super::scene::Subject;
+use super::output::{Output, window};
 use super::scene::overlay::{Labels, number};
 use super::scene::probe::{ArrayProbe, Numbers, Probe};
-use super::{Camera, Event, Output, Style, Viewer};
+use super::scene::readings::Readings;
+use super::scene::{Drawing, Subject};
+use super::{Camera, Event, Picture, Style, Viewer};
 use crate::error::Result;
 use crate::{ImageDesc, ValueRange};
 
@@ -33,14 +34,28 @@ pub struct Tick {
     pub events: Vec<Event>,
 }
 
+/// What is under the cursor, in the terms of the array if the subject is a picture of one.
+fn read_probe(readings: &Readings, subject: &Subject<'_>, array: Option<ArrayProbe>) -> Option<Probe> {
+    let channels = match subject {
+        Subject::Doubles(_) => 1,
+        _ => subject.flat()?.desc().format.channels() as usize,
+    };
+    let shown = readings.probe.map(|(at, values)| Probe { at, values, channels, is_exact: true });
+    match array {
+        Some(ArrayProbe { numbers: Some(Numbers::OnHost(exact)), .. }) => Some(exact),
+        Some(array) => readings.numbers.or(shown.map(|shown| array.colouring.undo(shown))),
+        None => shown,
+    }
+}
+
 impl Viewer {
     /// Starts a frame. Gives `None` once the window is closed, or the files are complete.
     pub fn next_frame(&mut self) -> Result<Option<Tick>> {
         if let Output::Window(_, Some(own)) = &self.output {
             // A window that is hidden or still empty has no vertical blank to pace it.
-            let patience =
+            let timeout =
                 Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
-            window::pump(Some(own), patience).into_iter().for_each(|event| self.handle(event));
+            window::pump(Some(own), timeout).into_iter().for_each(|event| self.handle(event));
         }
         if let Some(ending) = self.ending.take_if(|ending| ending.is_signalled()) {
             ending.start_saving();
@@ -86,79 +101,35 @@ impl Viewer {
         match std::mem::replace(&mut self.output, Output::Nowhere) {
             Output::Window(presenter, own) => {
                 self.options.out = None;
-                drop(presenter);
-                if own.map(drop).is_some() {
+                let own_bridge = self.check_bridge().ok().map(|()| &mut self.gpu);
+                presenter.close(own_bridge);
+                if let Some(own) = own {
+                    drop(own);
                     window::pump(None, Duration::ZERO);
                 }
                 Ok(())
             }
-            Output::Sequence(sequence) => sequence.finish(),
-            Output::Still(path) if self.drawn > 0 => self.save(path),
-            Output::Still(_) | Output::Nowhere => Ok(()),
+            Output::Files(files) => files.finish(|_| Picture::read(&mut self.gpu, &self.screen)),
+            Output::Nowhere => Ok(()),
         }
     }
 
     /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
     pub(crate) fn draw(&mut self, subject: &Subject<'_>, style: &Style, array: Option<ArrayProbe>) -> Result<()> {
         self.check_bridge()?;
-        self.route = self.gpu.route_taken.take().or(self.route.filter(|_| self.controls.paused)).or(self
-            .gpu
-            .report()
-            .ok()
-            .map(|report| report.route));
+        self.note_route();
         self.shown += 1;
         if !self.is_visible() || matches!(self.output, Output::Nowhere) {
             return self.gpu.collect();
         }
-        let (slot, (width, height)) = (self.drawn as usize % 2, self.controls.size);
-        self.gpu.queue.wait(self.in_flight[slot], "an earlier frame")?;
-        if *self.screen.desc() != ImageDesc::rgba8(width, height) {
-            let screen = self.gpu.image(ImageDesc::rgba8(width, height))?;
-            self.gpu.queue.finish()?;
-            // SAFETY: the GPU is idle, and the screen is retired when it is replaced.
-            unsafe { self.overlay.resize(&screen) }?;
-            self.screen = screen;
-        }
-        let in_window = matches!(self.output, Output::Window(..));
-        let is_kept = match self.output {
-            Output::Sequence(_) => true,
-            Output::Still(_) => Some(self.shown) == self.options.frames,
-            _ => false,
-        };
-        // SAFETY: this slot's last frame has completed, and each reading follows a wait for it.
+        let slot = self.drawn as usize % 2;
+        self.gpu.wait_for(self.in_flight[slot])?;
+        self.fit_screen()?;
+        // SAFETY: the last frame in this slot has just been waited for.
         unsafe {
-            self.readings = self.scene.readings(slot);
-            self.in_flight[slot] =
-                self.scene.draw(&mut self.gpu, slot, &self.screen, subject, style, array, &self.controls)?;
-            // A window's labels may lag by two frames. A file's may not.
-            if is_kept {
-                self.gpu.queue.wait(self.in_flight[slot], "a frame")?;
-                self.readings = self.scene.readings(slot);
-            }
-            self.probe = self.read_probe(subject, array);
-            let range = if style.range == ValueRange::Auto {
-                self.readings.range
-            } else {
-                style.range.exact()?.or(Some([0.0, 1.0]))
-            };
-            let labels = Labels {
-                status: (in_window && self.controls.overlay)
-                    .then(|| self.status(array.map(|array| array.colouring.range).or(range))),
-                bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
-                message: self.message.as_deref(),
-            };
-            self.overlay.prepare(
-                &mut self.gpu,
-                slot,
-                (width, height),
-                self.controls.scale,
-                &labels,
-                self.scene.sampler.raw,
-            )?;
-            self.in_flight[slot] = self.gpu.queue.submit_tracked(|commands| {
-                self.overlay.record(commands);
-                Ok(())
-            })?;
+            let readings = self.draw_scene(slot, subject, style, array)?;
+            self.probe = read_probe(&readings, subject, array);
+            self.draw_overlay(slot, &readings, style, array)?;
         }
         self.drawn += 1;
         if std::mem::take(&mut self.controls.screenshot) {
@@ -166,23 +137,82 @@ impl Viewer {
         }
         match &mut self.output {
             Output::Window(presenter, _) => presenter.present(&mut self.gpu, &self.screen),
-            Output::Sequence(sequence) => sequence.add(self.gpu.read_image(&self.screen)?),
-            _ => Ok(()),
+            Output::Files(files) => files.add_frame(|_| Picture::read(&mut self.gpu, &self.screen)),
+            Output::Nowhere => Ok(()),
         }
     }
 
-    /// What is under the cursor, in the terms of the array if the subject is a picture of one.
-    fn read_probe(&self, subject: &Subject<'_>, array: Option<ArrayProbe>) -> Option<Probe> {
-        let channels = match subject {
-            Subject::Doubles(_) => 1,
-            _ => subject.flat()?.desc().format.channels() as usize,
-        };
-        let shown = self.readings.probe.map(|(at, values)| Probe { at, values, channels, is_exact: true });
-        match array {
-            Some(ArrayProbe { numbers: Some(Numbers::OnHost(exact)), .. }) => Some(exact),
-            Some(array) => self.readings.numbers.or(shown.map(|shown| array.colouring.undo(shown))),
-            None => shown,
+    /// Finds the route to show: that of this frame's kernels or, with none, the last frame's while paused.
+    fn note_route(&mut self) {
+        let before_pause = self.route.filter(|_| self.controls.paused);
+        let usual = self.gpu.report().ok().map(|report| report.route);
+        self.route = self.gpu.take_slowest_route().or(before_pause).or(usual);
+    }
+
+    /// Makes the screen's image again if the window has a new size.
+    fn fit_screen(&mut self) -> Result<()> {
+        let wanted = ImageDesc::rgba8(self.controls.size.0, self.controls.size.1);
+        if *self.screen.desc() != wanted {
+            let screen = self.gpu.image(wanted)?;
+            self.wait_for_gpu()?;
+            // SAFETY: the GPU is idle, and the screen's drop is deferred.
+            unsafe { self.overlay.resize(&screen) }?;
+            self.screen = screen;
         }
+        Ok(())
+    }
+
+    /// Submits the subject, and gives what the shaders found: in this frame if it goes to a file, and otherwise in the
+    /// one two frames ago, which needs no wait.
+    ///
+    /// # Safety
+    /// The GPU has finished the last frame in this slot.
+    unsafe fn draw_scene(
+        &mut self,
+        slot: usize,
+        subject: &Subject<'_>,
+        style: &Style,
+        array: Option<ArrayProbe>,
+    ) -> Result<Readings> {
+        let is_last = Some(self.shown) == self.options.frames;
+        let is_written = matches!(&self.output, Output::Files(files) if is_last || files.still_path().is_none());
+        let drawing = Drawing { subject, style, array, controls: &self.controls };
+        // SAFETY: the caller has waited for the slot, and the second reading follows a wait of its own.
+        unsafe {
+            let earlier = self.scene.readings(slot);
+            self.in_flight[slot] = self.scene.draw(&mut self.gpu, slot, &self.screen, &drawing)?;
+            if !is_written {
+                return Ok(earlier);
+            }
+            self.gpu.wait_for(self.in_flight[slot])?;
+            Ok(self.scene.readings(slot))
+        }
+    }
+
+    /// # Safety
+    /// The GPU has finished the last overlay in this slot.
+    unsafe fn draw_overlay(
+        &mut self,
+        slot: usize,
+        readings: &Readings,
+        style: &Style,
+        array: Option<ArrayProbe>,
+    ) -> Result<()> {
+        let range = match style.range {
+            ValueRange::Auto => readings.range,
+            range => range.exact()?.or(Some([0.0, 1.0])),
+        };
+        let has_status = self.output.is_window() && self.controls.overlay;
+        let labels = Labels {
+            status: has_status.then(|| self.status(array.map(|array| array.colouring.range).or(range))),
+            bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
+            message: self.message.as_deref(),
+        };
+        // SAFETY: the caller has waited for the slot.
+        if let Some(fence) = unsafe { self.overlay.draw(&mut self.gpu, slot, &self.controls, &labels) }? {
+            self.in_flight[slot] = fence;
+        }
+        Ok(())
     }
 
     fn status(&self, range: Option<[f64; 2]>) -> String {

@@ -1,42 +1,42 @@
 //! A window on images, fields, points and volumes; or, with no display, the same frames in files.
 
-pub(crate) mod frame;
-pub(crate) mod input;
-pub(crate) mod monitor;
-pub(crate) mod output;
-pub(crate) mod scene;
-pub(crate) mod show;
-pub(crate) mod snapshot;
+mod frame;
+mod input;
+mod monitor;
+mod output;
+mod scene;
+mod show;
+mod snapshot;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-pub use frame::Tick;
-pub use monitor::{Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View};
 pub use raw_window_handle;
-pub use show::Style;
-pub use snapshot::Picture;
 pub use winit;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
 
+pub use self::frame::Tick;
 pub use self::input::camera::{Camera, Lens};
 use self::input::controls::Controls;
 pub use self::input::controls::Event;
-pub use self::output::files::{check_out, follow_links, is_sequence};
-use self::output::sequence::Sequence;
+pub use self::monitor::{Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View, packed_strides};
+use self::output::files::Files;
+pub use self::output::names::{check_out, follow_links, is_sequence};
 use self::output::termination::Ending;
 pub use self::output::window::has_display;
 use self::output::window::present::Presenter;
-pub use self::output::window::swapchain::WindowHandle;
-use self::output::{files, window};
+pub use self::output::window::surface::WindowHandle;
+use self::output::{Output, window};
 use self::scene::Scene;
 use self::scene::overlay::Overlay;
+pub use self::scene::pipeline;
 use self::scene::probe::{MOST_TEXEL_BYTES, Probe};
-use self::scene::readings::Readings;
+pub use self::show::Style;
+pub use self::snapshot::Picture;
 use crate::error::{Result, ensure};
-use crate::vulkan::{Bridge, Buffer, Image, Options};
+use crate::vulkan::{Bridge, Buffer, Fence, Image, Options};
 use crate::{ImageDesc, Route};
 
 /// The frames after which a loop ends that has no window for anyone to close.
@@ -70,16 +70,6 @@ impl Default for ViewerOptions {
     }
 }
 
-enum Output {
-    /// With the viewer's own window, unless the user's loop brings the events.
-    Window(Box<Presenter>, Option<Arc<winit::window::Window>>),
-    Sequence(Sequence),
-    /// A PNG of the last frame.
-    Still(PathBuf),
-    /// Frames are not drawn: the viewer has finished, or only takes snapshots.
-    Nowhere,
-}
-
 /// Shows a frame for each turn of your loop: call [`Viewer::next_frame`], run your kernels, then one `show`.
 ///
 /// | input | effect |
@@ -103,13 +93,12 @@ pub struct Viewer {
     controls: Controls,
     events: Vec<Event>,
     message: Option<String>,
-    readings: Readings,
     probe: Option<Probe>,
     /// Present while a still picture is yet to be saved.
     ending: Option<Ending>,
     route: Option<Route>,
-    /// The last submission of each of the two frames in flight.
-    in_flight: [u64; 2],
+    /// The end of each of the two frames in flight.
+    in_flight: [Fence; 2],
     /// Calls of `show`, and those of them that were not hidden.
     shown: u64,
     drawn: u64,
@@ -147,27 +136,24 @@ impl Viewer {
     pub fn with_bridge(gpu: Bridge, options: ViewerOptions) -> Result<Self> {
         Self::open(gpu, options.out.is_none(), options, |options| {
             options.frames.get_or_insert(UNATTENDED_FRAMES);
-            let path = files::resolve_out(options.out.get_or_insert("cuglass.png".into()))?;
-            match is_sequence(&path) {
-                true => Ok(Output::Sequence(Sequence::start(&path, options.size))),
-                false => Ok(Output::Still(path)),
-            }
+            let path = options.out.get_or_insert("cuglass.png".into());
+            Files::open(path, Some(options.size)).map(Output::Files)
         })
     }
 
     /// Opens a window if one is wanted and there is a display, and `otherwise` another output.
     fn open(
-        gpu: Bridge,
+        mut gpu: Bridge,
         wants_window: bool,
         mut options: ViewerOptions,
         otherwise: impl FnOnce(&mut ViewerOptions) -> Result<Output>,
     ) -> Result<Self> {
         ImageDesc::rgba8(options.size.0, options.size.1).check()?;
-        ensure!(options.frames != Some(0), InvalidSize, "a viewer cannot run for 0 frames"; "ask for at least one");
+        ensure!(options.frames != Some(0), InvalidValue, "a viewer cannot run for 0 frames"; "ask for at least one");
         if let Some(window) = wants_window.then(|| window::open(&options.title, options.size)).transpose()?.flatten() {
             let controls = Controls::new(window.inner_size().into(), window.scale_factor() as f32);
             let presenter =
-                Presenter::new(&gpu, &(window.clone() as _), controls.size, window::refresh_interval(&window))?;
+                Presenter::new(&mut gpu, &(window.clone() as _), controls.size, window::refresh_interval(&window))?;
             return Self::assemble(gpu, options, Output::Window(Box::new(presenter), Some(window)), controls);
         }
         let (output, controls) = (otherwise(&mut options)?, Controls::new(options.size, 1.0));
@@ -176,20 +162,20 @@ impl Viewer {
 
     /// A viewer in your own window, whose size in pixels is `options.size`. Your event loop passes on what
     /// happens with [`Viewer::handle`]. `options.out` is not used.
-    pub fn for_window(gpu: Bridge, window: Arc<dyn WindowHandle>, options: ViewerOptions) -> Result<Self> {
+    pub fn for_window(mut gpu: Bridge, window: Arc<dyn WindowHandle>, options: ViewerOptions) -> Result<Self> {
         let (presenter, controls) =
-            (Presenter::new(&gpu, &window, options.size, None)?, Controls::new(options.size, 1.0));
+            (Presenter::new(&mut gpu, &window, options.size, None)?, Controls::new(options.size, 1.0));
         Self::assemble(gpu, options, Output::Window(Box::new(presenter), None), controls)
     }
 
     fn assemble(mut gpu: Bridge, options: ViewerOptions, output: Output, controls: Controls) -> Result<Self> {
-        ensure!(gpu.queue.external_queue.is_none(), RouteUnavailable, "the viewer cannot draw on a queue of wgpu's"; "give it a bridge of its own");
-        let (screen, scene) =
-            (gpu.image(ImageDesc::rgba8(controls.size.0.max(1), controls.size.1.max(1)))?, Scene::new(&mut gpu)?);
-        // SAFETY: the screen and the sampler are retired, so they outlive the GPU's use of them.
-        let overlay = unsafe { Overlay::new(&mut gpu, &screen, scene.sampler.raw) }?;
+        let screen = gpu.image(ImageDesc::rgba8(controls.size.0.max(1), controls.size.1.max(1)))?;
+        let scene = Scene::new(&mut gpu)?;
+        // SAFETY: the drops of the screen and the sampler are deferred, so they outlive the GPU's use of them.
+        let overlay = unsafe { Overlay::new(&mut gpu, &screen, scene.sampler.raw()) }?;
+        let saves_still = matches!(&output, Output::Files(files) if files.still_path().is_some());
         Ok(Self {
-            ending: matches!(output, Output::Still(_)).then(Ending::watch),
+            ending: saves_still.then(Ending::watch),
             probed_numbers: gpu.buffer(MOST_TEXEL_BYTES)?,
             probe: None,
             output,
@@ -202,9 +188,8 @@ impl Viewer {
             controls,
             events: Vec::new(),
             message: None,
-            readings: Readings::default(),
             route: None,
-            in_flight: [0; 2],
+            in_flight: Default::default(),
             shown: 0,
             drawn: 0,
             ticks: 0,
@@ -216,9 +201,15 @@ impl Viewer {
 
     /// Safe code can put another bridge in the place that [`Viewer::gpu`] gives.
     fn check_bridge(&self) -> Result<()> {
-        ensure!(Arc::ptr_eq(&self.screen.inner.queue, &self.gpu.queue), ForeignResource,
+        ensure!(self.screen.check_at_rest(&self.gpu).is_ok(), ForeignResource,
             "the viewer's bridge has been replaced"; "put it back, or make a new viewer with Viewer::with_bridge");
         Ok(())
+    }
+
+    /// Waits for all that has been submitted to the bridge's queue.
+    fn wait_for_gpu(&mut self) -> Result<()> {
+        let fence = self.gpu.fence()?;
+        self.gpu.wait_for(fence)
     }
 
     /// The bridge, for your images, buffers and kernels.
@@ -227,8 +218,8 @@ impl Viewer {
     }
 
     /// The file or pattern that frames go to, or `None` if they go to a window.
-    pub fn out(&self) -> Option<&std::path::Path> {
-        self.options.out.as_deref().filter(|_| !matches!(self.output, Output::Window(..)))
+    pub fn out(&self) -> Option<&Path> {
+        self.options.out.as_deref().filter(|_| !self.output.is_window())
     }
 
     /// The number of frames after which the viewer stops, if there is one.
@@ -255,16 +246,15 @@ impl Viewer {
 
     /// Takes an event, as if from the viewer's own window. A file keeps its size.
     pub fn handle(&mut self, event: Event) {
-        if matches!(self.output, Output::Window(..)) || !matches!(event, Event::Resized(..) | Event::Hidden(_)) {
+        if self.output.is_window() || !matches!(event, Event::Resized(..) | Event::Hidden(_)) {
             self.controls.apply(&event);
             self.events.push(event);
         }
     }
 
     /// Waits for the last frame that was shown, and saves it as a PNG.
-    pub fn save(&mut self, path: impl AsRef<std::path::Path>) -> Result<()> {
-        let ImageDesc { width, height, .. } = *self.screen.desc();
-        files::save_png(path.as_ref(), (width, height), &self.gpu.read_image(&self.screen)?)
+    pub fn save(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        Picture::read(&mut self.gpu, &self.screen)?.save(path)
     }
 }
 

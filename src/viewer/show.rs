@@ -8,7 +8,7 @@ use super::scene::probe::{ArrayProbe, Colouring, Numbers};
 use super::scene::readings::{DOUBLES, as_stored, is_doubles};
 use super::{Viewer, reuse};
 use crate::error::{Result, ensure};
-use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image};
+use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image, Vulkan};
 use crate::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, Shape, ValueRange};
 
 /// How values become colours in a field, a point cloud or a volume.
@@ -74,11 +74,13 @@ impl Viewer {
     fn check(&self, image: &Image, wanted: Shape) -> Result<()> {
         let ImageDesc { format, shape, .. } = *image.desc();
         self.check_bridge()?;
-        image.inner.check_at_rest(&self.gpu.queue, "image")?;
+        image.check_at_rest(&self.gpu)?;
         ensure!(shape == wanted, UnsupportedFormat, "this call shows {wanted:?} images, and the image is {shape:?}";
             "use show_volume for a D3 image; copy a layer or face into a D2 one");
-        ensure!(!format.is_integer() && image.usage().contains(vk::ImageUsageFlags::SAMPLED), UnsupportedFormat,
-            "a {format:?} image with usage {:?} cannot be shown", image.usage(); "use a normalised or float image that can be sampled");
+        ensure!(!format.is_integer(), UnsupportedFormat, "a {format:?} image cannot be shown";
+            "use a normalised or float image");
+        ensure!(image.usage().contains(vk::ImageUsageFlags::SAMPLED), MissingUsage,
+            "an image with usage {:?} cannot be shown", image.usage(); "make it with SAMPLED usage");
         Ok(())
     }
 
@@ -120,7 +122,7 @@ impl Viewer {
 
     /// Shows an array in device memory: as a field if it has one channel, and as colours if it has more.
     /// Those have their natural range unless the style fixes one.
-    pub fn show_array(&mut self, memory: &impl DeviceMemory, array: &ArrayDesc, style: &Style) -> Result<()> {
+    pub fn show_array(&mut self, memory: &impl DeviceMemory<Vulkan>, array: &ArrayDesc, style: &Style) -> Result<()> {
         self.check_bridge()?;
         let colouring = Colouring::of(array, style)?;
         let (desc, mapping, style) = style.for_array(array);
@@ -141,9 +143,11 @@ impl Viewer {
     /// A fourth `f32`, or failing that y, chooses its colour.
     pub fn show_points<T: Pod>(&mut self, points: &Buffer<T>, style: &Style) -> Result<()> {
         self.check_bridge()?;
-        let core = points.inner.check_at_rest(&self.gpu.queue, "buffer")?;
-        ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4) && core.usage.contains(vk::BufferUsageFlags::STORAGE_BUFFER),
-            UnsupportedFormat, "elements of {} bytes cannot be shown as points", size_of::<T>(); "use a storage buffer of three or more f32 for each");
+        points.check_at_rest(&self.gpu)?;
+        ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4), UnsupportedFormat,
+            "elements of {} bytes cannot be shown as points", size_of::<T>(); "give each three or more f32");
+        ensure!(points.usage().contains(vk::BufferUsageFlags::STORAGE_BUFFER), MissingUsage,
+            "a buffer with usage {:?} cannot be shown", points.usage(); "make it with STORAGE_BUFFER usage");
         Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
         let words = size_of::<T>() as u32 / 4;
         let subject = Subject::Points { buffer: points.raw(), count: points.len() as u32, words, has_doubles: false };
@@ -151,7 +155,7 @@ impl Viewer {
     }
 
     pub(crate) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
-        let most = gpu.queue.device.properties.limits.max_storage_buffer_range as usize / bytes_in_one;
+        let most = gpu.vulkan_properties().limits.max_storage_buffer_range as usize / bytes_in_one;
         ensure!(count <= most, InvalidSize, "{count} points are more than a shader can read"; "show at most {most}");
         Ok(())
     }

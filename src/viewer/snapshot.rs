@@ -3,20 +3,30 @@
 use std::path::Path;
 
 use super::input::controls::Controls;
-use super::output::files;
-use super::scene::Subject;
+use super::output::png;
+use super::scene::{Drawing, Subject};
 use super::{Style, Viewer, reuse};
 use crate::error::{Error, Result};
+use crate::vulkan::{Bridge, Image};
 use crate::{Format, ImageDesc};
 
 /// RGBA texels, in rows from the top.
 #[derive(Clone)]
 pub struct Picture {
     size: (u32, u32),
-    pub(crate) texels: Vec<[u8; 4]>,
+    texels: Vec<[u8; 4]>,
 }
 
 impl Picture {
+    /// Waits for an RGBA8 image, and reads it.
+    pub(super) fn read(gpu: &mut Bridge, image: &Image) -> Result<Self> {
+        Ok(Self { size: (image.desc().width, image.desc().height), texels: gpu.read_image(image)? })
+    }
+
+    pub(super) fn into_texels(self) -> Vec<[u8; 4]> {
+        self.texels
+    }
+
     /// Its width and height.
     pub fn size(&self) -> (u32, u32) {
         self.size
@@ -29,14 +39,14 @@ impl Picture {
 
     /// The contents of a PNG file.
     pub fn to_png(&self) -> Result<Vec<u8>> {
-        let mut png = Vec::new();
-        files::encode_png(&mut png, self.size, &self.texels).map_err(Error::other)?;
-        Ok(png)
+        let mut file = Vec::new();
+        png::encode(&mut file, self.size, &self.texels).map_err(Error::other)?;
+        Ok(file)
     }
 
     /// Replaces a file, whole or not at all, with a PNG.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        files::save_png(path.as_ref(), self.size, &self.texels)
+        png::save(path.as_ref(), self.size, &self.texels)
     }
 }
 
@@ -53,7 +63,7 @@ impl Viewer {
         if let Subject::Picture(image) = subject
             && *image.desc() == ImageDesc::new(Format::Rgba8Unorm, size.0, size.1)
         {
-            return Ok(Picture { size, texels: self.gpu.read_image(image)? });
+            return Picture::read(&mut self.gpu, image);
         }
         let desc = ImageDesc::rgba8(size.0, size.1);
         let target = reuse(&mut self.converted, &mut self.gpu, desc)?;
@@ -61,9 +71,10 @@ impl Viewer {
         controls.camera = self.controls.camera;
         controls.framing = self.controls.framing;
         controls.aim_at(subject);
-        self.gpu.queue.finish()?;
+        self.wait_for_gpu()?;
+        let drawing = Drawing { subject, style, array: None, controls: &controls };
         // SAFETY: the GPU is idle, and is so again once the target has been read.
-        unsafe { self.scene.draw(&mut self.gpu, 0, &target, subject, style, None, &controls) }?;
-        Ok(Picture { size, texels: self.gpu.read_image(self.converted.insert(target))? })
+        unsafe { self.scene.draw(&mut self.gpu, 0, &target, &drawing) }?;
+        Picture::read(&mut self.gpu, self.converted.insert(target))
     }
 }

@@ -1,4 +1,4 @@
-//! The bridge itself: attaching it, and what it reports.
+//! Attaching a bridge to a device, and what it then reports.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,20 +7,15 @@ use std::time::Duration;
 use ash::vk;
 use cudarc::driver::CudaStream;
 
+use super::backend::VulkanBackend;
 use super::device::{Device, list};
 use super::handoff::Timelines;
-use super::queue::Queue;
 use super::queue::external::ExternalQueue;
-use super::record::recorder::{LaunchExtension, Recorder};
-use super::resource::memory::Origin;
-use super::resource::transfer::Staging;
-use super::{DeviceInfo, Host, Requirements};
-use crate::bridge::module::Plan;
-use crate::bridge::{CudaLink, DeletionQueue, Graphics};
-use crate::convert::converter::Converter;
+use super::{Bridge, DeviceInfo, Host, LaunchExtension, OnVulkan, Requirements, Vulkan};
+use crate::bridge::{self, CudaLink};
 use crate::cuda;
-use crate::error::{ErrorKind, Result, ensure, error};
-use crate::kernel::{Reason, Report, Route, staging_reason};
+use crate::error::{Result, ensure, error};
+use crate::kernel::{Reason, Route, staging_reason};
 
 /// Settings for a bridge.
 #[derive(Clone, Debug)]
@@ -66,26 +61,6 @@ impl Options {
     }
 }
 
-/// Joins a Vulkan queue to a CUDA stream, and makes the images, buffers and kernels that they share.
-///
-/// Dropping it waits for the queue. What it made may outlive it.
-pub struct Bridge {
-    pub(crate) queue: Arc<Queue>,
-    pub(crate) options: Options,
-    pub(crate) link: Result<CudaLink>,
-    /// Present when memory is shared.
-    pub(crate) timelines: Option<Timelines>,
-    pub(crate) recorder: Result<Arc<Recorder>, Reason>,
-    pub(crate) staging: Staging,
-    /// The memory of the last pass, kept for the next.
-    pub(crate) spare_plan: Option<Box<Plan<Self>>>,
-    /// The slowest route since the viewer last asked.
-    pub(crate) route_taken: Option<Route>,
-    /// For shared buffers and for memory that only CUDA knows, each made when first needed.
-    pub(crate) converters: [Option<Converter>; 2],
-    pub(crate) copier: Option<super::Kernel>,
-}
-
 /// Checks that a device can share memory with a CUDA context.
 fn check_sharing(device: &Device, cuda: &cuda::DeviceInfo) -> Result<()> {
     if !device.info.shares_with(cuda) {
@@ -127,7 +102,7 @@ impl Bridge {
     }
 
     /// # Safety
-    /// As for [`Bridge::attach`]. A delegate submits to the host's queue, and keeps other threads apart itself.
+    /// As for [`Bridge::attach`]. An external queue submits to the host's queue, and keeps other threads apart itself.
     pub(crate) unsafe fn attach_through(
         host: Host,
         external_queue: Option<Arc<dyn ExternalQueue>>,
@@ -138,17 +113,18 @@ impl Bridge {
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: promised by the caller.
         let device = unsafe { Device::new(host) }?;
-        let obstacle = staging_reason(options.route, options.allow_staged, check_sharing(&device, &context.device))?;
-        let link = CudaLink { context, shares_memory: obstacle.is_none() };
-        let mut bridge =
-            Self::assemble(device, external_queue, Ok(link.clone()), obstacle.unwrap_or(Reason::Pinned), options)?;
+        let staging = staging_reason(options.route, options.allow_staged, check_sharing(&device, &context.device))?;
+        let link = CudaLink::new(context, staging.is_none());
+        let not_recording = staging.unwrap_or(Reason::Pinned);
+        let backend = VulkanBackend::new(device, external_queue, Ok(link.clone()), not_recording, options)?;
+        let mut bridge = Self::new(Vulkan, backend);
         if link.shares_memory {
-            bridge.timelines = Some(Timelines::new(&bridge.queue, &link)?);
-            if bridge.options.route != Some(Route::Lent) {
+            bridge.backend.timelines = Some(Timelines::new(&bridge.backend.queue, &link)?);
+            if Route::may_record(bridge.backend.options.route) {
                 bridge.choose_recorder()?;
             }
         }
-        if let (Some(Route::Recorded), Err(reason)) = (bridge.options.route, &bridge.recorder) {
+        if let (Some(Route::Recorded), Err(reason)) = (bridge.backend.options.route, &bridge.backend.recorder) {
             return Err(
                 error!(RouteUnavailable, "kernels cannot be recorded: {reason}"; "leave the route unpinned, and they will be lent"),
             );
@@ -175,109 +151,30 @@ impl Bridge {
         let absent =
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
         let reason = Reason::Device(absent.problem().into());
-        // SAFETY: promised by the caller.
-        Self::assemble(unsafe { Device::new(host) }?, external_queue, Err(absent), reason, options)
+        // SAFETY: the caller vouches for the host's handles.
+        let device = unsafe { Device::new(host) }?;
+        Ok(Self::new(Vulkan, VulkanBackend::new(device, external_queue, Err(absent), reason, options)?))
     }
+}
 
-    fn assemble(
-        device: Arc<Device>,
-        external_queue: Option<Arc<dyn ExternalQueue>>,
-        link: Result<CudaLink>,
-        not_recording: Reason,
-        options: Options,
-    ) -> Result<Self> {
-        let queue =
-            Queue::new(device, external_queue, link.as_ref().ok().map(|link| link.context.clone()), options.timeout)?;
-        let pin = link.as_ref().ok().filter(|link| !link.shares_memory).map(|link| link.context.clone());
-        let staging = Staging::new(&queue, pin);
-        Ok(Self {
-            queue,
-            options,
-            link,
-            timelines: None,
-            recorder: Err(not_recording),
-            staging,
-            spare_plan: None,
-            route_taken: None,
-            converters: [None, None],
-            copier: None,
-        })
-    }
-
+impl<A: OnVulkan> bridge::Bridge<A> {
     /// The Vulkan objects that the bridge works in.
     pub fn host(&self) -> &Host {
-        &self.queue.device.host
+        &self.backend.queue.device.host
     }
 
     /// The device, as Vulkan sees it.
     pub fn vulkan_device(&self) -> &DeviceInfo {
-        &self.queue.device.info
+        &self.backend.queue.device.info
     }
 
-    /// The route of a module that puts nothing in its own way, and why.
-    pub fn report(&self) -> Result<Report> {
-        Ok(match &self.recorder {
-            Ok(_) if self.options.route.is_some() => Report { route: Route::Recorded, reason: Reason::Pinned },
-            Ok(_) => Report { route: Route::Recorded, reason: Reason::Recordable },
-            Err(reason) => Report { route: self.link()?.route(), reason: reason.clone() },
-        })
+    /// The device's vendor, limits and other properties.
+    pub fn vulkan_properties(&self) -> &vk::PhysicalDeviceProperties {
+        &self.backend.queue.device.properties
     }
 
     /// The extension through which kernels are recorded, if they are.
     pub fn launch_extension(&self) -> Option<LaunchExtension> {
-        self.recorder.as_ref().ok().map(|recorder| recorder.extension())
-    }
-
-    /// Submits your commands in one of the bridge's command buffers. If `record` fails, nothing is submitted.
-    pub fn submit(&mut self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
-        self.queue.submit(record)
-    }
-
-    /// Waits for everything on the queue, lent work included, and for the work of rings and producers that have been
-    /// dropped.
-    pub fn wait(&mut self) -> Result<()> {
-        self.queue.pending_deletes().release_all()?;
-        self.queue.finish()
-    }
-
-    /// Frees dropped resources that the GPU has passed, without waiting. The bridge's other calls do this
-    /// too, so only a frame loop of nothing but [`Kernel::record`](super::Kernel::record) has a use for it.
-    pub fn collect(&mut self) -> Result<()> {
-        self.queue.collect()
-    }
-
-    pub(crate) fn note_route(&mut self, route: Route) {
-        self.route_taken = self.route_taken.max(Some(route));
-    }
-
-    /// The link, if memory is shared over it. `what` names the thing that needs that.
-    pub(crate) fn shared_link(&self, what: &str) -> Result<&CudaLink> {
-        let link = self.link()?;
-        ensure!(link.shares_memory, RouteUnavailable, "the staged route cannot give {what}"; "use Vulkan and CUDA on the same NVIDIA GPU");
-        Ok(link)
-    }
-
-    pub(crate) fn origin(&self) -> Origin {
-        if self.timelines.is_some() { Origin::Exportable } else { Origin::Private }
-    }
-
-    /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
-    pub(crate) fn allocating<T>(&mut self, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        match self.queue.check().and_then(|()| allocate(self)) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
-            result => result,
-        }
-    }
-}
-
-impl std::fmt::Debug for Bridge {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Bridge").field(&self.vulkan_device().name).field(&self.report().ok()).finish()
-    }
-}
-
-impl Drop for Bridge {
-    fn drop(&mut self) {
-        self.queue.close();
+        self.backend.recorder.as_ref().ok().map(|recorder| recorder.extension())
     }
 }

@@ -1,203 +1,126 @@
-//! Handing resources to the CUDA stream and back.
+//! Handing resources to the CUDA stream and back, with a timeline semaphore for each direction.
 
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
-use super::Bridge;
+use super::backend::VulkanBackend;
 use super::external::semaphore::Pair;
-use super::queue::barrier::BarrierPoint;
-use super::queue::{Batch, DeferredDrop, Queue, Submission, barrier};
-use crate::bridge::{CudaLink, DeletionQueue, Graphics, subresource};
+use super::queue::barrier::{self, BarrierPoint};
+use super::queue::{Batch, DeferredDrop, Queue, Submission, TimelinePoint};
+use super::{Bridge, Vulkan};
+use crate::bridge::{CudaLink, Lend, Use, take_back};
 use crate::cuda::SemaphoreKind;
 use crate::error::{Result, retry};
-use crate::kernel::Lend;
-use crate::kernel::args::{Use, Uses};
 
-/// One timeline for each direction. Each counts the hand-offs that way, so loans may overlap.
-pub struct Timelines {
-    /// To CUDA, and from it.
-    pub(crate) pairs: DeferredDrop<[Pair; 2]>,
-    counts: [u64; 2],
+struct Directions {
+    to_cuda: Pair,
+    from_cuda: Pair,
 }
 
-fn acquire(queue: &Queue, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
-    retry(|| barrier::submit(queue, BarrierPoint::Acquire, uses, batch))
+/// A timeline for each direction, in both APIs.
+pub(crate) struct TimelinePair(DeferredDrop<Directions>);
+
+impl TimelinePair {
+    /// # Safety
+    /// A wait is issued only after its signal, and each timeline is signalled with rising values.
+    pub unsafe fn new(queue: &Arc<Queue>, link: &CudaLink) -> Result<Self> {
+        queue.recovery.watch(&link.context)?;
+        // SAFETY: the link shares memory, and the caller keeps the rules for semaphores.
+        let pair = |name| unsafe { Pair::new(&queue.device, &link.context, SemaphoreKind::Timeline, name) };
+        let directions = Directions { to_cuda: pair("cuglass to CUDA")?, from_cuda: pair("cuglass from CUDA")? };
+        Ok(Self(DeferredDrop::new(queue, directions)))
+    }
+
+    pub fn queue(&self) -> &Queue {
+        &self.0.queue
+    }
+
+    /// A point for the queue to signal.
+    pub fn towards_cuda(&self, value: u64) -> TimelinePoint {
+        (self.0.to_cuda.vulkan.raw, value)
+    }
+
+    /// A point for the queue to wait for.
+    pub fn back_from_cuda(&self, value: u64) -> TimelinePoint {
+        (self.0.from_cuda.vulkan.raw, value)
+    }
+
+    /// Makes the stream's later work wait for the queue's signal of a value.
+    pub fn wait_on_stream(&self, value: u64) -> Result<()> {
+        self.0.to_cuda.cuda.wait(value)
+    }
+
+    /// Has the stream signal a value, after its work so far. The CUDA context must be current.
+    pub fn signal_on_stream(&self, value: u64) -> Result<()> {
+        self.0.from_cuda.cuda.signal(value)?;
+        self.queue().recovery.note_cuda_signal();
+        Ok(())
+    }
+}
+
+/// The timelines of hand-offs. Each counts the hand-offs in its own direction, so loans may overlap.
+pub(crate) struct Timelines {
+    pair: TimelinePair,
+    releases: u64,
+    acquisitions: u64,
 }
 
 impl Timelines {
     pub fn new(queue: &Arc<Queue>, link: &CudaLink) -> Result<Self> {
-        queue.recovery.watch(&link.context)?;
-        // SAFETY: hand-offs and rings wait only after a signal, and count upward.
-        let pair = |name| unsafe { Pair::new(&queue.device, &link.context, SemaphoreKind::Timeline, name) };
-        Ok(Self {
-            pairs: DeferredDrop::new(queue, [pair("cuglass to CUDA")?, pair("cuglass from CUDA")?]),
-            counts: [0; 2],
-        })
+        // SAFETY: `release` and `acquire` wait only for a signal that they have just issued, and count upward.
+        Ok(Self { pair: unsafe { TimelinePair::new(queue, link) }?, releases: 0, acquisitions: 0 })
     }
 
-    /// Has the stream raise the timeline from CUDA, after its work so far. The context must be current.
-    pub(crate) fn signal_from_cuda(&self, value: u64) -> Result<()> {
-        let [_, from_cuda] = &*self.pairs;
-        from_cuda.cuda.signal(value)?;
-        self.pairs.queue.recovery.note_cuda_signal();
-        Ok(())
+    pub fn release(&mut self, uses: &[Use<VulkanBackend>]) -> Result<()> {
+        self.releases += 1;
+        let batch = Batch { signal: Some(self.pair.towards_cuda(self.releases)), ..Default::default() };
+        barrier::submit(self.pair.queue(), BarrierPoint::Release, uses, batch)?;
+        self.pair.wait_on_stream(self.releases).inspect_err(|_| _ = self.submit_acquire(uses, Batch::default()))
     }
 
-    fn give(&mut self, uses: &[Use<Bridge>]) -> Result<()> {
-        self.counts[0] += 1;
-        let (queue, [to_cuda, _]) = (&self.pairs.queue, &*self.pairs);
-        barrier::submit(
-            queue,
-            BarrierPoint::Release,
-            uses,
-            Batch { signal: Some((to_cuda.vulkan.raw, self.counts[0])), ..Default::default() },
-        )?;
-        to_cuda.cuda.wait(self.counts[0]).inspect_err(|_| {
-            let _ = acquire(queue, uses, Batch::default());
-        })
-    }
-
-    fn take_back(&mut self, link: &CudaLink, uses: &[Use<Bridge>], then: Submission<'_>) -> Result<()> {
-        self.counts[1] += 1;
-        let (queue, [_, from_cuda]) = (&self.pairs.queue, &*self.pairs);
+    /// `then` goes in the same batch.
+    pub fn acquire(&mut self, link: &CudaLink, uses: &[Use<VulkanBackend>], then: Submission<'_>) -> Result<()> {
+        self.acquisitions += 1;
         // A capture that another stream began cannot be ended from here, and would swallow the signal.
-        let signalled = link.context.check_not_capturing().and_then(|()| self.signal_from_cuda(self.counts[1]));
+        let signalled = link.context.check_not_capturing().and_then(|()| self.pair.signal_on_stream(self.acquisitions));
         if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
             let _ = link.context.wait();
-            return acquire(queue, uses, Batch::default()).and(Err(error));
+            return self.submit_acquire(uses, Batch::default()).and(Err(error));
         }
-        acquire(queue, uses, Batch { wait: Some((from_cuda.vulkan.raw, self.counts[1])), signal: None, then })
+        self.submit_acquire(uses, Batch { wait: Some(self.pair.back_from_cuda(self.acquisitions)), signal: None, then })
+    }
+
+    fn submit_acquire(&self, uses: &[Use<VulkanBackend>], batch: Batch<'_>) -> Result<()> {
+        retry(|| barrier::submit(self.pair.queue(), BarrierPoint::Acquire, uses, batch))
+    }
+}
+
+impl VulkanBackend {
+    pub(crate) fn handoff_timelines(&mut self) -> &mut Timelines {
+        self.timelines.as_mut().expect("attaching makes the timelines wherever memory is shared")
     }
 }
 
 impl Bridge {
-    /// Lends resources to CUDA for the work that `work` queues on the bridge's stream.
-    ///
-    /// That work starts after everything already submitted to the queue, and everything submitted later
-    /// starts after it. The GPU keeps this order; the CPU waits only on the staged route. The resources
-    /// come back after an error or a panic too. See [`Lend`] for what can be lent.
-    ///
-    /// For work on any other stream, use [`Bridge::lend_to`].
-    ///
-    /// ```
-    /// # use cuglass::{Result, cuda::*, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
-    /// gpu.lend((&mut image, &mut points), |stream, (_surface, mut points)| Ok(stream.memset_zeros(&mut points)?))?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// A lent resource cannot be used in any other way:
-    ///
-    /// ```compile_fail,E0502
-    /// # use cuglass::{Result, cuda::*, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
-    /// gpu.lend(&mut image, |_, _| Ok(image.raw()))?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// It cannot be lent twice:
-    ///
-    /// ```compile_fail,E0499
-    /// # use cuglass::{Result, cuda::*, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
-    /// gpu.lend((&mut image, &mut image), |_, _| Ok(()))?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// Its CUDA view cannot be kept:
-    ///
-    /// ```compile_fail,E0521
-    /// # use cuglass::{Result, cuda::*, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
-    /// let mut kept = None;
-    /// gpu.lend(&mut image, |_, image| Ok(kept = Some(image.surface(0)?)))?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// And what is lent for reading cannot be written:
-    ///
-    /// ```compile_fail,E0277
-    /// # use cuglass::{Result, cuda::*, vulkan::*};
-    /// # fn frame(gpu: &mut Bridge, mut image: Image, mut points: Buffer<f32>) -> Result<()> {
-    /// gpu.lend(points.read_only(), |stream, mut points| Ok(stream.memset_zeros(&mut points)?))?;
-    /// # Ok(()) }
-    /// ```
-    pub fn lend<R: Lend<Self>, T>(
-        &mut self,
-        resources: R,
-        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
-    ) -> Result<T> {
-        self.lend_then(resources, None, work)
-    }
-
     /// [`Bridge::lend`], and then your own submission in the same batch as the resources' return, which
     /// saves the GPU a few microseconds. If the result is an error, your work was not submitted.
     ///
     /// # Safety
     /// `then` is valid for `vkQueueSubmit` on the bridge's queue.
-    pub unsafe fn lend_and_submit<R: Lend<Self>, T>(
+    pub unsafe fn lend_and_submit<R: Lend<Vulkan>, T>(
         &mut self,
         resources: R,
         then: Submission<'_>,
         work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
-        self.lend_then(resources, Some(then), work)
-    }
-
-    fn lend_then<R: Lend<Self>, T>(
-        &mut self,
-        resources: R,
-        then: Option<Submission<'_>>,
-        work: impl for<'a> FnOnce(&'a Arc<CudaStream>, R::Lent<'a>) -> Result<T>,
-    ) -> Result<T> {
-        let mut uses = Uses::new();
-        let held = resources.hold(&mut uses);
-        let lend_context = self.lend_context()?;
-        let lent = self.queue.check_loss_on_error(R::view(&held, &lend_context))?;
-        self.handoff_then(&uses, then, || work(lend_context.context.stream(), lent))
-    }
-
-    /// Runs `work`, with the context current, between the two halves of a hand-off of this bridge's resources.
-    pub(crate) fn handoff_then<T>(
-        &mut self,
-        uses: &[Use<Self>],
-        then: Option<Submission<'_>>,
-        work: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let context = self.link()?.context.clone();
-        then.iter().try_for_each(|then| self.queue.check_takes(then))?;
-        let done = context.with_handoff(
-            self,
-            |gpu| gpu.give(uses),
-            work,
-            |gpu, succeeded| gpu.take_back(uses, succeeded, then),
-        );
-        self.queue.check_loss_on_error(done)
-    }
-
-    /// The first half of a hand-off. The context must be current.
-    pub(crate) fn give(&mut self, uses: &[Use<Self>]) -> Result<()> {
-        self.note_route(self.link()?.route());
-        match &mut self.timelines {
-            Some(timelines) => timelines.give(uses),
-            None => subresource::stage_in(self, uses),
-        }
-    }
-
-    /// The second half, with the user's submission if their work succeeded. The context must be current.
-    pub(crate) fn take_back(
-        &mut self,
-        uses: &[Use<Self>],
-        succeeded: bool,
-        then: Option<Submission<'_>>,
-    ) -> Result<()> {
-        let then = then.filter(|_| succeeded);
-        if let (Some(timelines), Ok(link)) = (&mut self.timelines, &self.link) {
-            return timelines.take_back(link, uses, then.unwrap_or_default());
-        }
-        subresource::stage_out(self, uses, succeeded)?;
-        then.map_or(Ok(()), |then| self.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())))
+        self.lend_with(None, resources, work, |backend, link, uses, succeeded| {
+            if succeeded && link.shares_memory {
+                return backend.handoff_timelines().acquire(link, uses, then);
+            }
+            take_back(backend, link, uses, succeeded)?;
+            if succeeded { backend.queue.submit_with(Batch { then, ..Default::default() }, |_| Ok(())) } else { Ok(()) }
+        })
     }
 }

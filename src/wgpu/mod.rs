@@ -1,31 +1,68 @@
 //! The bridge between CUDA and wgpu, on wgpu's Vulkan back end.
 //!
-//! It is a [`vulkan::Bridge`] whose commands go through your [`wgpu::Queue`], so each call is
-//! ordered with your submits and writes, from any thread.
+//! Its commands go through your [`wgpu::Queue`], so each call is ordered with your submits and writes, from any thread.
 
 mod device;
 mod resources;
 mod submitter;
 
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 pub use ::wgpu;
 use ::wgpu::{CommandBuffer, Device, Queue};
 use cudarc::driver::CudaStream;
-pub use device::{configure, configure_with, cuda_device, request_device, request_device_with};
 
+pub use self::device::{configure, configure_with, cuda_device, request_device, request_device_with};
 use self::submitter::Submitter;
-use crate::error::{Result, ensure};
-use crate::vulkan;
-pub use crate::vulkan::{Buffer, Image, Kernel, Module, Options, Pass};
+use crate::bridge::{self, Api, Sealed};
+use crate::error::Result;
+pub use crate::vulkan::Options;
+use crate::vulkan::backend::VulkanBackend;
+use crate::vulkan::{self, OnVulkan};
 
-/// Joins a wgpu device to a CUDA stream. `launch`, `lend` and the rest are those of the [`vulkan::Bridge`] that
-/// it dereferences to.
-pub struct Bridge {
-    inner: vulkan::Bridge,
-    submitter: Arc<Submitter>,
+/// wgpu, as the [`Api`] of a bridge.
+pub struct Wgpu {
+    pub(crate) submitter: Arc<Submitter>,
 }
+
+impl Sealed for Wgpu {
+    type Backend = VulkanBackend;
+}
+
+impl Api for Wgpu {}
+
+impl OnVulkan for Wgpu {}
+
+/// Joins a wgpu device to a CUDA stream. Most of its calls are those of [every bridge](bridge::Bridge).
+///
+/// wgpu owns the queue, so the bridge takes no `vkQueueSubmit` of yours:
+///
+/// ```compile_fail,E0599
+/// unsafe fn submit(gpu: &mut cuglass::wgpu::Bridge) {
+///     gpu.lend_and_submit((), Default::default(), |_, ()| Ok(()));
+/// }
+/// ```
+///
+/// wgpu would not know when another process has a resource, so there is no export:
+///
+/// ```compile_fail,E0599
+/// fn export(gpu: &mut cuglass::wgpu::Bridge, image: cuglass::wgpu::Image) {
+///     gpu.export(image);
+/// }
+/// ```
+pub type Bridge = bridge::Bridge<Wgpu>;
+/// An image that kernels and wgpu both use.
+pub type Image = bridge::Image<Wgpu>;
+/// An array that kernels and wgpu both use.
+pub type Buffer<T> = bridge::Buffer<T, Wgpu>;
+/// Compiled kernels, for a wgpu bridge.
+pub type Module = bridge::Module<Wgpu>;
+/// A `__global__` function, for a wgpu bridge.
+pub type Kernel = bridge::Kernel<Wgpu>;
+/// A sequence of kernels, for a wgpu bridge.
+pub type Pass<'a> = bridge::Pass<'a, Wgpu>;
+/// Conversions inside a pass of your own, for a wgpu bridge.
+pub type Converter = crate::convert::Converter<Wgpu>;
 
 impl Bridge {
     /// Attaches to your device and CUDA stream, which must be on the same GPU. The device needs the extensions
@@ -36,18 +73,20 @@ impl Bridge {
 
     /// [`Bridge::attach`] with options.
     pub fn attach_with(device: &Device, queue: &Queue, stream: Arc<CudaStream>, options: Options) -> Result<Self> {
-        let (host, submitter) = (device::host(device, queue)?, Submitter::new(device, queue));
+        let host = device::host(device, queue)?;
+        let submitter = Submitter::new(device, queue);
         // SAFETY: the host describes the device, which it keeps alive. Only wgpu uses the raw queue.
-        let inner = unsafe { vulkan::Bridge::attach_through(host, Some(submitter.clone()), stream, options) }?;
-        Ok(Self { inner, submitter })
+        let attached = unsafe { vulkan::Bridge::attach_through(host, Some(submitter.clone()), stream, options) }?;
+        Ok(Self::new(Wgpu { submitter }, attached.backend))
     }
 
     /// Attaches to a device alone. Images, buffers and copies work; whatever needs CUDA is an error.
     pub fn without_cuda(device: &Device, queue: &Queue, options: Options) -> Result<Self> {
-        let (host, submitter) = (device::host(device, queue)?, Submitter::new(device, queue));
-        // SAFETY: as in `attach_with`.
-        let inner = unsafe { vulkan::Bridge::without_cuda_through(host, Some(submitter.clone()), options) }?;
-        Ok(Self { inner, submitter })
+        let host = device::host(device, queue)?;
+        let submitter = Submitter::new(device, queue);
+        // SAFETY: the host describes the device, which it keeps alive. Only wgpu uses the raw queue.
+        let attached = unsafe { vulkan::Bridge::without_cuda_through(host, Some(submitter.clone()), options) }?;
+        Ok(Self::new(Wgpu { submitter }, attached.backend))
     }
 
     /// Opens the first GPU that both CUDA and wgpu can use, with a device and a stream of its own.
@@ -63,22 +102,14 @@ impl Bridge {
         Self::attach_with(&device, &queue, cuda.new_stream()?, options)
     }
 
-    /// `DerefMut` lets safe code put another bridge in the inner one's place.
-    fn check_inner(&self) -> Result<()> {
-        let is_own =
-            self.inner.queue.external_queue.as_ref().is_some_and(|inner| std::ptr::addr_eq(&**inner, &*self.submitter));
-        ensure!(is_own, ForeignResource, "the Vulkan bridge inside this one has been replaced"; "move the wgpu bridge as a whole");
-        Ok(())
-    }
-
     /// The wgpu device.
     pub fn device(&self) -> &Device {
-        &self.submitter.device
+        &self.api.submitter.device
     }
 
     /// The wgpu queue.
     pub fn queue(&self) -> &Queue {
-        &self.submitter.queue
+        &self.api.submitter.queue
     }
 
     /// Records kernels for you to submit between your own command buffers, which saves `launch`'s submission.
@@ -88,29 +119,9 @@ impl Bridge {
     /// The results are submitted together and in order, to this bridge's queue, while the kernels and their
     /// resources are alive.
     pub unsafe fn record(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Vec<CommandBuffer>> {
-        self.check_inner()?;
-        self.inner.collect()?;
-        // SAFETY: the command buffer is recording, and the caller vouches for the rest.
-        self.submitter.encode(|commands| unsafe { self.inner.record_only(commands, build) })
-    }
-}
-
-impl Deref for Bridge {
-    type Target = vulkan::Bridge;
-
-    fn deref(&self) -> &vulkan::Bridge {
-        &self.inner
-    }
-}
-
-impl DerefMut for Bridge {
-    fn deref_mut(&mut self) -> &mut vulkan::Bridge {
-        &mut self.inner
-    }
-}
-
-impl std::fmt::Debug for Bridge {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.inner.fmt(f)
+        self.collect()?;
+        let submitter = self.api.submitter.clone();
+        // SAFETY: the command buffer is recording, and the caller vouches for its submission.
+        submitter.encode(|commands| unsafe { self.record_pass(commands, build) })
     }
 }

@@ -10,9 +10,10 @@ use wgpu::{BufferUsages, Texture, TextureDimension, TextureFormat, TextureUsages
 
 use super::submitter::{AT_REST, Touched, lost};
 use super::{Bridge, Buffer, Image};
-use crate::bridge::buffer::byte_size;
+use crate::bridge::byte_size;
 use crate::error::{Result, ensure};
-use crate::vulkan::queue::external::{CoOwned, ExternalOwner};
+use crate::vulkan::external::co_owned::CoOwned;
+use crate::vulkan::external::owner::ExternalOwner;
 use crate::{Format, ImageDesc, Packing, Shape};
 
 impl Format {
@@ -40,13 +41,13 @@ impl Format {
     }
 }
 
-struct Tracked {
+struct TextureOwner {
     /// Absent if wgpu can only sample it, and so never moves it from rest.
     texture: Option<(Texture, Touched)>,
-    _kept: Arc<CoOwned<vk::Image>>,
+    _co_owned: Arc<CoOwned<vk::Image>>,
 }
 
-impl ExternalOwner for Tracked {
+impl ExternalOwner for TextureOwner {
     fn before_use(&self) {
         self.texture.iter().for_each(|(texture, touched)| touched.lock().push(texture.clone()));
     }
@@ -106,14 +107,13 @@ impl Bridge {
     /// `StoreOp::Store`: wgpu cannot clear a texture that it did not make, and panics when it next reads one
     /// that was discarded.
     pub fn image(&mut self, desc: ImageDesc, usage: TextureUsages) -> Result<(Image, Texture)> {
-        self.check_inner()?;
-        let (device, touched) = (&self.submitter.device, &self.submitter.touched);
+        let (device, touched) = (&self.api.submitter.device, &self.api.submitter.touched);
         let (described, mut made) = (describe(device, &desc, usage)?, None);
         let layout = match desc.format.packing() {
             Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
             _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
         };
-        let share = |raw, usage, kept: Arc<CoOwned<vk::Image>>| {
+        let share = |raw, usage, co_owned: Arc<CoOwned<vk::Image>>| {
             let (format, extra) = (desc.format, described.usage - allowed(desc.format, usage));
             ensure!(extra.is_empty(), UnsupportedFormat, "a {:?} image in {format:?} cannot have the usage {extra:?}", desc.shape;
                 "leave that out, or use a 2D image in Format::Rgba8Unorm");
@@ -128,7 +128,7 @@ impl Bridge {
                 memory_flags: hal::MemoryFlags::empty(),
                 view_formats: Vec::new(),
             };
-            let (share, memory) = (kept.clone(), hal::vulkan::TextureMemory::External);
+            let (share, memory) = (co_owned.clone(), hal::vulkan::TextureMemory::External);
             // SAFETY: the image is this device's and as described. It is zeroed and at rest before the texture
             // is returned, and wgpu calls back when it has finished with it.
             let texture = unsafe {
@@ -137,12 +137,14 @@ impl Bridge {
                 device.create_texture_from_hal::<Vulkan>(texture, &described, AT_REST)
             };
             let moves = described.usage != TextureUsages::TEXTURE_BINDING;
-            let tracked = Tracked { texture: moves.then(|| (texture.clone(), touched.clone())), _kept: kept };
+            let owner =
+                TextureOwner { texture: moves.then(|| (texture.clone(), touched.clone())), _co_owned: co_owned };
             made = Some(texture);
-            Ok(Box::new(tracked) as _)
+            Ok(Box::new(owner) as _)
         };
-        // SAFETY: as above.
-        let image = unsafe { self.inner.shared_image(desc, layout, share) }?;
+        // SAFETY: the texture's reference is dropped by wgpu's callback, once wgpu has finished with the image.
+        let created = unsafe { self.backend.create_co_owned_image(&desc, layout, share) }?;
+        let image = Image::from_created(self, created)?;
         Ok((image, made.ok_or_else(lost)?))
     }
 
@@ -150,18 +152,18 @@ impl Bridge {
     /// up to a multiple of 4 bytes. Either may outlive the other. Work that you submit from inside a `lend` of it
     /// races CUDA's.
     pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
-        self.check_inner()?;
         let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
         ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit";
             "split it into buffers of at most {most} bytes, or use `buffer_from`, whose buffer wgpu does not see");
         let extra = usage
             & (BufferUsages::MAP_READ | BufferUsages::MAP_WRITE | BufferUsages::BLAS_INPUT | BufferUsages::TLAS_INPUT);
-        ensure!(extra.is_empty(), UnsupportedFormat, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");
+        ensure!(extra.is_empty(), InvalidValue, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");
         let described =
             wgpu::BufferDescriptor { label: None, size: size.next_multiple_of(4), usage, mapped_at_creation: false };
         // SAFETY: the buffer is this device's, zeroed and as described, and wgpu calls back when it has finished with it.
         unsafe {
-            let (buffer, share) = self.inner.shared_buffer::<T>(size)?;
+            let (created, share) = self.backend.create_co_owned_buffer(size)?;
+            let buffer = Buffer::wrap(created);
             let raw = hal::vulkan::Buffer::from_raw_externally_owned(buffer.raw(), Box::new(|| drop(share)));
             Ok((buffer, self.device().create_buffer_from_hal::<Vulkan>(raw, &described)))
         }

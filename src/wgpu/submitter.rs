@@ -10,7 +10,7 @@ use wgpu::{CommandBuffer, Device, ErrorFilter, Queue, Texture, TextureTransition
 
 use crate::error::{Error, Result, ensure, error};
 use crate::vulkan::queue::TimelinePoint;
-use crate::vulkan::queue::external::{ExternalQueue, Record};
+use crate::vulkan::queue::external::{ExternalQueue, RecordCommands};
 
 /// The state in which the bridge finds and leaves a texture.
 pub(super) const AT_REST: TextureUses = TextureUses::RESOURCE;
@@ -18,7 +18,7 @@ pub(super) const AT_REST: TextureUses = TextureUses::RESOURCE;
 /// The textures that wgpu must put at rest before the commands that are being recorded.
 pub(super) type Touched = Arc<Mutex<Vec<Texture>>>;
 
-pub(super) struct Submitter {
+pub(crate) struct Submitter {
     pub device: Device,
     pub queue: Queue,
     pub touched: Touched,
@@ -64,7 +64,7 @@ impl Submitter {
     }
 
     /// wgpu gives its device up when a submission runs out of memory. With the device alive, it was a user's callback that did.
-    fn send(&self, commands: Vec<CommandBuffer>) -> Result<()> {
+    pub fn send(&self, commands: Vec<CommandBuffer>) -> Result<()> {
         match self.catching(|| self.queue.submit(commands)) {
             (_, Some(error)) => self.check_alive().map(|()| log::error!("in a wgpu callback: {error}")),
             _ => Ok(()),
@@ -108,7 +108,12 @@ impl Submitter {
 impl ExternalQueue for Submitter {
     /// An added semaphore goes with whichever submission is next, on any thread. So a wait is added before the
     /// commands are submitted, and a signal after.
-    fn submit(&self, waits: &[TimelinePoint], record: Option<Record<'_>>, signals: &[TimelinePoint]) -> Result<()> {
+    fn submit(
+        &self,
+        waits: &[TimelinePoint],
+        record: Option<RecordCommands<'_>>,
+        signals: &[TimelinePoint],
+    ) -> Result<()> {
         for &(semaphore, value) in waits {
             self.with_raw_queue(|queue| {
                 queue.add_wait_semaphore(semaphore, Some(value), vk::PipelineStageFlags::ALL_COMMANDS)

@@ -1,9 +1,9 @@
 use cuglass::ash::vk;
 use cuglass::{ErrorKind, Format, ImageDesc, Region, Rows};
+use support::plain::{self, PlainImage};
+use support::{random_bytes, refused};
 
 use crate::bridge;
-use crate::support::plain::{self, PlainImage};
-use crate::support::{random_bytes, refused};
 
 #[test]
 fn an_adopted_image_is_found_and_left_in_its_layout() {
@@ -44,7 +44,7 @@ fn images_that_cuda_cannot_take_are_refused_by_name() {
             ErrorKind::UnsupportedFormat,
             "Rgba8Unorm",
         );
-        refused(adopt(info, vk::ImageLayout::UNDEFINED, None), ErrorKind::UnsupportedFormat, "UNDEFINED");
+        refused(adopt(info, vk::ImageLayout::UNDEFINED, None), ErrorKind::InvalidValue, "UNDEFINED");
         refused(
             adopt(info.tiling(vk::ImageTiling::LINEAR), general, Some((&memory, 0))),
             ErrorKind::UnsupportedFormat,
@@ -52,7 +52,7 @@ fn images_that_cuda_cannot_take_are_refused_by_name() {
         );
         refused(adopt(info, general, Some((&memory, 256))), ErrorKind::OutOfBounds, "reach past an allocation");
         let sampled = adopt(info.usage(vk::ImageUsageFlags::SAMPLED), general, None).unwrap();
-        refused(gpu.read_image::<u8>(&sampled), ErrorKind::RouteUnavailable, "TRANSFER_SRC");
+        refused(gpu.read_image::<u8>(&sampled), ErrorKind::MissingUsage, "TRANSFER_SRC");
     }
 }
 
@@ -68,7 +68,7 @@ fn a_copy_from_a_buffer_is_checked_before_it_is_recorded() {
         "at least the 8 bytes",
     );
     refused(gpu.copy_to_image(&buffer, Rows::pitched(20), &mut image, whole), ErrorKind::OutOfBounds, "end at byte 28");
-    refused(gpu.copy_to_image(&buffer, Rows::pitched(10), &mut image, whole), ErrorKind::InvalidSize, "multiples of 4");
+    refused(gpu.copy_to_image(&buffer, Rows::pitched(10), &mut image, whole), ErrorKind::Misaligned, "multiples of 4");
     refused(
         gpu.copy_to_image(&buffer, Rows::PACKED, &mut image, Region { origin: [1, 0, 0], ..whole }),
         ErrorKind::OutOfBounds,
@@ -77,7 +77,7 @@ fn a_copy_from_a_buffer_is_checked_before_it_is_recorded() {
     let mut blocks = gpu.image(ImageDesc::new(Format::Bc1Unorm, 8, 8)).unwrap();
     refused(
         gpu.copy_to_image(&buffer, Rows::PACKED, &mut blocks, whole),
-        ErrorKind::OutOfBounds,
+        ErrorKind::Misaligned,
         "cuts through the blocks",
     );
     gpu.copy_to_image(&buffer, Rows { offset: 4, pitch: Some(12) }, &mut image, whole).unwrap();

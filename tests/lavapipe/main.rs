@@ -1,8 +1,5 @@
 //! The second lane: the Vulkan half, on Mesa's software driver and under the validation layer.
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod adoption;
 mod monitor;
 mod resources;

@@ -2,8 +2,7 @@
 
 use cuglass::viewer::{Layout, Monitor, MonitorOptions, Place, RawArray, Style, View};
 use cuglass::{Colormap, Element, ErrorKind, Result, ValueRange};
-
-use crate::support::refused;
+use support::refused;
 
 fn open(options: MonitorOptions) -> Monitor {
     Monitor::new(MonitorOptions { window: false, ..options }).unwrap()
@@ -21,7 +20,7 @@ fn show_pixels(monitor: &mut Monitor, pixels: [[u8; 3]; 2]) -> Result<()> {
 #[ignore = "needs lavapipe and the validation layer, which scripts/test installs"]
 fn a_snapshot_is_of_the_newest_array_whatever_its_kind_and_strides() {
     let mut monitor = open(MonitorOptions::default());
-    refused(monitor.snapshot(None), ErrorKind::Output, "no frame");
+    refused(monitor.snapshot(None), ErrorKind::OutOfTurn, "no frame");
     show_pixels(&mut monitor, [[9; 3]; 2]).unwrap();
     show_pixels(&mut monitor, [[1, 2, 3], [4, 5, 6]]).unwrap();
     assert_eq!(monitor.snapshot(None).unwrap().texels(), [[1, 2, 3, 255], [4, 5, 6, 255]]);
@@ -49,7 +48,7 @@ fn files_get_each_frame_up_to_the_limit_or_only_the_last() {
             show_pixels(&mut monitor, [[10 + frame; 3]; 2]).unwrap();
         }
         monitor.close().unwrap();
-        refused(show_pixels(&mut monitor, [[0; 3]; 2]), ErrorKind::Output, "closed");
+        refused(show_pixels(&mut monitor, [[0; 3]; 2]), ErrorKind::OutOfTurn, "closed");
     }
     let level = |name: &str| image::open(folder.path().join(name)).ok().map(|picture| picture.as_bytes()[0]);
     assert_eq!(["0.png", "1.png", "2.png", "last.png"].map(level), [Some(10), Some(11), None, Some(12)]);

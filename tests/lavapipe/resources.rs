@@ -1,11 +1,12 @@
 use cuglass::ash::vk;
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::vulkan::{Bridge, Options};
 use cuglass::{Error, ErrorKind, Format, ImageDesc, Region};
+use support::device::{self, Driver, Validation};
+use support::shaders::{self, spirv};
+use support::{random_bytes, refused, same};
 
 use crate::bridge;
-use crate::support::device::{self, Driver, Validation};
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
-use crate::support::{random_bytes, refused, same};
 
 #[test]
 fn images_of_every_format_start_as_zero_and_keep_their_bytes() {
@@ -83,7 +84,13 @@ fn a_pipeline_draws_from_a_buffer_into_an_srgb_image() {
         Target { view: image.view().unwrap(), format: vk::Format::R8G8B8A8_SRGB, width: 5, height: 3, depth: None };
     // SAFETY: the shader reads one storage buffer, and both resources outlive the pipeline.
     let paint = unsafe {
-        Pipeline::draw(&gpu.host().device, spirv!("paint"), &[Binding::Buffer(colour.raw())], target, Raster::Fill)
+        Pipeline::draw(
+            &gpu.host().device,
+            &spirv(shaders::PAINT),
+            &[Binding::Buffer(colour.raw())],
+            target,
+            Raster::Fill,
+        )
     }
     .unwrap();
     gpu.submit(|commands| {
@@ -158,4 +165,25 @@ fn resources_may_outlive_the_bridge_and_go_with_work_in_flight() {
     drop(buffer);
     assert!(owner.upgrade().is_none());
     drop(validation);
+}
+
+#[test]
+#[ignore = "needs lavapipe and the validation layer, which scripts/test installs"]
+fn your_own_commands_reach_a_host_buffer_behind_a_fence() {
+    let (_validation, mut gpu) = bridge();
+    let (_other_validation, mut other) = bridge();
+    let device = gpu.host().device.clone();
+    let words = gpu.buffer_from(&[1u32, 2]).unwrap();
+    let mut host = gpu.host_buffer(12).unwrap();
+    let fence = gpu.submit_ordered(&[], |commands| {
+        // SAFETY: the command buffer is recording, and both buffers hold the range.
+        unsafe { device.cmd_copy_buffer(commands, words.raw(), host.raw(), &[vk::BufferCopy::default().size(8)]) };
+        Ok(())
+    });
+    let fence = fence.unwrap();
+    refused(other.wait_for(fence), ErrorKind::ForeignResource, "another bridge");
+    gpu.wait_for(fence).unwrap();
+    // SAFETY: the GPU has finished with the buffer.
+    assert_eq!(unsafe { host.bytes() }, [1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0]);
+    refused(gpu.host_buffer(0), ErrorKind::InvalidSize, "empty");
 }

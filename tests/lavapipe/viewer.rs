@@ -5,10 +5,10 @@ use std::path::Path;
 use cuglass::viewer::{Camera, Event, Style, Viewer, ViewerOptions};
 use cuglass::{Colormap, ErrorKind, Format, ImageDesc, ValueRange};
 use image::RgbImage;
+use support::device::Validation;
+use support::{random_bytes, refused};
 
 use crate::bridge;
-use crate::support::device::Validation;
-use crate::support::{random_bytes, refused};
 
 const FACING: Camera =
     Camera { target: [0.0; 3], distance: 4.0, yaw: 0.0, pitch: 0.0, field_of_view: std::f32::consts::FRAC_PI_2 };
@@ -208,7 +208,7 @@ fn mistakes_are_refused_and_an_old_file_outlives_a_run_with_no_frames() {
     refused(viewer.show_points(&pairs, &Style::default()), ErrorKind::UnsupportedFormat, "8 bytes");
     refused(
         viewer.show_field(&field, &Style { range: ValueRange::Fixed(0.0, f64::NAN), ..Default::default() }),
-        ErrorKind::InvalidSize,
+        ErrorKind::InvalidValue,
         "NaN",
     );
     drop(viewer);

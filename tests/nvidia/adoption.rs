@@ -4,10 +4,10 @@ use cuglass::ash::vk;
 use cuglass::cudarc::driver::{result, sys};
 use cuglass::vulkan::{Bridge, CudaAllocation, Host};
 use cuglass::{ErrorKind, Route, Sampling, bytemuck};
+use support::plain::{self, PlainBuffer, PlainImage};
+use support::{random_bytes, refused, same};
 
 use crate::rig::{BASIC, kernel, launch};
-use crate::support::plain::{self, PlainBuffer, PlainImage};
-use crate::support::{random_bytes, refused, same};
 
 on!([recorded, lent, staged]: resources_in_a_pool, a_renderers_own_targets, memory_that_cuda_owns);
 
@@ -98,7 +98,10 @@ fn resources_in_a_pool(gpu: &mut Bridge) {
     launch!(gpu, scale_add, buffer.grid(), (&mut buffer, &ones, 2u32)).unwrap();
     same(&gpu.read_image(&image).unwrap(), &scrambled(&texels, 5), "the image");
     same(&gpu.read_buffer(&buffer).unwrap(), &Vec::from_iter((1..2000).step_by(2)), "the buffer");
-    refused(gpu.export(image), ErrorKind::RouteUnavailable, "");
+    match gpu.report().unwrap().route {
+        Route::Staged => refused(gpu.export(image), ErrorKind::RouteUnavailable, "staged"),
+        _ => refused(gpu.export(image), ErrorKind::MissingUsage, "adopted"),
+    }
 }
 
 /// Not exportable, and not in `GENERAL` layout.
@@ -122,7 +125,7 @@ fn a_renderers_own_targets(gpu: &mut Bridge) {
         pass.run(&fetch, image.grid(), (&mut seen, image.texture(Sampling::NEAREST.in_texels()), 333, 77))
     });
     if gpu.report().unwrap().route == Route::Lent {
-        refused(launched, ErrorKind::RouteUnavailable, "without exportable memory");
+        refused(launched, ErrorKind::MissingUsage, "without exportable memory");
         return gpu.wait().unwrap();
     }
     launched.unwrap();

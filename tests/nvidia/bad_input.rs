@@ -2,10 +2,10 @@
 
 use cuglass::ErrorKind::*;
 use cuglass::{Address, Format, ImageDesc, LaunchConfig, ModuleOptions, Route, Sampling, Source};
+use support::{refused, threads};
 
 use crate::intercept::{self, SHORTAGES, SUBMISSIONS};
 use crate::rig::{self, BASIC, kernel, launch};
-use crate::support::{refused, threads};
 
 fn mistakes(route: Route) {
     let (_other_validation, mut other) = rig::lent();

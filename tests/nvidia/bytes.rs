@@ -2,13 +2,14 @@
 
 use cuglass::ash::vk;
 use cuglass::bytemuck::{self, Pod, Zeroable};
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::vulkan::Bridge;
 use cuglass::{Format, ImageDesc, LaunchConfig, Sampling};
 use half::f16;
+use support::shaders::{self, spirv};
+use support::{random_bytes, same, threads};
 
 use crate::rig::{BASIC, kernel, launch};
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
-use crate::support::{random_bytes, same, threads};
 
 on!(every_way: surfaces, textures, buffers, arguments, shared_memory, globals, geometry, simulation, start_up_kernel);
 
@@ -133,7 +134,13 @@ fn geometry(gpu: &mut Bridge) {
     let bindings = [Binding::Buffer(colour.raw())];
     // SAFETY: the shader reads one storage buffer, and the resources outlive the pipeline.
     let paint = unsafe {
-        Pipeline::draw(&gpu.host().device, spirv!("paint"), &bindings, target, Raster::Corners(spirv!("corner")))
+        Pipeline::draw(
+            &gpu.host().device,
+            &spirv(shaders::PAINT),
+            &bindings,
+            target,
+            Raster::Corners(&spirv(shaders::CORNER)),
+        )
     }
     .unwrap();
 

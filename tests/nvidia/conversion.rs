@@ -1,15 +1,21 @@
 //! `convert` against the CPU.
 
+use std::any::TypeId;
+
+use cuglass::bridge::{Api, Bridge, Image};
+use cuglass::convert::Converter;
+use cuglass::gl::OpenGl;
 use cuglass::viewer::{Event, Style, Viewer, ViewerOptions};
-use cuglass::vulkan::{Bridge, Converter};
 use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
 use half::{bf16, f16};
+use support::{random_bytes, refused};
 
 use crate::rig;
-use crate::support::{random_bytes, refused};
 use crate::texels::{close, decode, each};
 
-on!([recorded, lent, staged]: arrays_agree_with_the_cpu, photographs_keep_their_bytes_and_gamma_is_applied_once, ranges_survive_extremes, doubles_keep_their_detail);
+on!(every_api: arrays_agree_with_the_cpu);
+on!([recorded, lent, staged, gl_memory]: photographs_keep_their_bytes_and_gamma_is_applied_once);
+on!([recorded, lent, staged]: ranges_survive_extremes, doubles_keep_their_detail);
 
 const WIDTH: u32 = 131;
 const HEIGHT: u32 = 19;
@@ -34,8 +40,11 @@ fn numbers(element: Element, len: usize, rng: &mut fastrand::Rng) -> (Vec<u8>, V
     (bytes.concat(), values)
 }
 
-fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
+fn arrays_agree_with_the_cpu<A: Api>(gpu: &mut Bridge<A>) {
     let mut rng = fastrand::Rng::with_seed(9);
+    // OpenGL has no BGRA images.
+    let has_bgra = TypeId::of::<A>() != TypeId::of::<OpenGl>();
+    let byte_formats = &[Format::Rgba8Unorm, Format::Bgra8Unorm][..1 + usize::from(has_bgra)];
     let elements = [Element::U8, Element::U16, Element::F16, Element::Bf16, Element::F32, Element::F64, Element::Bool];
     let cases = elements
         .into_iter()
@@ -71,10 +80,9 @@ fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
             nan: [255, 51, 0, 102],
             linear: false,
         };
-        let format =
-            if variant < 3 { Format::Rgba16Float } else { [Format::Rgba8Unorm, Format::Bgra8Unorm][rng.usize(..2)] };
+        let format = if variant < 3 { Format::Rgba16Float } else { byte_formats[rng.usize(..byte_formats.len())] };
 
-        let mut image = gpu.image(ImageDesc::new(format, WIDTH, HEIGHT)).unwrap();
+        let mut image = Image::new(gpu, ImageDesc::new(format, WIDTH, HEIGHT)).unwrap();
         if rng.bool() {
             let buffer = gpu.buffer_from(&bytes).unwrap();
             assert_eq!(gpu.convert(&buffer, &array, &mut image, &mapping).unwrap().route, gpu.report().unwrap().route);
@@ -108,11 +116,11 @@ fn arrays_agree_with_the_cpu(gpu: &mut Bridge) {
     });
 }
 
-fn photographs_keep_their_bytes_and_gamma_is_applied_once(gpu: &mut Bridge) {
+fn photographs_keep_their_bytes_and_gamma_is_applied_once<A: Api>(gpu: &mut Bridge<A>) {
     let bytes = random_bytes(1, (WIDTH * HEIGHT * 4) as usize);
     let (photo, quarter) = (gpu.buffer_from(&bytes).unwrap(), gpu.buffer_from(&[0.25f32, 1.0, 0.0]).unwrap());
     for (format, encoded) in [(Format::Rgba8Unorm, 64), (Format::Rgba8Srgb, 137)] {
-        let mut image = gpu.image(ImageDesc::new(format, WIDTH, HEIGHT).with_levels(2)).unwrap();
+        let mut image = Image::new(gpu, ImageDesc::new(format, WIDTH, HEIGHT).with_levels(2)).unwrap();
         gpu.convert(&photo, &ArrayDesc::hwc(Element::U8, HEIGHT, WIDTH, 4), &mut image, &Mapping::default()).unwrap();
         assert!(gpu.read_image::<u8>(&image).unwrap() == bytes, "{format:?}");
         let everywhere = ArrayDesc::hwc(Element::F32, HEIGHT, WIDTH, 3).with_strides(0, [0, 0, 1]);
@@ -124,9 +132,9 @@ fn photographs_keep_their_bytes_and_gamma_is_applied_once(gpu: &mut Bridge) {
     }
 }
 
-fn ranges_survive_extremes(gpu: &mut Bridge) {
+fn ranges_survive_extremes<A: Api>(gpu: &mut Bridge<A>) {
     let (mut image, auto) =
-        (gpu.image(ImageDesc::rgba8(3, 1)).unwrap(), Mapping { range: ValueRange::Auto, ..Default::default() });
+        (Image::new(gpu, ImageDesc::rgba8(3, 1)).unwrap(), Mapping { range: ValueRange::Auto, ..Default::default() });
     let mut converter = Converter::new(gpu).unwrap();
     for (values, reds, range) in [
         ([-3e38, 1e38, 3e38], [0, 170, 255], Some([-3e38, 3e38])),
@@ -143,8 +151,8 @@ fn ranges_survive_extremes(gpu: &mut Bridge) {
     }
 }
 
-fn doubles_keep_their_detail(gpu: &mut Bridge) {
-    let mut image = gpu.image(ImageDesc::rgba8(1, 1)).unwrap();
+fn doubles_keep_their_detail<A: Api>(gpu: &mut Bridge<A>) {
+    let mut image = Image::new(gpu, ImageDesc::rgba8(1, 1)).unwrap();
     for values in [[1e15, 1e15 + 1.0, 1e15 + 3.0], [-1.5e308, -0.5e308, 1.5e308], [0.0, 1e-310, 3e-310]] {
         let buffer = gpu.buffer_from::<f64>(&values).unwrap();
         for range in [ValueRange::Auto, ValueRange::Fixed(values[0], values[2])] {
@@ -211,7 +219,7 @@ gpu_tests! {
         refused(gpu.convert(&slice, &ArrayDesc::hw(Element::F32, 4, 2), &mut image, &plain), ErrorKind::InvalidSize, "height first");
         refused(gpu.convert(&slice, &ArrayDesc::hwc(Element::U8, 2, 4, 5), &mut image, &plain), ErrorKind::InvalidSize, "chw");
         refused(gpu.convert(&slice.slice(..28), &field, &mut image, &plain), ErrorKind::OutOfBounds, "has 7");
-        refused(gpu.convert(&slice.slice(1..), &field, &mut image, &plain), ErrorKind::InvalidSize, "aligned");
-        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidSize, "from 1 to 1");
+        refused(gpu.convert(&slice.slice(1..), &field, &mut image, &plain), ErrorKind::Misaligned, "aligned");
+        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidValue, "from 1 to 1");
     }
 }

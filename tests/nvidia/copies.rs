@@ -1,12 +1,13 @@
 //! Copies between regions of images and pitched memory.
 
+use cuglass::bridge::{self, Api, Buffer, Image};
 use cuglass::vulkan::Bridge;
-use cuglass::{Format, Region, Rows, Shape};
+use cuglass::{ErrorKind, Format, Region, Rows, Shape};
+use support::{same, table};
 
-use crate::support::{same, table};
 use crate::texels::{self, each};
 
-on!([recorded, lent, staged, lavapipe]: random_regions_agree_with_the_cpu);
+on!([recorded, lent, staged, lavapipe, wgpu_recorded, gl_memory, gl_registered, gl_staged]: random_regions_agree_with_the_cpu);
 on!([lent]: memory_from_another_cudarc_context_value_is_ordered, the_copy_kernel_fills_its_rows_and_no_more);
 
 /// The library only records this kernel. Here it is on a stream, where compute-sanitizer can see it.
@@ -57,7 +58,7 @@ fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::op
         .collect()
 }
 
-fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
+fn random_regions_agree_with_the_cpu<A: Api>(gpu: &mut bridge::Bridge<A>) {
     let (stream, mut rng) = (gpu.stream().unwrap().clone(), fastrand::Rng::with_seed(8));
     let formats = [
         Format::R8Unorm,
@@ -69,9 +70,15 @@ fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
         Format::Bc1Unorm,
         Format::Bc7Srgb,
     ];
+    let mut copied = 0;
     let all = formats.into_iter().flat_map(|format| Shape::ALL.iter().map(move |&shape| (format, shape)));
     each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {
         let desc = table::odd_image(format, shape);
+        // The tests of formats hold each API to the ones that it must have.
+        if Image::new(gpu, desc).is_err_and(|error| error.kind() == ErrorKind::UnsupportedFormat) {
+            return;
+        }
+        copied += 1;
         let (mut image, mut model) = texels::random_image(gpu, desc, 3);
         // Through a shared buffer, through CUDA's memory, and inside a `lend`, which compressed images cannot write in.
         for way in 0..if format.block_side() == 1 { 3 } else { 2 } {
@@ -91,7 +98,7 @@ fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
             // Reads the region's old texels, and writes new ones.
             let (mut old, source) = (stream.alloc_zeros::<u8>(new.len()).unwrap(), stream.clone_htod(&new).unwrap());
             let found = if way == 0 {
-                let (mut old, source) = (gpu.buffer::<u8>(new.len()).unwrap(), gpu.buffer_from(&new).unwrap());
+                let (mut old, source) = (Buffer::<u8, A>::new(gpu, new.len()).unwrap(), gpu.buffer_from(&new).unwrap());
                 gpu.copy_from_image(&image, region, &mut old, rows).unwrap();
                 gpu.copy_to_image(&source, rows, &mut image, region).unwrap();
                 gpu.read_buffer(&old).unwrap()
@@ -117,4 +124,5 @@ fn random_regions_agree_with_the_cpu(gpu: &mut Bridge) {
             same(&gpu.read_region(&image, desc.region(level)).unwrap(), texels, (format, shape, way, region, "in"));
         }
     });
+    assert!(copied >= 16, "only {copied} kinds of image were copied");
 }

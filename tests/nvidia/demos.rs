@@ -2,17 +2,17 @@
 
 use std::f32::consts::TAU;
 
+use cuglass::demos::Demo;
+use cuglass::demos::fluid::Fluid;
+use cuglass::demos::nbody::{DT, Galaxies, SOFTENING};
+use cuglass::demos::ocean::{Ocean, PATCH};
+use cuglass::demos::postprocess::Effects;
+use cuglass::demos::volume::Cloud;
 use cuglass::viewer::{Camera, Tick};
 use cuglass::vulkan::{Bridge, Image};
 use cuglass::{Format, ImageDesc};
 use half::f16;
 
-use crate::support::demos::Demo;
-use crate::support::demos::fluid::Fluid;
-use crate::support::demos::nbody::{DT, Galaxies, SOFTENING};
-use crate::support::demos::ocean::{Ocean, PATCH};
-use crate::support::demos::postprocess::Effects;
-use crate::support::demos::volume::Cloud;
 use crate::texels::{close, decode};
 
 on!([recorded, lent]: the_fluid_is_incompressible, gravity_is_right_and_keeps_momentum, one_wave_travels_at_its_speed);

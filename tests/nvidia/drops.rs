@@ -2,14 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
+use boundary::Watch;
+use cuglass::bridge::{Api, Bridge, Buffer, Image};
 use cuglass::frames::Ring;
 use cuglass::{Format, ImageDesc, Route};
+use support::device;
+use support::gl::Context;
 
-use crate::boundary::Watch;
 use crate::faults::{Bench, on_routes};
 use crate::rig::{FRAME, launch};
-use crate::support::device;
-use crate::support::gl::Context;
 
 type Part = Box<dyn Send>;
 
@@ -46,19 +47,17 @@ fn orders() -> impl Iterator<Item = (Manner, [usize; 4])> {
 }
 
 /// Starts a kernel of a few milliseconds, and gives its resources and itself.
-macro_rules! start_work {
-    ($gpu:ident) => {{
-        let (exchange, mut wrong) =
-            ($gpu.module(FRAME).unwrap().kernel("exchange").unwrap(), $gpu.buffer::<u32>(1).unwrap());
-        let [mut to, mut from] =
-            [Format::Rgba8Unorm, Format::R32Uint].map(|format| $gpu.image(ImageDesc::new(format, 64, 64)).unwrap());
-        launch!($gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 0u32)).unwrap();
-        assert_eq!($gpu.read_buffer(&wrong).unwrap(), [0]);
-        let mut ring = Ring::new(&mut $gpu, 2, |gpu| gpu.buffer::<u32>(9)).unwrap();
-        launch!($gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 10_000_000u32)).unwrap();
-        ring.fill(&mut $gpu, |stream, mut words| Ok(stream.memset_zeros(&mut words)?)).unwrap();
-        (Box::new((to, from, wrong, ring)) as Part, Box::new(exchange) as Part)
-    }};
+fn start_work<A: Api>(gpu: &mut Bridge<A>) -> (Part, Part) {
+    let exchange = gpu.module(FRAME).unwrap().kernel("exchange").unwrap();
+    let mut wrong = Buffer::<u32, A>::new(gpu, 1).unwrap();
+    let [mut to, mut from] =
+        [Format::Rgba8Unorm, Format::R32Uint].map(|format| Image::new(gpu, ImageDesc::new(format, 64, 64)).unwrap());
+    launch!(gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 0u32)).unwrap();
+    assert_eq!(gpu.read_buffer(&wrong).unwrap(), [0]);
+    let mut ring = Ring::new(gpu, 2, |gpu| Buffer::<u32, A>::new(gpu, 9)).unwrap();
+    launch!(gpu, exchange, to.grid(), (&mut to, &mut from, &mut wrong, 0u32, 10_000_000u32)).unwrap();
+    ring.fill(gpu, |stream, mut words| Ok(stream.memset_zeros(&mut words)?)).unwrap();
+    (Box::new((to, from, wrong, ring)), Box::new(exchange))
 }
 
 /// The first round may leave what the drivers make once.
@@ -77,7 +76,7 @@ fn in_every_order(route: Route) {
     leaves_nothing(&bench.watch, |manner, order| {
         let stream = bench.stream.context().new_stream().unwrap();
         let mut gpu = bench.attach(&stream).unwrap();
-        let (resources, kernel) = start_work!(gpu);
+        let (resources, kernel) = start_work(&mut gpu);
         let mut parts = [Box::new(gpu) as Part, resources, kernel, Box::new(stream)].map(Some);
         order.into_iter().for_each(|part| manner.drop(parts[part].take().unwrap()));
     });
@@ -93,7 +92,7 @@ fn in_every_order_on_gl(sharing: cuglass::gl::Sharing) {
             (device::stream(), cuglass::gl::Options { sharing: Some(sharing), ..Default::default() });
         // SAFETY: the loader is the current context's.
         let mut gpu = unsafe { cuglass::gl::Bridge::attach_with(context.loader(), stream.clone(), options) }.unwrap();
-        let (resources, kernel) = start_work!(gpu);
+        let (resources, kernel) = start_work(&mut gpu);
         let (mut gpu, mut parts) = (Some(gpu), [None, Some(resources), Some(kernel), Some(Box::new(stream) as Part)]);
         for part in order {
             match parts[part].take() {

@@ -5,11 +5,11 @@ use cuglass::cudarc::cublas::{CudaBlas, Gemv, GemvConfig};
 use cuglass::cudarc::driver::{PushKernelArg, result, sys};
 use cuglass::vulkan::Bridge;
 use cuglass::{ArrayDesc, Element, ImageDesc, Mapping};
+use support::same;
 
 use crate::adoption::scrambled;
 use crate::lending::function;
 use crate::rig::{BASIC, kernel, launch};
-use crate::support::same;
 
 on!([lent, staged]: cublas_takes_lent_buffers, a_graph_is_captured_once_and_replayed, a_worker_thread_keeps_its_context);
 

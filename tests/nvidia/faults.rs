@@ -3,56 +3,56 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use boundary::{Watch, fail_each_call};
+use cuglass::bridge::{self, Api, Buffer, Image, Module};
 use cuglass::cudarc::driver::CudaStream;
 use cuglass::frames::{Ring, latest};
 use cuglass::vulkan::{Bridge, Host, Options};
 use cuglass::{ImageDesc, Result, Route, Sampling, gl};
+use support::device::{self, Validation};
+use support::gl::Context;
 
-use crate::boundary::{Watch, fail_each_call};
 use crate::rig::{self, BASIC, FRAME, launch};
-use crate::support::device::{self, Validation};
-use crate::support::gl::Context;
 
-/// Makes, launches, lends and drops one of everything, on either bridge, and checks what it can read.
-macro_rules! use_everything {
-    ($gpu:ident, $module:expr, $side:expr, $draw:expr) => {{
-        let (mut image, mut words) = ($gpu.image(ImageDesc::rgba8(3, 2))?, $gpu.buffer_from(&[5u32; 6])?);
-        let (mut texels, grid) = ($gpu.buffer::<[f32; 4]>(6)?, image.grid());
-        launch!($gpu, $module.kernel("scramble")?, grid, (&mut image, 7u32))?;
-        launch!(
-            $gpu,
-            $module.kernel("fetch")?,
-            grid,
-            (&mut texels, image.texture(Sampling::NEAREST.in_texels()), 3, 2)
-        )?;
-        let region = image.desc().region(0);
-        $gpu.lend((image.read_only(), &mut words), |_, (image, mut words)| {
-            image.copy_to(region, &mut words, cuglass::Rows::PACKED)
-        })?;
-        assert_eq!($gpu.read_buffer(&words)?, [7, 8, 9, 1007, 1008, 1009]);
+/// Makes, launches, lends and drops one of everything, and checks what it can read. `draw` draws a ring's slot.
+fn use_everything<A: Api>(
+    gpu: &mut bridge::Bridge<A>,
+    module: &Module<A>,
+    side: &Arc<CudaStream>,
+    draw: impl FnOnce(&mut Ring<Buffer<u32, A>, A>, &mut bridge::Bridge<A>) -> Result<()>,
+) -> Result<()> {
+    let mut image = Image::new(gpu, ImageDesc::rgba8(3, 2))?;
+    let mut words = gpu.buffer_from(&[5u32; 6])?;
+    let mut texels = Buffer::<[f32; 4], A>::new(gpu, 6)?;
+    let grid = image.grid();
+    launch!(gpu, module.kernel("scramble")?, grid, (&mut image, 7u32))?;
+    launch!(gpu, module.kernel("fetch")?, grid, (&mut texels, image.texture(Sampling::NEAREST.in_texels()), 3, 2))?;
+    let region = image.desc().region(0);
+    gpu.lend((image.read_only(), &mut words), |_, (image, mut words)| {
+        image.copy_to(region, &mut words, cuglass::Rows::PACKED)
+    })?;
+    assert_eq!(gpu.read_buffer(&words)?, [7, 8, 9, 1007, 1008, 1009]);
 
-        let mut ring = Ring::new($gpu, 1, |gpu| gpu.buffer::<u32>(4))?;
-        ring.fill($gpu, |stream, mut words| Ok(stream.memset_zeros(&mut words)?))?;
-        ring.draw($gpu, $draw)?;
-        let (mut producer, mut consumer) = latest($gpu, $side.clone(), |gpu| gpu.buffer::<u32>(4))?;
-        producer.publish(|stream, mut words| Ok(stream.memset_zeros(&mut words)?))?;
-        drop(producer);
-        consumer.latest($gpu).map(drop)
-    }};
+    let mut ring = Ring::new(gpu, 1, |gpu| Buffer::<u32, A>::new(gpu, 4))?;
+    ring.fill(gpu, |stream, mut words| Ok(stream.memset_zeros(&mut words)?))?;
+    draw(&mut ring, gpu)?;
+    let (mut producer, mut consumer) = latest(gpu, side.clone(), |gpu| Buffer::<u32, A>::new(gpu, 4))?;
+    producer.publish(|stream, mut words| Ok(stream.memset_zeros(&mut words)?))?;
+    drop(producer);
+    consumer.latest(gpu).map(drop)
 }
 
 pub fn use_everything_on_gl(gpu: &mut gl::Bridge, module: &gl::Module, side: &Arc<CudaStream>) -> Result<()> {
-    use_everything!(gpu, module, side, |_, _| Ok(()))
+    use_everything(gpu, module, side, |ring, gpu| ring.draw(gpu, |_, _| Ok(())))
 }
 
 /// Loads a kernel, and checks that it draws.
-macro_rules! draw_once {
-    ($gpu:ident) => {{
-        let (fill, mut image) = ($gpu.module(FRAME)?.kernel("fill")?, $gpu.image(ImageDesc::rgba8(3, 2))?);
-        launch!($gpu, fill, image.grid(), (&mut image, 3, 2, 9))?;
-        assert_eq!($gpu.read_image::<u32>(&image)?, [9; 6]);
-        Ok(())
-    }};
+fn draw_once<A: Api>(mut gpu: bridge::Bridge<A>) -> Result<()> {
+    let fill = gpu.module(FRAME)?.kernel("fill")?;
+    let mut image = Image::new(&mut gpu, ImageDesc::rgba8(3, 2))?;
+    launch!(gpu, fill, image.grid(), (&mut image, 3, 2, 9))?;
+    assert_eq!(gpu.read_image::<u32>(&image)?, [9; 6]);
+    Ok(())
 }
 
 /// A device and two streams, which outlive every bridge of a test.
@@ -97,7 +97,7 @@ impl Bench {
             self.validation.forgive("<VkImportMemoryFdInfoKHR>.fd (");
             imported?;
         }
-        use_everything!(gpu, module, self.side, |_, _, _| Ok(()))
+        use_everything(gpu, module, &self.side, |ring, gpu| ring.draw(gpu, |_, _, _| Ok(())))
     }
 }
 
@@ -110,22 +110,15 @@ fn each_call_in_use(route: Route) {
 
 fn each_call_from_attach_to_drop(route: Route) {
     let bench = Bench::new(route);
-    fail_each_call(
-        &bench.watch,
-        &mut (),
-        |()| bench.attach(&bench.stream).and_then(|mut gpu| draw_once!(gpu)),
-        |()| (),
-    );
+    fail_each_call(&bench.watch, &mut (), |()| bench.attach(&bench.stream).and_then(draw_once), |()| ());
 }
 
 /// wgpu gives its device up when one of its own calls fails, and a new one is then made.
-#[cfg(feature = "wgpu")]
 fn each_call_under_wgpu(route: Route) {
+    use boundary::Fault;
     use cuglass::ErrorKind;
-
-    use crate::boundary::Fault;
-    use crate::support::refused;
-    use crate::support::wgpu::{Validation, open};
+    use support::refused;
+    use support::wgpu::{Validation, open};
 
     let (validation, stream, watch) = (Validation, device::stream(), Watch::for_wgpu());
     let attach = || {
@@ -192,12 +185,10 @@ pub(crate) use on_routes;
 on_routes!(each_call_in_use, each_call_from_attach_to_drop);
 
 gpu_tests! {
-    #[cfg(feature = "wgpu")]
     fn each_call_under_wgpu_recorded() {
         each_call_under_wgpu(Route::Recorded);
     }
 
-    #[cfg(feature = "wgpu")]
     fn each_call_under_wgpu_lent() {
         each_call_under_wgpu(Route::Lent);
     }
@@ -219,6 +210,6 @@ gpu_tests! {
         let options = gl::Options { sharing: Some(gl::Sharing::Registered), ..Default::default() };
         // SAFETY: the loader is the current context's.
         let attach = || unsafe { gl::Bridge::attach_with(context.loader(), stream.clone(), options.clone()) };
-        fail_each_call(&watch, &mut (), |()| attach().and_then(|mut gpu| draw_once!(gpu)), |()| ());
+        fail_each_call(&watch, &mut (), |()| attach().and_then(draw_once), |()| ());
     }
 }

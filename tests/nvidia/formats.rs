@@ -1,12 +1,12 @@
 //! Every format in every shape and level, in both directions.
 
 use cuglass::ash::vk;
-use cuglass::vulkan::{Bridge, Image, Module};
-use cuglass::{Format, ImageDesc, Route, Rows, Shape, bytemuck};
+use cuglass::vulkan::{Bridge, Image};
+use cuglass::{Format, ImageDesc, Route, Shape, bytemuck};
+use support::{same, table};
 
-use crate::format_check::format_check;
+use crate::format_check::check;
 use crate::rig::{self, FORMATS, kernel, launch};
-use crate::support::{same, table};
 use crate::texels::{each, numbers};
 
 /// Every level of a compressed image, as Vulkan decodes it.
@@ -40,19 +40,6 @@ pub fn decoded_blocks(gpu: &mut Bridge, image: &Image) -> Option<Vec<[f64; 4]>> 
     Some(levels.flat_map(|words| numbers(desc.format, &words)).collect())
 }
 
-/// Has CUDA copy a compressed image's blocks out, and into another.
-fn copy_blocks(gpu: &mut Bridge, image: &mut Image, copy: &mut Image, levels: &[Vec<u8>]) {
-    for (level, texels) in (0..).zip(levels) {
-        let (stream, region) = (gpu.stream().unwrap().clone(), image.desc().region(level));
-        let mut linear = stream.alloc_zeros::<u8>(texels.len()).unwrap();
-        gpu.copy_from_image(image, region, &mut linear, Rows::PACKED).unwrap();
-        same(&stream.clone_dtoh(&linear).unwrap(), texels, (&image, "copy out"));
-        gpu.copy_to_image(&linear, Rows::PACKED, copy, region).unwrap();
-    }
-}
-
-format_check!();
-
 fn check_all(bridges: &mut [&mut Bridge]) {
     let modules: Vec<_> = bridges.iter().map(|gpu| gpu.module(FORMATS).unwrap()).collect();
     let all = Format::ALL.iter().flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
@@ -60,7 +47,7 @@ fn check_all(bridges: &mut [&mut Bridge]) {
         let results: Vec<_> = bridges
             .iter_mut()
             .zip(&modules)
-            .map(|(gpu, module)| check(gpu, module, table::odd_image(format, shape)))
+            .map(|(gpu, module)| check(gpu, module, table::odd_image(format, shape), decoded_blocks))
             .collect();
         results.windows(2).for_each(|pair| same(&pair[0], &pair[1], (format, shape, "between routes")));
     });

@@ -6,15 +6,16 @@ use cuglass::ash::vk;
 use cuglass::cuda::LentImageMut;
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, PushKernelArg};
 use cuglass::frames::{Ring, latest};
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::viewer::{Style, Viewer, ViewerOptions};
-use cuglass::vulkan::Bridge;
+use cuglass::vulkan::{Bridge, Image};
 use cuglass::{ArrayDesc, Colormap, Element, Error, ErrorKind, ImageDesc};
+use support::display::eventually;
+use support::shaders::{self, spirv};
+use support::{refused, same};
 
 use crate::lending::function;
 use crate::rig::{self, FRAME};
-use crate::support::display::eventually;
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
-use crate::support::{refused, same};
 
 on!([lent, staged]: a_ring_draws_every_frame_whole, the_display_sees_whole_frames_in_order_and_the_last, neither_side_waits_for_the_other);
 
@@ -45,22 +46,16 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
     let (exchange, device) = (function(gpu, FRAME, "exchange"), gpu.host().device.clone());
     let mut ring = Ring::new(gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(256, 256))).unwrap();
     let (screen, wrong) = (gpu.image(ImageDesc::rgba8(128, 128)).unwrap(), gpu.buffer::<u32>(1).unwrap());
-    let target = Target {
-        view: screen.view().unwrap(),
-        format: vk::Format::R8G8B8A8_UNORM,
-        width: 128,
-        height: 128,
-        depth: None,
+    let target = Target::of(&screen, None).unwrap();
+    let check = |image: &Image| {
+        let bindings = [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())];
+        // SAFETY: these are the shader's bindings, and they outlive the pipeline.
+        unsafe { Pipeline::draw(&device, &spirv(shaders::CHECK), &bindings, target, Raster::Fill) }.unwrap()
     };
-    let bindings =
-        ring.slots().iter().map(|image| [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())]);
-    // SAFETY: these are the shader's bindings, and they outlive the pipelines.
-    let checks: Vec<_> = bindings
-        .map(|bindings| unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, Raster::Fill) }.unwrap())
-        .collect();
+    let checks = Vec::from_iter(ring.slots().iter().map(check));
 
-    refused(gpu.read_image::<u32>(&ring.slots()[0]), ErrorKind::RouteUnavailable, "ring");
-    refused(ring.draw(gpu, |_, _, _| Ok(())), ErrorKind::OutOfBounds, "fill one first");
+    refused(gpu.read_image::<u32>(&ring.slots()[0]), ErrorKind::OutOfTurn, "ring");
+    refused(ring.draw(gpu, |_, _, _| Ok(())), ErrorKind::OutOfTurn, "fill one first");
     refused(ring.fill(gpu, |_, _| Err::<(), _>(Error::other("mine"))), ErrorKind::Other, "mine");
     let (mut rng, mut filled, mut drawn) = (fastrand::Rng::with_seed(10), 0, 0);
     while drawn < 3000 {
@@ -86,7 +81,7 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
     assert_eq!(gpu.read_buffer(&wrong).unwrap(), [0]);
     same(&gpu.read_image(&screen).unwrap(), &[3000u32; 128 * 128], "the last draw");
     (ring.pending()..3).for_each(|_| ring.fill(gpu, |_, _| Ok(())).unwrap());
-    refused(ring.fill(gpu, |_, _| Ok(())), ErrorKind::OutOfBounds, "draw one first");
+    refused(ring.fill(gpu, |_, _| Ok(())), ErrorKind::OutOfTurn, "draw one first");
 }
 
 fn the_display_sees_whole_frames_in_order_and_the_last(gpu: &mut Bridge) {
@@ -113,7 +108,7 @@ fn the_display_sees_whole_frames_in_order_and_the_last(gpu: &mut Bridge) {
 /// Each side in turn is held still, by a channel and not by a clock, while the other goes on.
 fn neither_side_waits_for_the_other(gpu: &mut Bridge) {
     let (own, stream) = (gpu.stream().unwrap().clone(), gpu.stream().unwrap().fork().unwrap());
-    refused(latest(gpu, own, |gpu| gpu.buffer::<u32>(1)), ErrorKind::RouteUnavailable, "fork");
+    refused(latest(gpu, own, |gpu| gpu.buffer::<u32>(1)), ErrorKind::InvalidValue, "fork");
     let (mut producer, mut consumer) = latest(gpu, stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
     assert!(consumer.latest(gpu).unwrap().is_none() && producer.is_wanted());
     for count in 1..=100 {

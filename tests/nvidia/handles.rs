@@ -6,11 +6,11 @@ use cuglass::ash::vk;
 use cuglass::cuda::{ExternalMemory, OsHandle, SemaphoreKind};
 use cuglass::cudarc::driver::PushKernelArg;
 use cuglass::{ErrorKind, ImageDesc};
+use support::{plain, refused, same};
 
 use crate::adoption::{Pool, scrambled};
 use crate::lending::function;
 use crate::rig::{self, BASIC};
-use crate::support::{plain, refused, same};
 
 /// An engine's own loop: Vulkan fills a buffer and an image, CUDA works on both, and Vulkan takes them back.
 fn own_scheduling(kind: SemaphoreKind) {
@@ -65,7 +65,7 @@ fn own_scheduling(kind: SemaphoreKind) {
             same(&gpu.read_image(&image).unwrap(), &scrambled(&[0; 333 * 77], value as u32), value);
         }
         if kind == SemaphoreKind::Timeline {
-            refused(to_vulkan.cuda().signal(2), ErrorKind::OutOfBounds, "from 3 to 2");
+            refused(to_vulkan.cuda().signal(2), ErrorKind::InvalidValue, "from 3 to 2");
         }
     }
 }

@@ -6,14 +6,14 @@ use cuglass::ash::vk;
 use cuglass::cudarc::driver::{CudaFunction, DeviceSlice, PushKernelArg, result, sys};
 use cuglass::vulkan::{Bridge, Submission};
 use cuglass::{Error, ErrorKind, ImageDesc, Route, Sampling};
+use support::{refused, same};
 
 use crate::intercept::{self, ALLOCATIONS_FREED, SUBMISSIONS};
 use crate::rig::{self, BASIC, kernel, launch};
-use crate::support::{refused, same};
 
 on!([lent, staged]: lent_resources_are_cudarc_arguments, lent_buffers_take_cudarc_copies, failures_still_hand_back, a_capture_is_refused, the_users_submission_follows_only_a_success);
 
-pub fn function(gpu: &Bridge, ptx: &str, name: &str) -> CudaFunction {
+pub fn function<A: cuglass::Api>(gpu: &cuglass::bridge::Bridge<A>, ptx: &str, name: &str) -> CudaFunction {
     gpu.stream().unwrap().context().load_module(ptx.into()).unwrap().load_function(name).unwrap()
 }
 
@@ -125,12 +125,12 @@ fn a_capture_is_refused(gpu: &mut Bridge) {
     let mut buffer = gpu.buffer_from(&[9u32; 4]).unwrap();
     refused(
         gpu.lend(&mut buffer, |stream, _| Ok(stream.begin_capture(mode)?)),
-        ErrorKind::RouteUnavailable,
-        "left the stream capturing",
+        ErrorKind::Capturing,
+        "with the stream capturing",
     );
     let stream = gpu.stream().unwrap().clone();
     stream.begin_capture(mode).unwrap();
-    refused(gpu.lend(&mut buffer, |_, _| Ok(())), ErrorKind::RouteUnavailable, "is capturing");
+    refused(gpu.lend(&mut buffer, |_, _| Ok(())), ErrorKind::Capturing, "is capturing");
     // SAFETY: the stream is capturing, and nothing else has the graph.
     unsafe { result::graph::destroy(result::stream::end_capture(stream.cu_stream()).unwrap()) }.unwrap();
     assert_eq!(gpu.lend(&mut buffer, |stream, lent| Ok(stream.clone_dtoh(&lent)?)).unwrap(), [9; 4]);

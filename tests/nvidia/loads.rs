@@ -2,9 +2,9 @@
 
 use cuglass::vulkan::Bridge;
 use cuglass::{Address, Format, ImageDesc, Sampling};
+use support::same;
 
 use crate::rig::{LOAD, kernel, launch};
-use crate::support::same;
 
 on!([recorded, recorded_nv, lent, staged]: every_texel_is_exact_at_awkward_sizes, outside_the_image_the_address_mode_applies);
 

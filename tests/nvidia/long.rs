@@ -1,15 +1,16 @@
 //! A soak, and the largest sizes and counts.
 
+use boundary::Watch;
 use cuglass::ash::vk;
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::vulkan::{Bridge, Kernel};
 use cuglass::{Format, ImageDesc, ModuleOptions, Region, Route, Sampling};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use support::device::{self, Driver};
+use support::same;
+use support::shaders::{self, spirv};
 
-use crate::boundary::Watch;
 use crate::rig::{self, BASIC, FRAME, launch};
-use crate::support::device::{self, Driver};
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
-use crate::support::same;
 
 /// A kernel when recorded, and when lent.
 fn on_both_routes(gpu: &Bridge, ptx: &str, name: &str) -> [Kernel; 2] {
@@ -36,7 +37,7 @@ gpu_tests! {
         let target = Target { view: screen.view().unwrap(), format: vk::Format::R8G8B8A8_UNORM, width: 128, height: 128, depth: None };
         let bindings = |image: &cuglass::vulkan::Image| [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())];
         // SAFETY: these are the shader's bindings, and each image is bound before it is drawn.
-        let mut check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings(&screen), target, Raster::Fill) }.unwrap();
+        let mut check = unsafe { Pipeline::draw(&device, &spirv(shaders::CHECK), &bindings(&screen), target, Raster::Fill) }.unwrap();
         let mut rng = fastrand::Rng::with_seed(1);
         // Draws a hundred frames at each of these sizes, expecting each frame's number plus `skew`.
         let mut run = |gpu: &mut Bridge, resizes: u32, skew: u32| {

@@ -2,26 +2,25 @@
 
 use std::time::Duration;
 
+use boundary::{self, Fault, Watch};
+use cuglass::bridge::{Api, Bridge, Buffer, Image};
 use cuglass::vulkan::Host;
 use cuglass::{ErrorKind, ImageDesc, Result, Route, gl};
+use support::gl::Context;
+use support::{device, refused};
 
-use crate::boundary::{self, Fault, Watch};
 use crate::faults::{Bench, on_routes, use_everything_on_gl};
 use crate::rig::BASIC;
-use crate::support::gl::Context;
-use crate::support::{device, refused};
 
-/// Checks that every kind of call reports a loss, on either bridge.
-macro_rules! all_is_lost {
-    ($gpu:ident, $kept:ident) => {
-        let lost = |outcome: Result<()>| refused(outcome, ErrorKind::DeviceLost, "");
-        lost($gpu.lend(&mut $kept, |_, _| Ok(())).and($gpu.wait()));
-        lost($gpu.wait());
-        lost($gpu.image(ImageDesc::rgba8(1, 1)).map(drop));
-        lost($gpu.module(BASIC).map(drop));
-        lost($gpu.read_buffer(&$kept).map(drop));
-        lost($gpu.launch(|_| Ok(())).map(drop));
-    };
+/// Checks that every kind of call reports a loss.
+fn all_is_lost<A: Api>(gpu: &mut Bridge<A>, kept: &mut Buffer<u32, A>) {
+    let lost = |outcome: Result<()>| refused(outcome, ErrorKind::DeviceLost, "");
+    lost(gpu.lend(&mut *kept, |_, _| Ok(())).and(gpu.wait()));
+    lost(gpu.wait());
+    lost(Image::new(gpu, ImageDesc::rgba8(1, 1)).map(drop));
+    lost(gpu.module(BASIC).map(drop));
+    lost(gpu.read_buffer(kept).map(drop));
+    lost(gpu.launch(|_| Ok(())).map(drop));
 }
 
 /// Loses a side after so many calls. Says whether there were that many.
@@ -37,7 +36,7 @@ fn lose(bench: &Bench, fault: Fault, after: usize) -> bool {
         if fault == Fault::CudaLostBeforeSignal {
             refused(outcome.and(gpu.wait()), ErrorKind::DeviceLost, "");
         }
-        all_is_lost!(gpu, kept);
+        all_is_lost(&mut gpu, &mut kept);
         assert!(!bench.watch.is_stranded());
         true
     };
@@ -81,7 +80,7 @@ fn either_side_is_lost_on_gl(sharing: gl::Sharing) {
                 outcome.unwrap();
                 return false;
             }
-            all_is_lost!(gpu, kept);
+            all_is_lost(&mut gpu, &mut kept);
             true
         };
         watch.run(fault, after, move || in_cuda.synchronize().map(|()| in_gl()).unwrap(), work).0

@@ -15,10 +15,13 @@ macro_rules! gpu_tests {
     )+};
 }
 
-/// Declares a test for each of the listed `Way`s, from a function that takes the way and a bridge on it.
+/// Declares a test for each of the listed functions in `rig`, from a function that takes the bridge that it gives.
 macro_rules! on {
     ($ways:tt: $($test:ident),+) => {$(on!(@ $ways $test);)+};
     (@ every_way $test:ident) => { on!(@ [recorded, recorded_nv, lent, staged, lavapipe] $test); };
+    (@ every_api $test:ident) => {
+        on!(@ [recorded, lent, staged, wgpu_recorded, wgpu_lent, gl_memory, gl_registered, gl_staged] $test);
+    };
     (@ [$($way:ident),+] $test:ident) => {
         mod $test {
             gpu_tests! {$(
@@ -31,14 +34,8 @@ macro_rules! on {
     };
 }
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod adoption;
 mod bad_input;
-#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
-#[path = "../support/boundary.rs"]
-mod boundary;
 mod bytes;
 mod conversion;
 mod copies;
@@ -56,13 +53,17 @@ mod gl;
 mod handles;
 mod intercept;
 mod lending;
+mod lists;
 mod loads;
+mod loans;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod long;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod losses;
 mod model;
+mod monitor;
 mod nv_table;
+mod on_stream;
 #[cfg(unix)]
 mod processes;
 mod program;
@@ -73,7 +74,15 @@ mod routing;
 mod sampling;
 mod streams;
 mod texels;
-#[cfg(feature = "wgpu")]
 mod wgpu;
 #[cfg(unix)]
 mod windows;
+
+/// Tests run in the order of their names.
+mod z_last {
+    gpu_tests! {
+        fn nothing_is_left_on_the_shared_devices() {
+            support::device::close_shared();
+        }
+    }
+}

@@ -6,10 +6,10 @@ use cuglass::cudarc::driver::{CudaFunction, PushKernelArg};
 use cuglass::vulkan::{Bridge, Image, Kernel};
 use cuglass::{Format, ImageDesc, ModuleOptions, Region, Route, Rows};
 use fastrand::Rng;
+use support::same;
 
 use crate::lending::function;
 use crate::rig::{self, BASIC, launch};
-use crate::support::same;
 
 struct Modelled {
     image: Image,

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use cuglass::vulkan::{Buffer, Image, Ticket};
 use cuglass::{ErrorKind, ImageDesc};
+use support::{refused, same};
 
 use crate::adoption::scrambled;
 use crate::rig::{self, BASIC, kernel, launch};
-use crate::support::{refused, same};
 
 const LIMIT: Duration = Duration::from_secs(15);
 const TURNS: u32 = 100;
@@ -125,9 +125,9 @@ gpu_tests! {
         let [first, second, cut_short, other_gpu] = tickets;
         // SAFETY: each import is refused before its handles are used.
         unsafe {
-            refused(gpu.import::<Image>(first), ErrorKind::ForeignResource, "not for an image");
+            refused(gpu.import::<Image>(first), ErrorKind::InvalidTicket, "not for an image");
             refused(gpu.import::<Buffer<u32>>(second), ErrorKind::InvalidSize, "6 bytes");
-            refused(gpu.import::<Buffer<u8>>(cut_short), ErrorKind::ForeignResource, "version");
+            refused(gpu.import::<Buffer<u8>>(cut_short), ErrorKind::InvalidTicket, "version");
             refused(gpu.import::<Buffer<u8>>(other_gpu), ErrorKind::ForeignResource, "one GPU");
         }
     }

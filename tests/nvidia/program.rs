@@ -1,9 +1,8 @@
 //! The `cuglass` program.
 
 use image::{DynamicImage, ImageBuffer, Rgb, RgbImage, Rgba};
-
-use crate::support::program::{command, run};
-use crate::support::{random_bytes, same};
+use support::program::{command, run};
+use support::{random_bytes, same};
 
 const COPY: &str = "#include <cuglass.cuh>
 __global__ void copy(cuglass::Surface out, cuglass::Texture in, float time) {
@@ -110,7 +109,7 @@ gpu_tests! {
         };
         // SAFETY: `signal` may be called between a fork and an exec.
         let mut running = unsafe { program.pre_exec(heed_ctrl_c) }.spawn().unwrap();
-        crate::support::display::eventually("frames are written", || folder.path().join("000020.png").exists());
+        support::display::eventually("frames are written", || folder.path().join("000020.png").exists());
         rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT).unwrap();
         assert_eq!(running.wait().unwrap().signal(), Some(2));
         for index in 0..std::fs::read_dir(&folder).unwrap().count() {

@@ -1,12 +1,13 @@
 //! Numbered frames in both directions, with each side slowed in turn.
 
 use cuglass::ash::vk;
+use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::vulkan::Bridge;
 use cuglass::{Format, ImageDesc, Route};
+use support::shaders::{self, spirv};
 
 use crate::intercept::{self, SABOTAGE, Sabotage};
 use crate::rig::{self, FRAME, kernel, launch};
-use crate::support::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 
 /// Runs frames, and returns how many texels of another frame Vulkan saw, and how many CUDA saw.
 fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2] {
@@ -25,7 +26,7 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
     let bindings = [Binding::Sampled(to_vulkan.view().unwrap()), Binding::Buffer(wrong_in_vulkan.raw())];
     let device = gpu.host().device.clone();
     // SAFETY: these are the shader's bindings, and they outlive the pipeline.
-    let check = unsafe { Pipeline::draw(&device, spirv!("check"), &bindings, target, Raster::Fill) }.unwrap();
+    let check = unsafe { Pipeline::draw(&device, &spirv(shaders::CHECK), &bindings, target, Raster::Fill) }.unwrap();
     let whole =
         vk::ImageSubresourceRange::default().aspect_mask(vk::ImageAspectFlags::COLOR).level_count(1).layer_count(1);
     let software = gpu.vulkan_device().kind == vk::PhysicalDeviceType::CPU;

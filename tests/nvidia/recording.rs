@@ -2,12 +2,12 @@
 
 use cuglass::vulkan::{Bridge, CacheUse, LaunchExtension, Options};
 use cuglass::{ErrorKind, ImageDesc, ModuleOptions, Route, Sampling};
+use support::device::Validation;
+use support::threads;
 
 use crate::intercept::{self, HEAP_ALLOCATIONS, OBJECTS_MADE};
 use crate::nv_table;
 use crate::rig::{self, BASIC, kernel, launch};
-use crate::support::device::Validation;
-use crate::support::threads;
 
 on!([recorded, recorded_nv]: kernels_run_between_the_users_commands);
 

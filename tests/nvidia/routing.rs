@@ -2,10 +2,10 @@
 
 use cuglass::vulkan::Bridge;
 use cuglass::{ErrorKind, LaunchConfig, ModuleOptions, Reason, Route, Source};
+use support::device::Validation;
+use support::{refused, same, threads};
 
 use crate::rig::{self, BASIC, GRID, TALK, kernel, launch};
-use crate::support::device::Validation;
-use crate::support::{refused, same, threads};
 
 const FATBINS: [&[u8]; 3] = [
     include_bytes!("../binaries/count-plain.fatbin"),
@@ -93,7 +93,6 @@ gpu_tests! {
 
     /// More than the thirty or so times that NVIDIA's Vulkan driver can be loaded.
     fn headless_bridges_come_and_go_on_several_threads() {
-        let _keeps_cuda_started = crate::support::device::stream();
         let (done, results) = std::sync::mpsc::channel();
         for done in [(); 4].map(|()| done.clone()) {
             let bridge = || Bridge::headless_with(rig::options(None)).unwrap();
@@ -118,7 +117,7 @@ gpu_tests! {
             assert_eq!(rig::with_variable("CUGLASS_ROUTE", name, || route(None)).unwrap(), expected);
         }
         assert_eq!(rig::with_variable("CUGLASS_ROUTE", "staged", || route(Some(Route::Lent))).unwrap(), Route::Lent);
-        refused(rig::with_variable("CUGLASS_ROUTE", "fast", || route(None)), ErrorKind::RouteUnavailable, "CUGLASS_ROUTE");
+        refused(rig::with_variable("CUGLASS_ROUTE", "fast", || route(None)), ErrorKind::InvalidValue, "CUGLASS_ROUTE");
         let lent = rig::with_variable("CUGLASS_ROUTE", "lent", Bridge::headless).unwrap();
         assert!(!lent.host().enabled.has(cuglass::vulkan::LaunchExtension::Nvx.name()));
     }

@@ -1,12 +1,13 @@
 //! Texture objects against a Vulkan shader, and buffers as textures.
 
 use cuglass::ash::vk;
+use cuglass::viewer::pipeline::{Binding, Pipeline};
 use cuglass::vulkan::Bridge;
 use cuglass::{Address, ErrorKind, Filter, Format, ImageDesc, Route, Sampling, Shape};
+use support::shaders::{self, spirv};
+use support::{plain, refused, same, table};
 
 use crate::rig::{self, FORMATS, kernel, launch};
-use crate::support::pipeline::{Binding, Pipeline, spirv};
-use crate::support::{plain, refused, same, table};
 use crate::texels::{self, Probe, close, decode, each, numbers};
 
 /// In the order of the shader's bindings.
@@ -93,7 +94,7 @@ fn agree_with_a_shader(bridges: &mut [&mut Bridge]) {
             bindings.extend([Binding::Sampler(sampler), Binding::Buffer(asked.raw()), Binding::Buffer(answers.raw())]);
             // SAFETY: these are the shader's bindings, and the sampler is destroyed after the pipeline's last use.
             let expected = unsafe {
-                let shader = Pipeline::compute(&host.device, spirv!("sample"), &bindings).unwrap();
+                let shader = Pipeline::compute(&host.device, &spirv(shaders::SAMPLE), &bindings).unwrap();
                 let expected = [0, 1, 2, 3, 4].map(|binding: u32| {
                     gpu.write_buffer(&mut asked, 0, &probes(SHAPES[binding as usize], format, &sampling)).unwrap();
                     plain::run_now(&host, |commands| {
@@ -165,7 +166,7 @@ fn buffers_are_textures_unless_recorded(gpu: &mut Bridge) {
         close(&numbers(desc.format, &gpu.read_buffer(&values).unwrap()), &expected, 1e-6, "a buffer");
         refused(
             launch!(gpu, sample_all, probes.grid(), (&mut values, pitched(60), &probes)),
-            ErrorKind::InvalidSize,
+            ErrorKind::Misaligned,
             "such as 64",
         );
         refused(

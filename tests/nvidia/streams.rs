@@ -3,47 +3,44 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use cuglass::bridge::{Api, Bridge, Buffer, Image};
 use cuglass::cudarc::driver::{CudaFunction, CudaSlice, CudaStream, DevicePtr, PushKernelArg, sys};
 use cuglass::frames::{Ring, latest};
-use cuglass::vulkan::{Bridge, Options};
+use cuglass::vulkan::Options;
 use cuglass::{ErrorKind, ImageDesc};
+use support::device::{self, Validation};
+use support::{refused, threads};
 
 use crate::rig::{self, BASIC, FRAME, LATE, launch};
-use crate::support::device::{self, Validation};
-use crate::support::{refused, threads};
 
-fn late_add(stream: &CudaStream) -> CudaFunction {
+pub fn late_add(stream: &CudaStream) -> CudaFunction {
     stream.context().load_module(LATE.into()).unwrap().load_function("late_add").unwrap()
 }
 
-/// Has a slow kernel of the bridge's and a slow one on another stream take turns at counting, on any bridge.
-macro_rules! count_on_other_streams {
-    ($gpu:ident) => {{
-        const CYCLES: i64 = 10_000_000;
-        let own = $gpu.stream().unwrap().clone();
-        let in_pass = $gpu.module(LATE).unwrap().kernel("late_add").unwrap();
-        let on_stream = late_add(&own);
-        for other in
-            [own.context().default_stream(), own.context().new_stream().unwrap(), device::stream(), own.clone()]
-        {
-            let [mut odd, mut even] = [(); 2].map(|()| $gpu.buffer_from(&[0u32]).unwrap());
-            for _ in 0..10 {
-                launch!($gpu, in_pass, threads(1), (&mut odd, &even, 1u32, CYCLES)).unwrap();
-                let lent = $gpu.lend_to(&other, (&mut even, odd.read_only()), |stream, (even, odd)| {
-                    assert_eq!(stream.cu_stream(), other.cu_stream());
-                    // Bare addresses, as other people's code takes them, leave all ordering to the bridge.
-                    let (to, from) = (even.raw(), odd.raw());
-                    // SAFETY: these are the kernel's arguments.
-                    unsafe {
-                        stream.launch_builder(&on_stream).arg(&to).arg(&from).arg(&1u32).arg(&CYCLES).launch(threads(1))
-                    }?;
-                    Ok(())
-                });
-                lent.unwrap();
-            }
-            assert_eq!($gpu.read_buffer(&even).unwrap(), [20]);
+/// Has a slow kernel of the bridge's and a slow one on another stream take turns at counting.
+fn lend_to_orders_any_stream_both_ways<A: Api>(gpu: &mut Bridge<A>) {
+    const CYCLES: i64 = 10_000_000;
+    let own = gpu.stream().unwrap().clone();
+    let in_pass = gpu.module(LATE).unwrap().kernel("late_add").unwrap();
+    let on_stream = late_add(&own);
+    for other in [own.context().default_stream(), own.context().new_stream().unwrap(), device::stream(), own.clone()] {
+        let [mut odd, mut even] = [(); 2].map(|()| gpu.buffer_from(&[0u32]).unwrap());
+        for _ in 0..10 {
+            launch!(gpu, in_pass, threads(1), (&mut odd, &even, 1u32, CYCLES)).unwrap();
+            let lent = gpu.lend_to(&other, (&mut even, odd.read_only()), |stream, (even, odd)| {
+                assert_eq!(stream.cu_stream(), other.cu_stream());
+                // Bare addresses, as other people's code takes them, leave all ordering to the bridge.
+                let (to, from) = (even.raw(), odd.raw());
+                // SAFETY: these are the kernel's arguments.
+                unsafe {
+                    stream.launch_builder(&on_stream).arg(&to).arg(&from).arg(&1u32).arg(&CYCLES).launch(threads(1))
+                }?;
+                Ok(())
+            });
+            lent.unwrap();
         }
-    }};
+        assert_eq!(gpu.read_buffer(&even).unwrap(), [20]);
+    }
 }
 
 /// A stream that has nothing to do with the bridge, and a kernel that keeps it busy for about two seconds.
@@ -78,61 +75,30 @@ impl Drop for Unrelated {
     }
 }
 
-/// Drops one of everything that CUDA has seen, and draws frames, on any bridge.
-macro_rules! drop_beside_a_long_kernel {
-    ($gpu:ident) => {{
-        let unrelated = Unrelated::new();
-        let fill = $gpu.module(FRAME).unwrap().kernel("fill").unwrap();
-        let module = $gpu.module(BASIC).unwrap();
-        let [mut kept, mut image] = [(); 2].map(|()| $gpu.image(ImageDesc::rgba8(8, 8)).unwrap());
-        let mut buffer = $gpu.buffer::<u8>(1024).unwrap();
-        let ring = Ring::new($gpu, 2, |gpu| gpu.buffer::<u32>(9)).unwrap();
-        $gpu.lend((&mut kept, &mut image, &mut buffer), |_, _| Ok(())).unwrap();
-        launch!($gpu, fill, kept.grid(), (&mut kept, 8, 8, 0)).unwrap();
-        $gpu.read_image::<u32>(&kept).unwrap();
+/// Drops one of everything that CUDA has seen, and draws frames.
+fn a_drop_stalls_no_frame<A: Api>(gpu: &mut Bridge<A>) {
+    let unrelated = Unrelated::new();
+    let fill = gpu.module(FRAME).unwrap().kernel("fill").unwrap();
+    let module = gpu.module(BASIC).unwrap();
+    let [mut kept, mut image] = [(); 2].map(|()| Image::new(gpu, ImageDesc::rgba8(8, 8)).unwrap());
+    let mut buffer = Buffer::<u8, A>::new(gpu, 1024).unwrap();
+    let ring = Ring::new(gpu, 2, |gpu| Buffer::<u32, A>::new(gpu, 9)).unwrap();
+    gpu.lend((&mut kept, &mut image, &mut buffer), |_, _| Ok(())).unwrap();
+    launch!(gpu, fill, kept.grid(), (&mut kept, 8, 8, 0)).unwrap();
+    gpu.read_image::<u32>(&kept).unwrap();
 
-        unrelated.start();
-        drop((module, image, buffer, ring));
-        for number in 1..4 {
-            launch!($gpu, fill, kept.grid(), (&mut kept, 8, 8, number)).unwrap();
-            assert_eq!($gpu.read_image::<u32>(&kept).unwrap(), [number; 64]);
-        }
-        assert!(unrelated.is_busy(), "a drop or a frame waited for another stream");
-    }};
+    unrelated.start();
+    drop((module, image, buffer, ring));
+    for number in 1..4 {
+        launch!(gpu, fill, kept.grid(), (&mut kept, 8, 8, number)).unwrap();
+        assert_eq!(gpu.read_image::<u32>(&kept).unwrap(), [number; 64]);
+    }
+    assert!(unrelated.is_busy(), "a drop or a frame waited for another stream");
 }
 
-on!([recorded, lent, staged]: lend_to_orders_any_stream_both_ways, a_drop_stalls_no_frame);
-
-fn lend_to_orders_any_stream_both_ways(gpu: &mut Bridge) {
-    count_on_other_streams!(gpu);
-}
-
-fn a_drop_stalls_no_frame(gpu: &mut Bridge) {
-    drop_beside_a_long_kernel!(gpu);
-}
+on!(every_api: lend_to_orders_any_stream_both_ways, a_drop_stalls_no_frame);
 
 gpu_tests! {
-    fn lend_to_orders_any_stream_both_ways_on_gl() {
-        for open in [crate::gl::memory, crate::gl::registered, crate::gl::staged] {
-            let (_context, mut gpu) = open();
-            count_on_other_streams!(gpu);
-        }
-    }
-
-    #[cfg(feature = "wgpu")]
-    fn lend_to_orders_any_stream_both_ways_on_wgpu() {
-        let mut gpu = cuglass::wgpu::Bridge::headless().unwrap();
-        count_on_other_streams!(gpu);
-    }
-
-    fn a_drop_stalls_no_frame_on_gl() {
-        for open in [crate::gl::memory, crate::gl::registered, crate::gl::staged] {
-            let (_context, mut gpu) = open();
-            let gpu = &mut gpu;
-            drop_beside_a_long_kernel!(gpu);
-        }
-    }
-
     fn wait_covers_a_producer_that_has_been_dropped() {
         let (_validation, mut gpu) = rig::lent();
         let (_context, mut on_gl) = crate::gl::registered();

@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use cuglass::bridge::{Api, Bridge, Image};
 use cuglass::bytemuck::{Pod, Zeroable};
-use cuglass::vulkan::{Bridge, Image};
 use cuglass::{Format, ImageDesc, Numeric, Packing, Shape};
 use half::f16;
 
@@ -67,8 +67,8 @@ pub fn random_levels(desc: ImageDesc, seed: u64) -> Vec<Vec<u8>> {
 }
 
 /// An image with random texels in every level, and those texels.
-pub fn random_image(gpu: &mut Bridge, desc: ImageDesc, seed: u64) -> (Image, Vec<Vec<u8>>) {
-    let (mut image, levels) = (gpu.image(desc).unwrap(), random_levels(desc, seed));
+pub fn random_image<A: Api>(gpu: &mut Bridge<A>, desc: ImageDesc, seed: u64) -> (Image<A>, Vec<Vec<u8>>) {
+    let (mut image, levels) = (Image::new(gpu, desc).unwrap(), random_levels(desc, seed));
     (0..).zip(&levels).for_each(|(level, bytes)| gpu.write_region(&mut image, desc.region(level), bytes).unwrap());
     (image, levels)
 }

@@ -2,15 +2,19 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use cuglass::frames::{Ring, latest};
 use cuglass::vulkan::LaunchExtension;
 use cuglass::wgpu::{Bridge, Options};
 use cuglass::{ImageDesc, Route};
+use support::device::{self, Driver};
+use support::display::eventually;
+use support::threads;
+use support::wgpu::{Checker, Validation, clear, open, read};
 use wgpu::{BufferUsages, TextureUsages};
 
+use crate::frames::number;
+use crate::lending::function;
 use crate::rig::{self, BASIC, FRAME, LATE, kernel, launch};
-use crate::support::device::{self, Driver};
-use crate::support::threads;
-use crate::support::wgpu::{Checker, Validation, clear, open, read};
 
 fn bridge(driver: Driver, route: Route) -> (Validation, Bridge) {
     let (device, queue) = open(driver, Some(&Validation));
@@ -61,7 +65,70 @@ fn race(driver: Driver, route: Route, frames: u32) {
     assert_eq!([&checker.wrong, &wrong_in_cuda].map(|count| read(&device, &queue, count)[0]), [0, 0]);
 }
 
+/// CUDA numbers each slot late, or the draw reads it slowly, by turns.
+fn a_ring_draws_every_frame_whole(route: Route) {
+    let (_validation, mut gpu) = rig::on_wgpu(Some(route));
+    let exchange = function(&gpu, FRAME, "exchange");
+    let usage = TextureUsages::RENDER_ATTACHMENT;
+    let mut ring = Ring::new(&mut gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(256, 256), usage)).unwrap();
+    let checkers = Vec::from_iter(ring.slots().iter().map(|(_, texture)| Checker::new(gpu.device(), texture)));
+    let mut rng = fastrand::Rng::with_seed(10);
+    let mut filled = 0;
+    let mut drawn = 0;
+    while drawn < 600 {
+        let (cycles, turns) = [(0, 0), (400_000, 0), (0, 2000)][(drawn / 50 % 3) as usize];
+        if ring.pending() == 0 || (ring.pending() < 3 && rng.bool()) {
+            filled += 1;
+            ring.fill(&mut gpu, |stream, image| number(&exchange, stream, &image, filled, cycles)).unwrap();
+            continue;
+        }
+        drawn += 1;
+        let submitted = ring.draw(&mut gpu, |encoder, slot, (_, texture)| {
+            checkers[slot].draw(encoder, drawn, turns);
+            // This leaves the texture in another layout, from which the bridge must bring it back.
+            drop(clear(encoder, &texture.create_view(&Default::default()), Some(0)));
+            Ok(())
+        });
+        submitted.unwrap();
+    }
+    for checker in checkers {
+        assert_eq!(read(gpu.device(), gpu.queue(), &checker.wrong), [0]);
+    }
+}
+
 gpu_tests! {
+    fn a_ring_draws_every_frame_whole_lent() {
+        a_ring_draws_every_frame_whole(Route::Lent);
+    }
+
+    fn a_ring_draws_every_frame_whole_staged() {
+        a_ring_draws_every_frame_whole(Route::Staged);
+    }
+
+    fn wgpu_draws_the_latest_frame_whole() {
+        let (_validation, mut gpu) = rig::wgpu_recorded();
+        let exchange = function(&gpu, FRAME, "exchange");
+        let make = |gpu: &mut Bridge| gpu.image(ImageDesc::rgba8(256, 256), TextureUsages::COPY_SRC);
+        let (mut producer, mut consumer) = latest(&mut gpu, device::stream(), make).unwrap();
+        let simulation = std::thread::spawn(move || {
+            for count in 1..=1000 {
+                producer.publish(|stream, image| number(&exchange, stream, &image, count, count % 7 * 100_000)).unwrap();
+            }
+        });
+        eventually("the producer ends", || {
+            if consumer.latest(&mut gpu).unwrap().is_some() {
+                let checker = Checker::new(gpu.device(), &consumer.shown().unwrap().1);
+                let mut encoder = gpu.device().create_command_encoder(&Default::default());
+                checker.draw(&mut encoder, consumer.number() as u32, 200);
+                gpu.queue().submit([encoder.finish()]);
+                assert_eq!(read(gpu.device(), gpu.queue(), &checker.wrong), [0]);
+            }
+            consumer.is_finished()
+        });
+        simulation.join().unwrap();
+        assert_eq!(consumer.number(), 1000);
+    }
+
     fn ten_thousand_frames_recorded() {
         race(Driver::Nvidia, Route::Recorded, 10_000);
     }
@@ -76,7 +143,7 @@ gpu_tests! {
 
     /// Here no barrier of the bridge's stands between a kernel and the next, or between a kernel and a draw.
     fn submissions_alone_order_what_wgpu_cannot_write() {
-        let (_validation, mut gpu) = bridge(Driver::Nvidia, Route::Recorded);
+        let (_validation, mut gpu) = rig::wgpu_recorded();
         let (fill, scale_add) = (kernel(&gpu, FRAME, "fill"), kernel(&gpu, BASIC, "scale_add"));
         let (mut image, texture) = gpu.image(ImageDesc::rgba8(1024, 1024), TextureUsages::empty()).unwrap();
         let [mut sums, ones] = [0u32, 1].map(|value| gpu.buffer_from(&vec![value; 1 << 20]).unwrap());
@@ -123,7 +190,7 @@ gpu_tests! {
 
     /// Its texels are a race, but the layer must find nothing wrong.
     fn a_shared_texture_may_be_submitted_while_it_is_lent() {
-        let (_validation, mut gpu) = bridge(Driver::Nvidia, Route::Lent);
+        let (_validation, mut gpu) = rig::wgpu_lent();
         let (device, queue) = (gpu.device().clone(), gpu.queue().clone());
         let (mut image, texture) = gpu.image(ImageDesc::rgba8(8, 8), TextureUsages::RENDER_ATTACHMENT).unwrap();
         let (checker, view) = (Checker::new(&device, &texture), texture.create_view(&Default::default()));
@@ -141,7 +208,6 @@ gpu_tests! {
     }
 
     fn headless_bridges_come_and_go_on_several_threads() {
-        let _keeps_cuda_started = device::stream();
         let (done, results) = std::sync::mpsc::channel();
         let count = || {
             let mut gpu = Bridge::headless().unwrap();

@@ -2,8 +2,8 @@
 
 use std::process::{Child, Stdio};
 
-use crate::support::display::{Display, eventually};
-use crate::support::program;
+use support::display::{Display, eventually};
+use support::program;
 
 /// The program, killed if the test fails.
 struct Running(Child, std::path::PathBuf);

@@ -2,20 +2,20 @@
 
 mod files;
 pub mod start_up;
-#[cfg(feature = "wgpu")]
 mod wgpu;
 
 use std::sync::Once;
 use std::time::Instant;
 
 use cuglass::ash::vk;
+use cuglass::bridge::{self, Api, Pass};
 use cuglass::cudarc::driver::{DevicePtr, PushKernelArg};
-use cuglass::vulkan::{Bridge, Pass};
+use cuglass::vulkan::Bridge;
 use cuglass::{ImageDesc, Route, Rows};
+use support::plain::{self, PlainImage};
+use support::threads;
 
 use crate::routes::{PTX, Setup};
-use crate::support::plain::{self, PlainImage};
-use crate::support::threads;
 use crate::{Args, BATCHES, baselines, median, print_json};
 
 const SIZES: [(u32, u32); 2] = [(97, 61), (3001, 1999)];
@@ -104,12 +104,13 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
 }
 
 /// Microseconds a kernel, in ten passes of 200 that each depend on the last.
-fn pass(setup: &Setup, args: &Args, name: &str, gpu: &mut Bridge) {
-    let (churn, mut values) = (gpu.module(PTX).unwrap().kernel("churn").unwrap(), gpu.buffer::<f32>(256).unwrap());
+fn pass<A: Api>(setup: &Setup, args: &Args, name: &str, gpu: &mut bridge::Bridge<A>) {
+    let (churn, mut values) =
+        (gpu.module(PTX).unwrap().kernel("churn").unwrap(), bridge::Buffer::<f32, A>::new(gpu, 256).unwrap());
     assert_eq!(churn.module().report().route, Route::Recorded);
     let mut ours = || {
         // SAFETY: these are the kernel's arguments, with a value for each thread.
-        let mut add = |pass: &mut Pass<'_>| unsafe { pass.run(&churn, threads(256), (&mut values, 1u32)) };
+        let mut add = |pass: &mut Pass<'_, A>| unsafe { pass.run(&churn, threads(256), (&mut values, 1u32)) };
         (0..10).for_each(|_| _ = gpu.launch(|pass| (0..200).try_for_each(|_| add(pass))).unwrap());
         gpu.wait().unwrap();
     };
@@ -168,7 +169,6 @@ pub fn run(setup: &Setup, args: &Args) {
         files::run(setup, args, size);
     }
     pass(setup, args, "ops/pass-200", &mut gpu);
-    #[cfg(feature = "wgpu")]
     wgpu::run(setup, args);
     proportion(setup, args);
 }

@@ -2,12 +2,12 @@
 
 use cuglass::wgpu::Bridge;
 use cuglass::{ImageDesc, Rows, bytemuck};
+use support::wgpu::{clear, texture};
 use wgpu::{BufferUsages, CommandEncoder, TexelCopyBufferInfo, TexelCopyBufferLayout, TextureUsages};
 
 use super::{SIZES, compare, microseconds, pass};
 use crate::Args;
 use crate::routes::Setup;
-use crate::support::wgpu::{clear, texture};
 
 fn images(args: &Args, gpu: &mut Bridge, size @ (width, height): (u32, u32)) {
     let (device, queue, desc) = (gpu.device().clone(), gpu.queue().clone(), ImageDesc::rgba8(width, height));

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
+use cuglass::demos::{self, Name, Size, own_device};
 use cuglass::viewer::{Viewer, ViewerOptions};
 
-use crate::demos::{self, Name, Size, own_device};
 use crate::failure::Failure;
 use crate::progress::Progress;
 use crate::{GpuArgs, parse_size};

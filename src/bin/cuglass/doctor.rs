@@ -1,8 +1,9 @@
 //! `cuglass doctor`: what this machine has, and which routes work on it.
 
 use cuglass::ash::vk;
+use cuglass::bridge::{self, Api, Image};
 use cuglass::vulkan::{self, Bridge, Options};
-use cuglass::{Format, ImageDesc, Route, cuda};
+use cuglass::{Error, ErrorKind, Format, ImageDesc, Route, cuda};
 
 use crate::failure::{Failure, say};
 
@@ -23,20 +24,18 @@ fn list<T>(devices: &cuglass::Result<Vec<T>>, describe: impl Fn(&T) -> String) -
 }
 
 /// Has a kernel turn a buffer into an image, and checks the image through the bridge's graphics API.
-macro_rules! try_kernel {
-    ($gpu:ident) => {
-        let show = $gpu.module(PTX)?.kernel("show")?;
-        let expected: Vec<f32> = (0..67 * 41).map(|i| i as f32).collect();
-        let cells = $gpu.buffer_from(&expected.iter().map(|&v| [0.0, v]).collect::<Vec<_>>())?;
-        let mut image = $gpu.image(ImageDesc::new(Format::R32Float, 67, 41))?;
-        // SAFETY: these are the arguments of `show`, with a cell for each texel.
-        $gpu.launch(|pass| unsafe { pass.run(&show, image.grid(), (&mut image, &cells)) })?;
-        if $gpu.read_image::<f32>(&image)? != expected {
-            return Err(cuglass::Error::other(
-                "the kernel ran, but its image is wrong\nhelp: update the driver, or pin another route",
-            ));
-        }
-    };
+fn try_kernel<A: Api>(gpu: &mut bridge::Bridge<A>) -> cuglass::Result<()> {
+    let show = gpu.module(PTX)?.kernel("show")?;
+    let expected: Vec<f32> = (0..67 * 41).map(|i| i as f32).collect();
+    let cells = gpu.buffer_from(&expected.iter().map(|&v| [0.0, v]).collect::<Vec<_>>())?;
+    let mut image = Image::new(gpu, ImageDesc::new(Format::R32Float, 67, 41))?;
+    // SAFETY: these are the arguments of `show`, with a cell for each texel.
+    gpu.launch(|pass| unsafe { pass.run(&show, image.grid(), (&mut image, &cells)) })?;
+    if gpu.read_image::<f32>(&image)? != expected {
+        let remedy = "update the driver, or pin another route";
+        return Err(Error::new(ErrorKind::Driver, "the kernel ran, but its image is wrong", remedy));
+    }
+    Ok(())
 }
 
 fn try_gl() -> cuglass::Result<String> {
@@ -44,13 +43,13 @@ fn try_gl() -> cuglass::Result<String> {
         return Ok("not tried, since on Windows a context needs a window".into());
     }
     let mut gpu = cuglass::gl::Bridge::headless()?;
-    try_kernel!(gpu);
+    try_kernel(&mut gpu)?;
     Ok(format!("works through EGL, with Sharing::{:?}, on {}", gpu.sharing()?, gpu.renderer()))
 }
 
 fn try_route(route: Route) -> cuglass::Result<String> {
     let mut gpu = Bridge::headless_with(Options { route: Some(route), ..Default::default() })?;
-    try_kernel!(gpu);
+    try_kernel(&mut gpu)?;
     Ok(match gpu.launch_extension() {
         Some(extension) => format!("works, through {}", extension.name().to_string_lossy()),
         None => format!("works, drawing on {}", gpu.vulkan_device().name),

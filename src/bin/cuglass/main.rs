@@ -1,7 +1,6 @@
 //! The `cuglass` program.
 
 mod demo;
-mod demos;
 mod doctor;
 mod failure;
 mod memory;
@@ -12,8 +11,8 @@ mod run;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use cuglass::Route;
 use cuglass::vulkan::{Bridge, Options};
+use cuglass::{Route, demos};
 
 /// CUDA kernels that draw straight into Vulkan images.
 ///

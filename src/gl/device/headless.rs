@@ -93,7 +93,7 @@ impl Bridge {
 
     /// Makes a headless bridge's context current again, after another has been.
     pub fn make_current(&self) -> Result<()> {
-        let own = self.queue.api.owner.as_ref().and_then(|owner| owner.downcast_ref::<Own>());
+        let own = self.backend.queue.api.owner.as_ref().and_then(|owner| owner.downcast_ref::<Own>());
         let own = own
             .ok_or_else(|| error!(NoContext, "this bridge's context is yours"; "make it current as you usually do"))?;
         own.0.make_current_surfaceless().map_err(egl_failed)

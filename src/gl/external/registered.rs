@@ -14,7 +14,7 @@ use crate::cuda::driver::{check, cu, cu_get, symbol};
 use crate::cuda::{Array, Context, Direction, Flat, Owned, driver};
 use crate::error::{ErrorKind, Result, ensure, error, retry};
 use crate::gl::device::GlContext;
-use crate::kernel::args::{Access, INLINE_RESOURCES};
+use crate::kernel::{Access, INLINE_RESOURCES};
 use crate::{ImageDesc, Region, Shape};
 
 // cudaGL.h, which cudarc leaves out.

@@ -4,13 +4,12 @@ use std::ptr::null;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cudarc::driver::sys;
 
-use super::{CudaSide, RawBuffer, RawImage, storage, transfer};
-use crate::bridge::buffer::byte_size;
-use crate::bridge::{DeletionQueue, subresource};
+use super::{CudaSide, RawBuffer, RawImage, pixel_store, storage};
+use crate::bridge::{Backend, BufferRef, ImageRef, Tracked};
 use crate::cuda::driver::cu_get;
-use crate::error::{ErrorKind, Result, ensure, error};
+use crate::error::{Result, ensure, error};
+use crate::gl::backend::GlBackend;
 use crate::gl::device::{GlContext, Name, get};
 use crate::gl::external::memory::MemoryObjects;
 use crate::gl::{Bridge, Buffer, Image};
@@ -83,71 +82,87 @@ pub(crate) fn texture(
 }
 
 impl Bridge {
-    /// The memory route, if new resources take it.
-    fn memory_route(&self) -> Option<&MemoryObjects> {
-        self.link.as_ref().ok().filter(|link| link.shares_memory).and_then(|_| self.objects().ok())
-    }
-
-    /// Runs an allocation. If memory is short, frees all that has been dropped and tries once more.
-    fn allocating<T>(&mut self, bytes: u64, allocate: impl Fn(&Self) -> Result<T>) -> Result<T> {
-        // OpenGL may accept any size, and fail only when it is used.
-        let total = |device: sys::CUdevice| {
-            // SAFETY: the call only writes its result.
-            unsafe { cu_get!(cuDeviceTotalMem_v2(device)) }
-        };
-        let most = self.stream().map_or(Ok(isize::MAX as usize), |stream| total(stream.context().cu_device()))? as u64;
-        ensure!(bytes <= most, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
-        match allocate(self) {
-            Err(error) if error.kind() == ErrorKind::OutOfMemory => self.trim().and_then(|()| allocate(self)),
-            result => self.queue.check_loss_on_error(result),
-        }
-    }
-
     /// Makes a texture, filled with zero bytes.
     pub fn image(&mut self, desc: ImageDesc) -> Result<Image> {
-        self.queue.begin_call()?;
-        let (api, target) = (self.queue.api.clone(), storage::target(desc.shape));
-        let internal = check_support(&api, &desc)?;
-        let image = self.allocating(desc.bytes(), |gpu| {
-            let Some(objects) = gpu.memory_route() else {
-                return gpu.wrap_image(texture(&api, &desc, internal, None)?, target, desc);
-            };
-            let (exported, allocation) = objects.allocator.image(&desc)?;
-            let memory = objects.import(allocation);
-            let name = texture(&api, &desc, internal, Some((objects, &memory)))?;
-            Ok(Image::new(&gpu.queue, RawImage { side: CudaSide::Memory(memory, exported.into()), name, target, desc }))
-        })?;
-        let (layout, kind) = transfer::pixels(desc.format);
-        for level in (0..desc.levels).filter(|_| desc.format.packing() != Packing::Block) {
-            // SAFETY: the texture has this level, and null stands for zero.
-            unsafe { (api.ClearTexImage)(image.inner.name.raw, level as i32, layout, kind, null()) };
-        }
-        subresource::zero_blocks(self, &image).map(|()| image)
+        Image::new(self, desc)
     }
 
     /// Makes a buffer of `len` elements, filled with zero bytes.
     pub fn buffer<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self, len)
+    }
+}
+
+impl GlBackend {
+    /// The memory objects, if new resources are shared through them.
+    fn for_new_resources(&self) -> Option<&MemoryObjects> {
+        self.link.as_ref().ok().filter(|link| link.shares_memory).and_then(|_| self.memory_objects().ok())
+    }
+
+    /// OpenGL may accept any size, and fail only when the object is used.
+    fn check_size(&self, bytes: u64) -> Result<()> {
+        let most = match self.link() {
+            // SAFETY: the call only writes its result.
+            Ok(link) => unsafe { cu_get!(cuDeviceTotalMem_v2(link.context.stream().context().cu_device())) }?,
+            Err(_) => isize::MAX as usize,
+        };
+        ensure!(bytes <= most as u64, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
+        Ok(())
+    }
+
+    /// Makes a texture, and fills it with zeros unless it is compressed.
+    pub(crate) fn create_texture(&mut self, desc: &ImageDesc) -> Result<ImageRef<Self>> {
         self.queue.begin_call()?;
-        let (api, size) = (self.queue.api.clone(), byte_size::<T>(len)?);
-        // SAFETY: the context is current, the size has been checked, and any memory holds that much.
-        self.allocating(size, |gpu| unsafe {
-            let name = Name::create(&api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
-            let side = gpu.memory_route().map(|objects| {
-                let (exported, allocation) = objects.allocator.buffer(size)?;
-                let memory = objects.import(allocation);
-                (objects.functions.NamedBufferStorageMemEXT)(name.raw, size as isize, memory.raw, 0);
-                crate::Result::<_>::Ok(CudaSide::Memory(memory, exported.into()))
-            });
-            let side = side.transpose()?;
-            if side.is_none() {
-                (api.NamedBufferStorage)(name.raw, size as isize, null(), glow::DYNAMIC_STORAGE_BIT);
+        let api = self.queue.api.clone();
+        let target = storage::target(desc.shape);
+        let internal = check_support(&api, desc)?;
+        self.check_size(desc.bytes())?;
+        let image = self.allocate(|backend| {
+            let Some(objects) = backend.for_new_resources() else {
+                return backend.wrap_image(texture(&api, desc, internal, None)?, target, *desc);
+            };
+            let (exported, allocation) = objects.allocator.image(desc)?;
+            let memory = objects.import(allocation);
+            let name = texture(&api, desc, internal, Some((objects, &memory)))?;
+            let side = CudaSide::Memory(memory, exported.into());
+            Ok(Tracked::new(&backend.queue, RawImage { side, name, target, desc: *desc }))
+        })?;
+        if desc.format.packing() != Packing::Block {
+            let (layout, kind) = pixel_store::format_and_type(desc.format);
+            for level in 0..desc.levels {
+                // SAFETY: the texture has this level, and null stands for zero.
+                unsafe { (api.ClearTexImage)(image.name.raw, level as i32, layout, kind, null()) };
             }
+        }
+        Ok(image)
+    }
+
+    /// Makes a buffer, and fills it with zeros.
+    pub(crate) fn create_buffer_object(&mut self, size: u64) -> Result<BufferRef<Self>> {
+        self.queue.begin_call()?;
+        self.check_size(size)?;
+        let api = self.queue.api.clone();
+        // SAFETY: the context is current, the size has been checked, and any memory object holds that much.
+        self.allocate(|backend| unsafe {
+            let name = Name::create(&api, |name| (api.CreateBuffers)(1, name), api.DeleteBuffers);
+            let side = match backend.for_new_resources() {
+                Some(objects) => {
+                    let (exported, allocation) = objects.allocator.buffer(size)?;
+                    let memory = objects.import(allocation);
+                    (objects.functions.NamedBufferStorageMemEXT)(name.raw, size as isize, memory.raw, 0);
+                    Some(CudaSide::Memory(memory, exported.into()))
+                }
+                None => {
+                    (api.NamedBufferStorage)(name.raw, size as isize, null(), glow::DYNAMIC_STORAGE_BIT);
+                    None
+                }
+            };
             ensure!(storage::of_buffer(&api, name.raw).ok() == Some(size), OutOfMemory,
                 "OpenGL did not allocate {size} bytes"; "drop resources that are not in use, or ask for less");
             (api.ClearNamedBufferData)(name.raw, glow::R8UI, glow::RED_INTEGER, glow::UNSIGNED_BYTE, null());
             match side {
-                Some(side) => Ok(Buffer::new(&gpu.queue, RawBuffer { side, name, size, storage: size })),
-                None => gpu.wrap_buffer(name, size, size),
+                Some(side) => Ok(Tracked::new(&backend.queue, RawBuffer { side, name, size, storage: size })),
+                None => backend.wrap_buffer(name, size, size),
             }
         })
     }

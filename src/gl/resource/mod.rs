@@ -1,7 +1,9 @@
 //! The OpenGL and CUDA objects behind images and buffers.
 
 pub(crate) mod adopt;
+mod copy;
 pub(crate) mod create;
+mod pixel_store;
 pub(crate) mod storage;
 pub(crate) mod transfer;
 
@@ -13,10 +15,10 @@ use bytemuck::Pod;
 
 use super::device::Name;
 use super::external::registered::{MappedView, Registration};
-use super::{Bridge, Sharing};
+use super::{Buffer, Image, Sharing};
 use crate::bridge::{CudaLink, get_or_make};
 use crate::error::Result;
-use crate::{ImageDesc, bridge, cuda, vulkan};
+use crate::{ImageDesc, cuda, vulkan};
 
 /// A resource on CUDA's side. The fields drop in the order that the drivers need.
 pub(crate) enum CudaSide<View, ExportedSemaphore> {
@@ -28,6 +30,10 @@ pub(crate) enum CudaSide<View, ExportedSemaphore> {
 impl<View, ExportedSemaphore> CudaSide<View, ExportedSemaphore> {
     pub fn registration(&self) -> Option<&Registration> {
         if let Self::Registered(_, registration) = self { Some(registration) } else { None }
+    }
+
+    pub fn is_memory_object(&self) -> bool {
+        matches!(self, Self::Memory(..))
     }
 
     fn sharing(&self) -> Sharing {
@@ -87,11 +93,8 @@ fn nonzero(name: &Name) -> NonZeroU32 {
     NonZeroU32::new(name.raw).unwrap_or(NonZeroU32::MAX)
 }
 
-/// A texture or renderbuffer that kernels and OpenGL both use.
-pub type Image = bridge::Image<Bridge>;
-
 impl Image {
-    /// The texture, for your own commands. Issue none of them from inside a `lend` of it. For an adopted
+    /// The texture, for your own commands. Issue none of them while it is lent. For an adopted
     /// renderbuffer this holds the renderbuffer's name.
     pub fn raw(&self) -> glow::NativeTexture {
         glow::NativeTexture(nonzero(&self.inner.name))
@@ -108,11 +111,8 @@ impl Image {
     }
 }
 
-/// An array that kernels and OpenGL both use, at any binding.
-pub type Buffer<T> = bridge::Buffer<T, Bridge>;
-
 impl<T: Pod> Buffer<T> {
-    /// The buffer, for your own commands. Issue none of them from inside a `lend` of it.
+    /// The buffer, for your own commands. Issue none of them while it is lent.
     pub fn raw(&self) -> glow::NativeBuffer {
         glow::NativeBuffer(nonzero(&self.inner.name))
     }

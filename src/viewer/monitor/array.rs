@@ -34,6 +34,12 @@ pub struct RawArray<'a> {
     pub strides: &'a [isize],
 }
 
+/// The strides, in elements, of an array of this shape that has no gaps and whose last axis changes fastest.
+pub fn packed_strides(shape: &[usize]) -> Vec<isize> {
+    let product = |sizes: &[usize]| sizes.iter().fold(1isize, |product, &size| product.saturating_mul(size as isize));
+    (1..=shape.len()).map(|axis| product(&shape[axis..])).collect()
+}
+
 /// The order of a picture's axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -70,7 +76,7 @@ impl View {
             (Self::Picture(layout), &[first, middle, last]) => {
                 let (hwc, chw) =
                     (fits(last) && layout != Some(Layout::Chw), fits(first) && layout != Some(Layout::Hwc));
-                ensure!(!(hwc && chw), InvalidSize, "an array of shape {shape:?} could have its channels first or last";
+                ensure!(!(hwc && chw), InvalidValue, "an array of shape {shape:?} could have its channels first or last";
                     "give its layout, hwc or chw");
                 ensure!(hwc || chw, InvalidSize, "an array of shape {shape:?} has no axis of 1 to 4 channels where one should be";
                     "pick up to four channels, or one picture of a batch");
@@ -107,9 +113,9 @@ impl RawArray<'_> {
         if desc.width == 0 {
             return Ok(ArraySpan { desc, address: size, bytes: 0 });
         }
-        ensure!(matches!(self.place, Place::Host) || self.address.is_multiple_of(size), InvalidSize,
+        ensure!(matches!(self.place, Place::Host) || self.address.is_multiple_of(size), Misaligned,
             "the array is not aligned for {:?}", self.element; "copy it");
-        let (first, last) = desc.reach();
+        let (first, last) = desc.index_bounds();
         let (offset, len) = (first.unsigned_abs() as usize, (last - first + 1) as usize);
         Ok(ArraySpan {
             desc: desc.with_strides(offset, desc.strides),

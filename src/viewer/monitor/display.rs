@@ -1,4 +1,4 @@
-//! A monitor's other half, on the display thread: its viewer, and the frame that is shown.
+//! What a monitor has on the display thread: its viewer, and the frame that is shown.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,16 +9,16 @@ use parking_lot::Mutex;
 use super::MonitorOptions;
 use super::feed::Feed;
 use super::host::HostFrame;
-use super::shared::SharedBuffer;
 use super::slot::{Capacity, FrameDesc, Slot, Storage, point_words};
 use super::source::Source;
 use super::thread::PACE;
+use crate::convert::StreamConverter;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
 use crate::viewer::input::camera::Framing;
 use crate::viewer::scene::readings::as_stored;
 use crate::viewer::{Camera, Output, Picture, Viewer, ViewerOptions, open_bridge};
-use crate::vulkan::Bridge;
+use crate::vulkan::{Bridge, Buffer, Vulkan};
 use crate::{ArrayDesc, ImageDesc, cuda};
 
 /// A window is drawn at least this often, in case the window system has lost its contents.
@@ -29,7 +29,7 @@ pub(super) enum NewFrame {
     Feed(Consumer<Slot>),
 }
 
-/// What the two halves share, so that showing an array never waits for the display.
+/// What a monitor and its display share, so that showing an array never waits for the display.
 #[derive(Default)]
 pub(super) struct Mailbox {
     pub new_frame: Mutex<Option<NewFrame>>,
@@ -42,6 +42,8 @@ pub(super) struct Mailbox {
 
 pub(super) struct Display {
     source: Option<Source>,
+    /// Present if CUDA has been opened.
+    converter: Option<StreamConverter<Vulkan>>,
     pub viewer: Viewer,
     mailbox: Arc<Mailbox>,
     camera_is_set: bool,
@@ -54,20 +56,16 @@ pub(super) struct Display {
 
 impl Display {
     pub fn open(options: &MonitorOptions, device: Option<usize>, mailbox: Arc<Mailbox>) -> Result<Self> {
-        if device.is_some() {
-            // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
-            cuda::devices()?;
-            cuda::Relaxed::for_good();
-        }
-        let gpu = match device {
+        let mut gpu = match device {
             Some(device) => {
-                let mut gpu = open_bridge(Bridge::headless_for_lending, Some(device))?;
-                // Loading kernels waits for all the work in the context, so no later frame should have to.
-                gpu.with_converter(true, |_, _| Ok(()))?;
-                gpu
+                // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
+                cuda::relax_capture_mode()?;
+                open_bridge(Bridge::headless_for_lending, Some(device))?
             }
-            None => Bridge::headless_without_cuda()?,
+            None => Bridge::headless_without_cuda(None)?,
         };
+        // Loading kernels waits for all the work in the context, so no later frame should have to.
+        let converter = device.map(|_| StreamConverter::new(&mut gpu)).transpose()?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };
         let wants_window = options.window && options.out.is_none();
@@ -81,6 +79,7 @@ impl Display {
         })?;
         let display = Self {
             source: None,
+            converter,
             viewer,
             mailbox,
             camera_is_set: false,
@@ -93,19 +92,20 @@ impl Display {
     }
 
     pub fn has_window(&self) -> bool {
-        matches!(self.viewer.output, Output::Window(..))
+        self.viewer.output.is_window()
     }
 
     /// Closes the window and frees the frames. The bridge stays, for shared arrays.
     pub fn close(&mut self) -> Result<()> {
-        (self.source, *self.mailbox.new_frame.lock()) = (None, None);
+        self.source = None;
+        *self.mailbox.new_frame.lock() = None;
         self.close_window()
     }
 
     /// Checks that the device can hold a frame, before the host works on it.
     pub fn check_capacity(&mut self, capacity: Capacity) -> Result<()> {
         let gpu = self.viewer.gpu();
-        let most = gpu.queue.device.properties.limits.max_image_dimension2_d;
+        let most = gpu.vulkan_properties().limits.max_image_dimension2_d;
         match capacity {
             Capacity::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
                 "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name; "keep each side within {most}")),
@@ -124,33 +124,33 @@ impl Display {
 
     pub fn set_camera(&mut self, camera: Camera) {
         self.viewer.set_camera(camera);
-        (self.camera_is_set, self.draws_wanted) = (true, 1);
+        self.camera_is_set = true;
+        self.draws_wanted = 1;
     }
 
-    /// Starts an exchange, and puts its consumer in the inbox.
+    /// Starts an exchange, and puts its consumer in the mailbox.
     pub fn feed(&mut self, frame_desc: FrameDesc) -> Result<Feed> {
-        let (feed, consumer) = Feed::new(self.viewer.gpu(), frame_desc)?;
+        let converter = self.converter.clone().expect("an array in CUDA memory has opened CUDA");
+        let (feed, consumer) = Feed::new(self.viewer.gpu(), converter, frame_desc)?;
         *self.mailbox.new_frame.lock() = Some(NewFrame::Feed(consumer));
         Ok(feed)
     }
 
-    pub fn show_shared(&mut self, buffer: Arc<SharedBuffer>, desc: ArrayDesc, frame_desc: FrameDesc) -> Result<()> {
-        ensure!(!buffer.is_lent(), RouteUnavailable, "the array is lent"; "give it back first");
+    pub fn show_shared(&mut self, buffer: Arc<Buffer<u32>>, desc: ArrayDesc, frame_desc: FrameDesc) -> Result<()> {
+        ensure!(!buffer.is_lent(), OutOfTurn, "the array is lent"; "give it back first");
         self.mailbox.new_frame.lock().take();
         match frame_desc.capacity {
             Capacity::Image(..) => self.fill(frame_desc, None, |gpu, storage| match storage {
                 Storage::Image(image, numbers) => {
                     let part = frame_desc.part_to_keep();
                     let packing = part.as_ref().zip(numbers.as_mut());
-                    gpu.convert_and_pack(&buffer.words, &as_stored(&desc), image, &frame_desc.mapping, packing)
-                        .map(drop)
+                    gpu.convert_and_pack(&*buffer, &as_stored(&desc), image, &frame_desc.mapping, packing).map(drop)
                 }
-                Storage::Points(_) => unreachable!("`fill` gives the room that the recipe needs"),
+                Storage::Points(_) => unreachable!("`fill` gives the storage that the frame needs"),
             })?,
             Capacity::Points { count, .. } => {
                 Viewer::check_point_count(self.viewer.gpu(), count as usize, desc.channels as usize * 4)?;
-                (self.source, self.draws_wanted) =
-                    (Some(Source::Points { buffer, desc, style: frame_desc.style }), self.draws_wanted.max(1));
+                self.set_source(Source::Points { buffer, desc, style: frame_desc.style });
                 // The points may be lent again by the next turn.
                 if self.drawn_at.elapsed() >= PACE {
                     self.turn();
@@ -160,7 +160,7 @@ impl Display {
         Ok(())
     }
 
-    /// Fills a canvas of this half's own, and shows it.
+    /// Fills a slot of the display's own, and shows it.
     fn fill(
         &mut self,
         frame_desc: FrameDesc,
@@ -173,8 +173,13 @@ impl Display {
         };
         write(self.viewer.gpu(), &mut slot.storage)?;
         *slot.frame_desc.get_mut() = frame_desc;
-        (self.source, self.draws_wanted) = (Some(Source::Own(slot, host_numbers)), self.draws_wanted.max(1));
+        self.set_source(Source::Own(slot, host_numbers));
         Ok(())
+    }
+
+    fn set_source(&mut self, source: Source) {
+        self.source = Some(source);
+        self.draws_wanted = self.draws_wanted.max(1);
     }
 
     /// Moves on to the newest complete frame.
@@ -209,9 +214,14 @@ impl Display {
 
     /// Takes the window's events, and draws if anything has changed. An error closes the window.
     pub fn turn(&mut self) {
-        if self.has_window()
-            && !self.try_turn().map_err(|error| *self.mailbox.error.lock() = Some(error)).unwrap_or(false)
-        {
+        if !self.has_window() {
+            return;
+        }
+        let is_open = self.try_turn().unwrap_or_else(|error| {
+            *self.mailbox.error.lock() = Some(error);
+            false
+        });
+        if !is_open {
             let _ = self.close_window();
         }
     }
@@ -223,7 +233,9 @@ impl Display {
             self.advance()?;
         }
         let is_moving = self.advanced_at.elapsed() < REFRESH;
-        self.draws_wanted = if tick.events.is_empty() { self.draws_wanted } else { 3 };
+        if !tick.events.is_empty() {
+            self.draws_wanted = 3;
+        }
         if let Some(source) = &self.source
             && let Some((subject, style)) = source.subject()
             && (self.draws_wanted > 0 || self.drawn_at.elapsed() > REFRESH)
@@ -241,10 +253,10 @@ impl Display {
     /// The newest complete frame, with no overlay: at this size, or else at its own.
     pub fn snapshot(&mut self, size: Option<(u32, u32)>) -> Result<Picture> {
         // An exchange gives a new frame only once the one before last is back.
-        self.viewer.gpu().queue.finish()?;
+        self.viewer.wait_for_gpu()?;
         self.advance()?;
         let (subject, style) = self.source.as_ref().and_then(Source::subject).ok_or_else(
-            || error!(Output, "there is no frame to take"; "show an array first, and give a shared one back"),
+            || error!(OutOfTurn, "there is no frame to take"; "show an array first, and give a shared one back"),
         )?;
         self.viewer.snapshot(&subject, &style, size)
     }

@@ -5,8 +5,8 @@ use half::{bf16, f16};
 
 use super::array::ArraySpan;
 use super::slot::{Capacity, FrameDesc, point_words};
-use crate::bridge::subresource::{CORES, share_out};
 use crate::error::{Result, error};
+use crate::parallel::{self, CORES};
 use crate::viewer::scene::readings::is_doubles;
 use crate::{ArrayDesc, Element};
 
@@ -14,7 +14,7 @@ use crate::{ArrayDesc, Element};
 pub(super) struct HostFrame {
     /// Its image or points.
     pub words: Vec<u32>,
-    /// The numbers that the recipe keeps, with no gaps.
+    /// The numbers that the frame keeps for the probe, with no gaps.
     pub numbers: Option<Vec<u8>>,
 }
 
@@ -91,7 +91,7 @@ fn double_mapper([low, high]: [f64; 2]) -> impl Fn(f64) -> f32 + Copy {
 pub(super) unsafe fn gather(array: &ArraySpan, mask: Option<&ArraySpan>, frame_desc: &FrameDesc) -> Result<HostFrame> {
     let desc = &array.desc;
     let mut words = zeroed(desc.height as usize * desc.width as usize * words_in_one(desc, frame_desc))?;
-    // SAFETY: promised by the caller. A band and the part to keep lie within the array.
+    // SAFETY: the caller vouches for the array and the mask. A band and the part to keep lie within the array.
     unsafe {
         in_bands(array, &mut words, |band, words| convert(band, frame_desc, words));
         if let Some(mask) = mask {
@@ -113,14 +113,13 @@ pub(super) unsafe fn gather(array: &ArraySpan, mask: Option<&ArraySpan>, frame_d
 fn in_bands<T: Send>(array: &ArraySpan, to: &mut [T], work: impl Fn(&ArraySpan, &mut [T]) + Sync) {
     const BYTES_FOR_A_THREAD: usize = 1 << 20;
     const MOST_THREADS: usize = 8;
-    let ArrayDesc { height, offset, strides, .. } = array.desc;
+    let ArrayDesc { height, width, .. } = array.desc;
     let threads = (size_of_val(to) / BYTES_FOR_A_THREAD).clamp(1, MOST_THREADS.min(*CORES));
     let row_len = to.len() / height as usize;
     let rows_in_band = (height as usize).div_ceil(threads);
     let bands = (0..).step_by(rows_in_band).zip(to.chunks_mut((rows_in_band * row_len).max(1)));
-    share_out(bands, threads.min(height as usize), |(top, to): (isize, _)| {
-        let offset = offset.wrapping_add_signed(top * strides[0]);
-        let desc = ArrayDesc { height: (to.len() / row_len) as u32, offset, ..array.desc };
+    parallel::for_each(bands, threads.min(height as usize), |(top, to): (u32, _)| {
+        let desc = array.desc.crop(top, 0, (to.len() / row_len) as u32, width);
         work(&ArraySpan { desc, ..*array }, to);
     });
 }
@@ -135,7 +134,7 @@ unsafe fn convert(array: &ArraySpan, frame_desc: &FrameDesc, words: &mut [u32]) 
             convert_as(array, frame_desc, words, $widen, |value| unit($widen(value)))
         };
     }
-    // SAFETY: promised by the caller, and each type is the element's.
+    // SAFETY: the caller vouches for the array, and each type is the element's.
     unsafe {
         match array.desc.element {
             Element::U8 | Element::Bool => widened!(<f32 as From<u8>>::from),
@@ -183,14 +182,14 @@ unsafe fn convert_as<T: Pod>(
         u32::from_le_bytes(if is_nan { frame_desc.mapping.nan } else { rgba })
     };
     // Doubles stay doubles, and all else becomes floats.
-    let storage = |value: T, to: &mut [u32]| match to {
+    let store = |value: T, to: &mut [u32]| match to {
         [word] => *word = widen(value).to_bits(),
         _ => bytemuck::cast_slice_mut(to).copy_from_slice(bytemuck::bytes_of(&value)),
     };
     let number_words = size_of::<T>().div_ceil(4);
     let are_bytes =
         desc.element == Element::U8 && frame_desc.colouring.is_some_and(|colouring| colouring.is_lossless());
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller vouches for the array and its type.
     let rows = unsafe { Row::<T>::all_of(array) };
     for (row, to) in rows.zip(words.chunks_mut(row_words.max(1))) {
         match (frame_desc.capacity, row.channels, row.packed()) {
@@ -198,11 +197,11 @@ unsafe fn convert_as<T: Pod>(
                 for (x, point) in to.chunks_exact_mut(4 * number_words).enumerate() {
                     for (channel, to) in point_channels(channels).into_iter().zip(point.chunks_exact_mut(number_words))
                     {
-                        storage(row.at(x, channel), to);
+                        store(row.at(x, channel), to);
                     }
                 }
             }
-            (_, 1, _) => to.chunks_exact_mut(number_words).enumerate().for_each(|(x, to)| storage(row.at(x, 0), to)),
+            (_, 1, _) => to.chunks_exact_mut(number_words).enumerate().for_each(|(x, to)| store(row.at(x, 0), to)),
             (_, 4, Some(bytes)) if are_bytes => {
                 bytemuck::cast_slice_mut::<_, u8>(to).copy_from_slice(bytemuck::cast_slice(bytes));
             }
@@ -227,7 +226,7 @@ unsafe fn convert_as<T: Pod>(
 /// Each element of the array has the size of a `T`, and can be read.
 unsafe fn pack<T: Pod>(array: &ArraySpan, numbers: &mut [u8]) {
     let pixel_bytes = array.desc.pixel_bytes();
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller vouches for the array and its type.
     let rows = unsafe { Row::<T>::all_of(array) };
     for (row, to) in rows.zip(numbers.chunks_exact_mut(array.desc.width as usize * pixel_bytes)) {
         if let Some(values) = row.packed() {

@@ -13,6 +13,8 @@ const MOST_BYTES: usize = 1 << 30;
 struct Entry {
     /// The end of the last work that reads the array.
     read: Event,
+    /// The feed that reads it. The frames of one feed are in order with each other.
+    feed: u64,
     /// The array's addresses.
     span: Range<usize>,
     _owner: Box<dyn Send>,
@@ -23,10 +25,10 @@ struct Entry {
 pub(super) struct ArraysInUse(VecDeque<Entry>);
 
 impl ArraysInUse {
-    pub fn add(&mut self, read: Event, span: Range<usize>, owner: Box<dyn Send>) {
+    pub fn add(&mut self, read: Event, feed: u64, span: Range<usize>, owner: Box<dyn Send>) {
         // The new owner keeps the same memory, for longer.
-        self.0.pop_back_if(|last| last.span == span && last.read.is_on_stream_of(&read));
-        self.0.push_back(Entry { read, span, _owner: owner });
+        self.0.pop_back_if(|last| last.span == span && last.feed == feed);
+        self.0.push_back(Entry { read, feed, span, _owner: owner });
     }
 
     /// Drops the owners of the arrays that have been read, and waits for the oldest while there are too many.

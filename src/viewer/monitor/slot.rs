@@ -6,18 +6,16 @@ use parking_lot::Mutex;
 
 use super::View;
 use super::thread::PACE;
-use crate::bridge::LendContext;
+use crate::cuda::{LentBufferMut, LentImageMut};
 use crate::error::Result;
-use crate::frames::Frame;
-use crate::kernel::args::Uses;
-use crate::param::Param;
+use crate::frames::{Frame, LendContext, Parts};
 use crate::viewer::scene::Subject;
 use crate::viewer::scene::probe::Colouring;
 use crate::viewer::{Style, Viewer};
-use crate::vulkan::{Bridge, Buffer, Image};
+use crate::vulkan::{Bridge, Buffer, Image, Vulkan};
 use crate::{ArrayDesc, Element, ImageDesc, Mapping};
 
-/// The room that a frame needs.
+/// The storage that a frame needs, or that a slot has.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Capacity {
     /// With the size in bytes of a copy of the array's own numbers, or 0 for none.
@@ -86,7 +84,8 @@ impl FrameDesc {
         Ok(Self { capacity: Capacity::Image(desc, 0), mapping, style, colouring, probe_copy: ProbeCopy::Nothing })
     }
 
-    /// Adds room for the array's own numbers, if the picture does not tell them. `kept` is what this frame puts there.
+    /// Adds capacity for the array's own numbers, if the picture does not tell them. `probe_copy` says which of them
+    /// this frame copies.
     pub fn keeping(self, probe_copy: ProbeCopy) -> Self {
         let (Capacity::Image(desc, _), Some(colouring)) = (self.capacity, self.colouring) else { return self };
         if colouring.is_lossless() {
@@ -111,7 +110,7 @@ impl FrameDesc {
         }
     }
 
-    /// The recipe for a canvas that held `last`. Copying a texel takes a launch, so a very fast loop does that only
+    /// This frame, in a slot that held `last`. Copying a texel takes a launch, so a very fast loop does that only
     /// every few milliseconds.
     pub fn following(self, last: &Self) -> Self {
         match (self.probe_copy, last.probe_copy) {
@@ -126,7 +125,7 @@ impl FrameDesc {
 }
 
 pub(super) enum Storage {
-    /// With the array's own numbers, if the room has a place for them.
+    /// With the array's own numbers, if the slot's capacity includes them.
     Image(Image, Option<Buffer<u8>>),
     Points(Buffer<u32>),
 }
@@ -134,7 +133,7 @@ pub(super) enum Storage {
 pub(super) struct Slot {
     pub capacity: Capacity,
     pub storage: Storage,
-    /// Of what it now holds.
+    /// Describes the frame that the slot now holds.
     pub frame_desc: Mutex<FrameDesc>,
 }
 
@@ -161,41 +160,50 @@ impl Slot {
             (Storage::Points(points), Capacity::Points { count, has_doubles }) => {
                 Subject::Points { buffer: points.raw(), count, words: point_words(has_doubles) as u32, has_doubles }
             }
-            (Storage::Points(_), Capacity::Image(..)) => unreachable!("a canvas gets only what its room holds"),
+            (Storage::Points(_), Capacity::Image(..)) => {
+                unreachable!("a slot gets only frames that its capacity holds")
+            }
         };
         (subject, style)
     }
 }
 
-/// A canvas, as the kernels that fill it see it.
+/// [`Storage`] as CUDA sees it.
+pub(super) enum LentStorage<'a> {
+    Image(LentImageMut<'a>, Option<LentBufferMut<'a, u8>>),
+    Points(LentBufferMut<'a, u32>),
+}
+
+/// A slot, as the producer sees it.
 pub(super) struct LentSlot<'a> {
-    /// The image or the points.
-    pub target: Param,
-    pub numbers: Option<Param>,
+    pub storage: LentStorage<'a>,
     pub frame_desc: &'a Mutex<FrameDesc>,
 }
 
-impl Frame<Bridge> for Slot {
+// SAFETY: both methods name the image and buffers of the slot's storage, which it owns and never replaces.
+unsafe impl Frame<Vulkan> for Slot {
     type Lent<'a> = LentSlot<'a>;
 
-    fn list(&self, uses: &mut Uses<Bridge>) {
+    fn list(&self, parts: &mut Parts<Vulkan>) {
         match &self.storage {
             Storage::Image(image, numbers) => {
-                image.list(uses);
-                numbers.iter().for_each(|numbers| numbers.list(uses));
+                image.list(parts);
+                if let Some(numbers) = numbers {
+                    numbers.list(parts);
+                }
             }
-            Storage::Points(points) => points.list(uses),
+            Storage::Points(points) => points.list(parts),
         }
     }
 
-    fn lent<'a>(&'a self, lend_context: &'a LendContext<Bridge>) -> Result<Self::Lent<'a>> {
-        let (target, numbers) = match &self.storage {
-            Storage::Image(image, None) => (image.lent(lend_context)?.top, None),
-            Storage::Image(image, Some(numbers)) => {
-                (image.lent(lend_context)?.top, Some(Param::span(numbers.lent(lend_context)?.raw(), numbers.len())))
+    fn lent<'a>(&'a self, context: &'a LendContext<Vulkan>) -> Result<Self::Lent<'a>> {
+        let storage = match &self.storage {
+            Storage::Image(image, numbers) => {
+                let numbers = numbers.as_ref().map(|numbers| numbers.lent(context)).transpose()?;
+                LentStorage::Image(image.lent(context)?, numbers)
             }
-            Storage::Points(points) => (Param::span(points.lent(lend_context)?.raw(), points.len()), None),
+            Storage::Points(points) => LentStorage::Points(points.lent(context)?),
         };
-        Ok(LentSlot { target, numbers, frame_desc: &self.frame_desc })
+        Ok(LentSlot { storage, frame_desc: &self.frame_desc })
     }
 }

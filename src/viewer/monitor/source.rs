@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::shared::SharedBuffer;
 use super::slot::{FrameDesc, ProbeCopy, Slot, Storage};
 use crate::ArrayDesc;
 use crate::error::Result;
@@ -13,11 +12,11 @@ use crate::viewer::scene::probe::{ArrayProbe, Numbers};
 use crate::vulkan::{Bridge, Buffer};
 
 pub(super) enum Source {
-    /// A canvas that the display thread has filled. If it came from the host, the array's own numbers are there too.
+    /// A slot that the display thread has filled. If it came from the host, the array's own numbers are there too.
     Own(Slot, Option<Vec<u8>>),
     Feed(Consumer<Slot>),
     Points {
-        buffer: Arc<SharedBuffer>,
+        buffer: Arc<Buffer<u32>>,
         desc: ArrayDesc,
         style: Style,
     },
@@ -36,7 +35,7 @@ impl Source {
     pub fn subject(&self) -> Option<(Subject<'_>, Style)> {
         let Self::Points { buffer, desc, style } = self else { return self.slot().map(Slot::subject) };
         let subject =
-            Subject::Points { buffer: buffer.words.raw(), count: desc.width, words: desc.channels, has_doubles: false };
+            Subject::Points { buffer: buffer.raw(), count: desc.width, words: desc.channels, has_doubles: false };
         (!buffer.is_lent()).then_some((subject, *style))
     }
 
@@ -74,7 +73,7 @@ impl Source {
         let count = count as usize;
         let words = words as usize;
         let buffer: &Buffer<u32> = match (self, self.slot()) {
-            (Self::Points { buffer, .. }, _) => &buffer.words,
+            (Self::Points { buffer, .. }, _) => buffer,
             (_, Some(Slot { storage: Storage::Points(points), .. })) => points,
             _ => unreachable!("the subject is points"),
         };

@@ -18,7 +18,7 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 type Displays = HashMap<u64, Display>;
 type Job = Box<dyn FnOnce(&mut Displays) + Send>;
 
-/// With the process that started it.
+/// The id of the process that started the thread, and the way to send it jobs.
 static THREAD: OnceLock<Result<(u32, Sender<Job>)>> = OnceLock::new();
 
 /// Whether this process is a fork of one that had the thread. The drivers' state is then not its own.
@@ -27,13 +27,14 @@ pub(super) fn is_forked() -> bool {
 }
 
 pub(super) fn check_not_forked() -> Result<()> {
-    ensure!(!is_forked(), NoDevice, "this process was forked from one that had shown an array";
+    ensure!(!is_forked(), Forked, "this process was forked from one that had shown an array";
         "show from the parent, or start processes by spawning them");
     Ok(())
 }
 
 fn run(jobs: Receiver<Job>) {
-    let (mut displays, mut next) = (Displays::new(), Instant::now());
+    let mut displays = Displays::new();
+    let mut next = Instant::now();
     loop {
         let first = match displays.values().any(Display::has_window) {
             true => jobs.recv_timeout(next.saturating_duration_since(Instant::now())).ok(),
@@ -41,7 +42,9 @@ fn run(jobs: Receiver<Job>) {
         };
         // A panic, which its hook has reported, fails the one call that it was in.
         let _ = catch_unwind(AssertUnwindSafe(|| {
-            first.into_iter().for_each(|job| job(&mut displays));
+            if let Some(job) = first {
+                job(&mut displays);
+            }
             if Instant::now() >= next {
                 next = (next + PACE).max(Instant::now());
                 displays.values_mut().for_each(Display::turn);
@@ -58,7 +61,8 @@ fn call<T: Send + 'static>(job: impl FnOnce(&mut Displays) -> Result<T> + Send +
         std::thread::Builder::new().name("cuglass display".into()).spawn(|| run(jobs)).map_err(Error::other)?;
         Ok((std::process::id(), sender))
     };
-    let ((_, jobs), (reply, result)) = (THREAD.get_or_init(start).as_ref().map_err(Error::clone)?, mpsc::channel());
+    let (_, jobs) = THREAD.get_or_init(start).as_ref().map_err(Error::clone)?;
+    let (reply, result) = mpsc::channel();
     let _ = jobs.send(Box::new(move |displays| drop(reply.send(job(displays)))));
     result.recv_timeout(TIMEOUT).map_err(|cause| error!(Timeout, "the display thread did not answer: {cause}"; ""))?
 }

@@ -1,133 +1,53 @@
-//! The names that frames can be saved under, and PNG files.
+//! Frames in files: the last one as a PNG, or each one as a numbered PNG or in a video.
 
-use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use atomic_write_file::AtomicWriteFile;
-use image::ImageEncoder;
+use super::names;
+use super::sequence::Sequence;
+use crate::error::Result;
+use crate::viewer::Picture;
 
-use super::video;
-use crate::error::{Error, Result, ensure, error};
-
-pub(crate) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
-    error!(Output, "cannot write {}: {cause}", path.display(); "")
+/// The file output of a viewer or a monitor. It asks for a frame's picture only if it will write it, and passes the
+/// size that it needs, or `None` for the frame's own.
+pub(crate) struct Files {
+    /// Absolute, since the program may change its folder before a file is written.
+    path: PathBuf,
+    size: Option<(u32, u32)>,
+    takes_every_frame: bool,
+    /// Started by the first frame, if every one is taken.
+    sequence: Option<Sequence>,
+    has_frame: bool,
 }
 
-/// The file that a write to `path` reaches, as an absolute path. Links are followed, also to a file that does not
-/// exist yet, so that replacing the result keeps them. Only a regular file may be replaced.
-pub fn follow_links(path: &Path) -> io::Result<PathBuf> {
-    /// As many as Linux follows.
-    const MOST_LINKS: usize = 40;
-    let mut path = std::path::absolute(path)?;
-    for _ in 0..MOST_LINKS {
-        let Ok(target) = path.read_link() else {
-            let is_special = path.metadata().is_ok_and(|found| !found.is_file());
-            return if is_special { Err(io::Error::other("it is a folder, a device or a pipe")) } else { Ok(path) };
-        };
-        path.pop();
-        path.push(target);
-    }
-    Err(io::Error::other("it is a link that leads back to itself"))
-}
-
-/// Encodes RGBA texels, with no alpha channel if all are opaque.
-pub(crate) fn encode_png(to: impl Write, (width, height): (u32, u32), texels: &[[u8; 4]]) -> image::ImageResult<()> {
-    let encoder = image::codecs::png::PngEncoder::new(to);
-    if texels.iter().any(|texel| texel[3] < 255) {
-        return encoder.write_image(texels.as_flattened(), width, height, image::ExtendedColorType::Rgba8);
-    }
-    let rgb: Vec<[u8; 3]> = texels.iter().map(|&[r, g, b, _]| [r, g, b]).collect();
-    encoder.write_image(rgb.as_flattened(), width, height, image::ExtendedColorType::Rgb8)
-}
-
-/// Replaces a file, whole or not at all, with a PNG.
-pub(crate) fn save_png(path: &Path, size: (u32, u32), texels: &[[u8; 4]]) -> Result<()> {
-    ensure!(extension(path) == "png", Output, "cannot write {}", path.display(); "its name must end in .png");
-    let save = || -> Result<(), Box<dyn std::error::Error>> {
-        let mut file = BufWriter::new(AtomicWriteFile::open(follow_links(path)?)?);
-        encode_png(&mut file, size, texels)?;
-        Ok(file.into_inner().map_err(|error| error.into_error())?.commit()?)
-    };
-    save().map_err(|cause| unwritable(path, cause))
-}
-
-/// The name of a PNG file for each frame.
-pub(crate) struct Pattern {
-    folder: PathBuf,
-    before: String,
-    digits: usize,
-    after: String,
-}
-
-impl Pattern {
-    /// Finds `%0Nd` in the name of a PNG, where N is one digit, or `%d` right before its extension. Any other percent
-    /// sign is part of the name.
-    pub fn parse(path: &Path) -> Option<Self> {
-        let name = path.file_name()?.to_str().filter(|_| extension(path) == "png")?;
-        name.match_indices('%').find_map(|(start, _)| {
-            let (digits, after) = match name.as_bytes()[start..] {
-                [_, b'0', count @ b'1'..=b'9', b'd', ..] => (usize::from(count - b'0'), start + 4),
-                [_, b'd', b'.', _, _, _] => (1, start + 2),
-                _ => return None,
-            };
-            Some(Self {
-                folder: path.with_file_name(""),
-                before: name[..start].into(),
-                digits,
-                after: name[after..].into(),
-            })
-        })
+impl Files {
+    /// Checks that the name can be written. With no size, a sequence has that of its first frame.
+    pub fn open(path: &Path, size: Option<(u32, u32)>) -> Result<Self> {
+        let path = names::resolve_out(path)?;
+        Ok(Self { takes_every_frame: names::is_sequence(&path), path, size, sequence: None, has_frame: false })
     }
 
-    pub fn path(&self, index: u64) -> PathBuf {
-        let Self { folder, before, digits, after } = self;
-        folder.join(format!("{before}{index:0digits$}{after}"))
+    /// The PNG that only the last frame goes to, or `None` if every frame is written.
+    pub fn still_path(&self) -> Option<&Path> {
+        (!self.takes_every_frame).then_some(&self.path)
     }
-}
 
-pub(crate) fn extension(path: &Path) -> String {
-    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
-}
-
-fn is_video(path: &Path) -> bool {
-    video::extensions().contains(&&*extension(path))
-}
-
-/// Whether a name stands for many frames: numbered PNGs or a video.
-pub fn is_sequence(path: &Path) -> bool {
-    Pattern::parse(path).is_some() || is_video(path)
-}
-
-/// Checks that a name suits [`ViewerOptions::out`](crate::viewer::ViewerOptions::out), and can be written.
-pub fn check_out(path: &Path) -> Result<()> {
-    ensure!(extension(path) == "png" || is_video(path), Output, "cannot write {}", path.display();
-        "its name must end in .png, with %04d in it for a file a frame, or in .{}", video::extensions().join(", ."));
-    let trial = follow_links(path).and_then(AtomicWriteFile::open).and_then(AtomicWriteFile::discard);
-    trial.map_err(|cause| unwritable(path, cause))?;
-    if is_video(path) {
-        video::find_ffmpeg()?;
+    /// Takes note of a new frame, and writes it if every frame is written.
+    pub fn add_frame(&mut self, picture: impl FnOnce(Option<(u32, u32)>) -> Result<Picture>) -> Result<()> {
+        self.has_frame = true;
+        if !self.takes_every_frame {
+            return Ok(());
+        }
+        let picture = picture(self.size)?;
+        let size = *self.size.insert(picture.size());
+        self.sequence.get_or_insert_with(|| Sequence::start(&self.path, size)).add(picture.into_texels())
     }
-    Ok(())
-}
 
-/// Checks a name for [`ViewerOptions::out`](crate::viewer::ViewerOptions::out), and makes it absolute, since the program may
-/// change its folder before the file is written.
-pub(crate) fn resolve_out(path: &Path) -> Result<PathBuf> {
-    check_out(path)?;
-    std::path::absolute(path).map_err(|cause| unwritable(path, cause))
-}
-
-#[test]
-fn only_the_manuals_patterns_number_files() {
-    let seventh = |name: &str| Pattern::parse(Path::new(name)).map(|pattern| pattern.path(7));
-    for (name, numbered) in
-        [("a/f-%04d.png", "a/f-0007.png"), ("%d.PNG", "7.PNG"), ("50%done é%02d_left.png", "50%done é07_left.png")]
-    {
-        assert_eq!(seventh(name), Some(numbered.into()));
-    }
-    for name in
-        ["50%done.png", "my%20dog.png", "%4d.png", "%00d.png", "100%.png", "%04d/a.png", "a%04d.mp4", "%d.x.png"]
-    {
-        assert_eq!(seventh(name), None, "{name}");
+    /// Completes a sequence, or saves the last frame.
+    pub fn finish(self, last_picture: impl FnOnce(Option<(u32, u32)>) -> Result<Picture>) -> Result<()> {
+        match &self.sequence {
+            Some(sequence) => sequence.finish(),
+            None if self.has_frame && !self.takes_every_frame => last_picture(self.size)?.save(&self.path),
+            None => Ok(()),
+        }
     }
 }

@@ -7,12 +7,12 @@ use std::thread::JoinHandle;
 
 use parking_lot::Mutex;
 
-use super::files;
-use super::files::{Pattern, unwritable};
+use super::names;
+use super::names::{Pattern, unwritable};
 use super::termination::{Cause, Hook};
 use super::video::Video;
-use crate::bridge::subresource::CORES;
 use crate::error::Result;
+use crate::parallel::CORES;
 
 /// Numbered pictures in flight, each on a thread.
 const MOST_ENCODERS: usize = 8;
@@ -29,7 +29,7 @@ impl Pictures {
         let path = self.pattern.path(self.count);
         self.count += 1;
         let own = path.clone();
-        let started = std::thread::Builder::new().spawn(move || files::save_png(&own, size, &texels));
+        let started = std::thread::Builder::new().spawn(move || super::png::save(&own, size, &texels));
         self.pending.push_back(started.map_err(|cause| unwritable(&path, cause))?);
         self.wait_for_all_but(MOST_ENCODERS.min(*CORES))
     }
@@ -63,13 +63,13 @@ impl Encoder {
 /// The files are completed by `finish`, by the drop, or as the process ends.
 pub(crate) struct Sequence {
     path: PathBuf,
-    pub size: (u32, u32),
+    size: (u32, u32),
     encoder: Arc<Mutex<Encoder>>,
     _at_end: Hook,
 }
 
 impl Sequence {
-    /// `path` comes from [`files::resolve_out`], and stands for many frames.
+    /// `path` comes from [`names::resolve_out`], and stands for many frames.
     pub fn start(path: &Path, size: (u32, u32)) -> Self {
         let encoder = Arc::new(Mutex::new(match Pattern::parse(path) {
             Some(pattern) => Encoder::Pictures(Pictures { pattern, count: 0, pending: VecDeque::new() }),
@@ -93,8 +93,8 @@ impl Sequence {
     pub fn add(&self, texels: Vec<[u8; 4]>) -> Result<()> {
         let mut encoder = self.encoder.lock();
         if let Encoder::Unstarted = *encoder {
-            let target = files::follow_links(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
-            *encoder = Encoder::Video(Video::start(&target, &files::extension(&self.path), self.size)?);
+            let target = names::follow_links(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
+            *encoder = Encoder::Video(Video::start(&target, &names::extension(&self.path), self.size)?);
         }
         match &mut *encoder {
             Encoder::Pictures(pictures) => pictures.add(self.size, texels),

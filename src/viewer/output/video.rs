@@ -149,7 +149,7 @@ impl Video {
         ffmpeg.args("-y -loglevel error -f rawvideo -pix_fmt rgb0".split(' '));
         ffmpeg.args(["-r", rate, "-s", &format!("{width}x{height}"), "-i", "-"]);
         ffmpeg.args(filters.split(' '));
-        let unwritable = |cause| super::files::unwritable(path, cause);
+        let unwritable = |cause| super::names::unwritable(path, cause);
         let destination = Destination::prepare(path).map_err(unwritable)?;
         let (name, output) = destination.for_ffmpeg().map_err(unwritable)?;
         // With the container and the protocol named, nothing in the file's name has a meaning for ffmpeg.

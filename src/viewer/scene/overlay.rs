@@ -1,15 +1,13 @@
 //! Text and the colour bar, laid out by egui and drawn over the picture.
 
 use ash::vk;
-use egui::epaint::{ImageData, Primitive, Vertex};
+use egui::epaint::{ClippedPrimitive, ImageData, Primitive, Vertex};
 use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, pos2, vec2};
 
 use super::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::error::Result;
-use crate::vulkan::device::Call;
-use crate::vulkan::queue::DeferredDrop;
-use crate::vulkan::resource::transfer::Mapped;
-use crate::vulkan::{Bridge, Image};
+use crate::viewer::input::controls::Controls;
+use crate::vulkan::{Bridge, DeferredDrop, Fence, HostBuffer, Image};
 use crate::{Colormap, ImageDesc, Region};
 
 /// Enough for a screen of text.
@@ -28,15 +26,9 @@ pub(crate) struct Overlay {
     pipeline: DeferredDrop<Pipeline>,
     context: egui::Context,
     atlas: Image,
+    sampler: vk::Sampler,
     /// One for each frame in flight.
-    vertices: [DeferredDrop<Mapped>; 2],
-    count: u32,
-    points: [f32; 2],
-}
-
-pub(crate) fn as_target(image: &Image) -> Result<Target> {
-    let ImageDesc { format, width, height, .. } = *image.desc();
-    Ok(Target { view: image.view()?, format: format.to_vulkan(), width, height, depth: None })
+    vertices: [HostBuffer; 2],
 }
 
 /// A number with four significant digits, or as many more as tell the values in a range apart.
@@ -107,59 +99,35 @@ impl Overlay {
     /// The screen outlives its last use, and the sampler the overlay.
     pub unsafe fn new(gpu: &mut Bridge, screen: &Image, sampler: vk::Sampler) -> Result<Self> {
         let atlas = gpu.image(ImageDesc::rgba8(1, 1))?;
-        let mapped = || {
-            Mapped::new(&gpu.queue.device, MOST_VERTICES * size_of::<Vertex>(), None)
-                .map(|made| DeferredDrop::new(&gpu.queue, made))
-        };
-        let vertices = [mapped()?, mapped()?];
+        let mut vertex_buffer = || gpu.host_buffer(MOST_VERTICES * size_of::<Vertex>());
+        let vertices = [vertex_buffer()?, vertex_buffer()?];
         let bindings = [Binding::Buffer(vertices[0].raw()), Binding::Sampled(atlas.view()?), Binding::Sampler(sampler)];
-        // SAFETY: these are the shaders' bindings, and `prepare` renews them for each frame. A retired pipeline is
-        // dropped only once the queue has passed it.
+        let target = Target::of(screen, None)?;
+        let raster = Raster::Blend(spirv!("overlay_vertices"));
+        // SAFETY: these are the shaders' bindings, `draw` renews them for each frame, and the drop is deferred.
         let pipeline = unsafe {
-            Pipeline::draw(
-                &gpu.host().device,
-                spirv!("overlay"),
-                &bindings,
-                as_target(screen)?,
-                Raster::Blend(spirv!("overlay_vertices")),
-            )
-            .map(|pipeline| pipeline.idle_when_dropped())
+            Pipeline::draw(&gpu.host().device, spirv!("overlay"), &bindings, target, raster)?.idle_when_dropped()
         };
-        Ok(Self {
-            pipeline: DeferredDrop::new(&gpu.queue, pipeline.call("making the overlay's pipeline")?),
-            context: Default::default(),
-            atlas,
-            vertices,
-            count: 0,
-            points: [1.0; 2],
-        })
+        Ok(Self { pipeline: gpu.defer_drop(pipeline), context: Default::default(), atlas, sampler, vertices })
     }
 
     /// # Safety
     /// The GPU is idle, and the screen outlives its last use.
     pub unsafe fn resize(&mut self, screen: &Image) -> Result<()> {
-        // SAFETY: promised by the caller.
-        unsafe { self.pipeline.retarget(as_target(screen)?) }.call("vkCreateFramebuffer")
+        // SAFETY: the pipeline is idle with the GPU, and the caller keeps the screen.
+        unsafe { self.pipeline.retarget(Target::of(screen, None)?) }
     }
 
-    /// Lays out a frame.
-    ///
-    /// # Safety
-    /// The GPU has finished the last frame in this slot, and the sampler is alive.
-    pub unsafe fn prepare(
+    /// Lays labels out in a window of this size in logical points, and uploads any glyphs that are new.
+    fn lay_out(
         &mut self,
         gpu: &mut Bridge,
-        slot: usize,
-        size: (u32, u32),
+        points: [f32; 2],
         scale: f32,
         labels: &Labels<'_>,
-        sampler: vk::Sampler,
-    ) -> Result<()> {
-        self.points = [size.0 as f32 / scale, size.1 as f32 / scale];
-        let mut input = egui::RawInput {
-            screen_rect: Some(Rect::from_min_size(Pos2::ZERO, self.points.into())),
-            ..Default::default()
-        };
+    ) -> Result<Vec<ClippedPrimitive>> {
+        let screen_rect = Some(Rect::from_min_size(Pos2::ZERO, points.into()));
+        let mut input = egui::RawInput { screen_rect, ..Default::default() };
         input.viewports.entry(input.viewport_id).or_default().native_pixels_per_point = Some(scale);
         let mut output =
             self.context.run_pass(input, |context| paint(&context.layer_painter(egui::LayerId::background()), labels));
@@ -167,50 +135,59 @@ impl Overlay {
         output.textures_delta.clear();
         for change in changes {
             let ImageData::Color(image) = &change.image;
-            let ([width, height], [x, y]) =
-                (image.resolution().map(|side| side as u32), change.pos.unwrap_or_default().map(|at| at as u32));
+            let [width, height] = image.resolution().map(|side| side as u32);
+            let [x, y] = change.pos.unwrap_or_default().map(|at| at as u32);
             if change.is_whole() {
                 self.atlas = gpu.image(ImageDesc::rgba8(width, height))?;
             }
-            gpu.write_region(
-                &mut self.atlas,
-                Region { level: 0, origin: [x, y, 0], extent: [width, height, 1] },
-                image.pixels(),
-            )?;
+            let region = Region { level: 0, origin: [x, y, 0], extent: [width, height, 1] };
+            gpu.write_region(&mut self.atlas, region, image.pixels())?;
         }
-
-        let meshes = self.context.tessellate(output.shapes, output.pixels_per_point);
-        let meshes = meshes
-            .iter()
-            .filter_map(|clipped| if let Primitive::Mesh(mesh) = &clipped.primitive { Some(mesh) } else { None });
-        let corners = meshes.flat_map(|mesh| mesh.indices.iter().map(|&index| mesh.vertices[index as usize]));
-        // SAFETY: the caller vouches that this slot's buffer and descriptors are idle.
-        let room: &mut [Vertex] = unsafe {
-            self.pipeline.bind(
-                slot,
-                &[
-                    Binding::Buffer(self.vertices[slot].raw()),
-                    Binding::Sampled(self.atlas.view()?),
-                    Binding::Sampler(sampler),
-                ],
-            );
-            bytemuck::cast_slice_mut(self.vertices[slot].bytes(0, MOST_VERTICES * size_of::<Vertex>()))
-        };
-        self.count = room.iter_mut().zip(corners).map(|(place, corner)| *place = corner).count() as u32;
-        Ok(())
+        Ok(self.context.tessellate(output.shapes, output.pixels_per_point))
     }
 
+    /// Submits the labels over the screen, unless there is nothing to draw.
+    ///
     /// # Safety
-    /// The command buffer is recording, and `prepare` has been called for this frame.
-    pub unsafe fn record(&self, commands: vk::CommandBuffer) {
-        if self.count > 0 {
-            // SAFETY: promised by the caller.
-            unsafe {
-                self.pipeline.run(commands, &self.points.map(f32::to_bits), |device| {
-                    device.cmd_draw(commands, self.count, 1, 0, 0)
-                })
-            }
+    /// The GPU has finished the last overlay in this slot.
+    pub unsafe fn draw(
+        &mut self,
+        gpu: &mut Bridge,
+        slot: usize,
+        controls: &Controls,
+        labels: &Labels<'_>,
+    ) -> Result<Option<Fence>> {
+        let points = [controls.size.0, controls.size.1].map(|pixels| pixels as f32 / controls.scale);
+        let primitives = self.lay_out(gpu, points, controls.scale, labels)?;
+        let meshes = primitives.iter().filter_map(|clipped| match &clipped.primitive {
+            Primitive::Mesh(mesh) => Some(mesh),
+            _ => None,
+        });
+        let corners = meshes.flat_map(|mesh| mesh.indices.iter().map(|&index| mesh.vertices[index as usize]));
+        let buffer = &mut self.vertices[slot];
+        // SAFETY: the caller has waited for this slot's buffer.
+        let vertices: &mut [Vertex] = bytemuck::cast_slice_mut(unsafe { buffer.bytes() });
+        let mut count = 0;
+        for (vertex, corner) in vertices.iter_mut().zip(corners) {
+            *vertex = corner;
+            count += 1;
         }
+        if count == 0 {
+            return Ok(None);
+        }
+        let bindings =
+            [Binding::Buffer(buffer.raw()), Binding::Sampled(self.atlas.view()?), Binding::Sampler(self.sampler)];
+        // SAFETY: the caller has waited for this slot's descriptor set.
+        unsafe { self.pipeline.bind(slot, &bindings) };
+        let fence = gpu.submit_ordered(&[], |commands| {
+            // SAFETY: the command buffer is recording, and the vertices have just been written.
+            unsafe {
+                self.pipeline
+                    .run(commands, &points.map(f32::to_bits), |device| device.cmd_draw(commands, count, 1, 0, 0))
+            };
+            Ok(())
+        })?;
+        Ok(Some(fence))
     }
 }
 

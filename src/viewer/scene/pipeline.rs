@@ -1,7 +1,10 @@
-//! A small Vulkan pipeline, on ash alone. The demos, tests and benchmarks include this file too.
+//! A small Vulkan pipeline, for programs that run a shader or two beside their kernels. The viewer draws with it.
 
-use ash::prelude::VkResult;
 use ash::vk;
+
+use crate::ImageDesc;
+use crate::error::Result;
+use crate::vulkan::{Call, Image};
 
 /// The SPIR-V that the build script made from `NAME.wgsl`.
 macro_rules! spirv {
@@ -15,9 +18,13 @@ pub(crate) use spirv;
 /// A resource in set 0, bound at its place in the list. Images are in `GENERAL` layout.
 #[derive(Clone, Copy)]
 pub enum Binding {
+    /// A sampled image.
     Sampled(vk::ImageView),
+    /// A storage image.
     Storage(vk::ImageView),
+    /// A sampler.
     Sampler(vk::Sampler),
+    /// All of a storage buffer.
     Buffer(vk::Buffer),
 }
 
@@ -35,12 +42,75 @@ impl Binding {
 /// A colour image and perhaps a `D32_SFLOAT` one, both in `GENERAL` layout.
 #[derive(Clone, Copy)]
 pub struct Target {
+    /// The colour image.
     pub view: vk::ImageView,
+    /// The colour image's format.
     pub format: vk::Format,
+    /// The width of both images.
     pub width: u32,
+    /// The height of both images.
     pub height: u32,
-    /// It is cleared to 0, and greater depths are nearer.
+    /// The depth image. It is cleared to 0, and greater depths are nearer.
     pub depth: Option<vk::ImageView>,
+}
+
+impl Target {
+    /// The target that a bridge's images make.
+    pub fn of(colour: &Image, depth: Option<&Image>) -> Result<Self> {
+        let ImageDesc { format, width, height, .. } = *colour.desc();
+        let depth = depth.map(Image::view).transpose()?;
+        Ok(Self { view: colour.view()?, format: format.to_vulkan(), width, height, depth })
+    }
+}
+
+/// A sampler that is destroyed when dropped.
+pub struct Sampler {
+    device: ash::Device,
+    raw: vk::Sampler,
+}
+
+impl Sampler {
+    /// Makes a sampler.
+    ///
+    /// # Safety
+    /// The settings are valid for the device. The device outlives the sampler, which is idle when it is dropped.
+    pub unsafe fn new(device: &ash::Device, info: &vk::SamplerCreateInfo<'_>) -> Result<Self> {
+        // SAFETY: the caller vouches for the settings.
+        let raw = unsafe { device.create_sampler(info, None) }.call("vkCreateSampler")?;
+        Ok(Self { device: device.clone(), raw })
+    }
+
+    /// The Vulkan sampler.
+    pub fn raw(&self) -> vk::Sampler {
+        self.raw
+    }
+
+    pub(crate) fn device(&self) -> &ash::Device {
+        &self.device
+    }
+}
+
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        // SAFETY: `new` was promised that the device is alive and the sampler idle.
+        unsafe { self.device.destroy_sampler(self.raw, None) }
+    }
+}
+
+/// Records a barrier after which accesses of this kind, in this stage, see all earlier writes.
+///
+/// # Safety
+/// The command buffer is the device's, and is recording outside a render pass.
+pub unsafe fn wait_for_writes(
+    device: &ash::Device,
+    commands: vk::CommandBuffer,
+    stage: vk::PipelineStageFlags,
+    access: vk::AccessFlags,
+) {
+    let barrier = vk::MemoryBarrier::default().src_access_mask(vk::AccessFlags::MEMORY_WRITE).dst_access_mask(access);
+    let earlier = vk::PipelineStageFlags::ALL_COMMANDS;
+    // SAFETY: the caller vouches for the command buffer.
+    unsafe { device.cmd_pipeline_barrier(commands, earlier, stage, Default::default(), &[barrier], &[], &[]) }
 }
 
 /// Where triangles come from, with their vertex shader, and what happens to the target.
@@ -76,7 +146,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// # Safety
     /// The bindings are valid, suit the shader, and outlive the pipeline, as does the device.
-    unsafe fn with_bindings(device: &ash::Device, bindings: &[Binding]) -> VkResult<Self> {
+    unsafe fn with_bindings(device: &ash::Device, bindings: &[Binding]) -> Result<Self> {
         let mut this = Self {
             device: device.clone(),
             modules: Vec::new(),
@@ -102,17 +172,19 @@ impl Pipeline {
         // SAFETY: promised by the caller.
         unsafe {
             this.set_layout = device
-                .create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots), None)?;
-            this.pool = device.create_descriptor_pool(
-                &vk::DescriptorPoolCreateInfo::default().max_sets(2).pool_sizes(&sizes),
-                None,
-            )?;
+                .create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots), None)
+                .call("vkCreateDescriptorSetLayout")?;
+            this.pool = device
+                .create_descriptor_pool(&vk::DescriptorPoolCreateInfo::default().max_sets(2).pool_sizes(&sizes), None)
+                .call("vkCreateDescriptorPool")?;
             let sets = [this.set_layout; 2];
-            this.sets = device.allocate_descriptor_sets(
-                &vk::DescriptorSetAllocateInfo::default().descriptor_pool(this.pool).set_layouts(&sets),
-            )?;
+            this.sets = device
+                .allocate_descriptor_sets(
+                    &vk::DescriptorSetAllocateInfo::default().descriptor_pool(this.pool).set_layouts(&sets),
+                )
+                .call("vkAllocateDescriptorSets")?;
             let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets[..1]).push_constant_ranges(&constants);
-            this.layout = device.create_pipeline_layout(&info, None)?;
+            this.layout = device.create_pipeline_layout(&info, None).call("vkCreatePipelineLayout")?;
             this.bind(0, bindings);
         }
         Ok(this)
@@ -149,11 +221,12 @@ impl Pipeline {
         &mut self,
         stage: vk::ShaderStageFlags,
         code: &[u8],
-    ) -> VkResult<vk::PipelineShaderStageCreateInfo<'static>> {
+    ) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
         let words: Vec<u32> = bytemuck::pod_collect_to_vec(code);
         // SAFETY: promised by the caller.
         let module =
-            unsafe { self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None) }?;
+            unsafe { self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None) }
+                .call("vkCreateShaderModule")?;
         self.modules.push(module);
         Ok(vk::PipelineShaderStageCreateInfo::default().stage(stage).module(module).name(c"main"))
     }
@@ -162,14 +235,16 @@ impl Pipeline {
     ///
     /// # Safety
     /// The shader is valid. The bindings suit it and outlive the pipeline, as does the device.
-    pub unsafe fn compute(device: &ash::Device, shader: &[u8], bindings: &[Binding]) -> VkResult<Self> {
+    pub unsafe fn compute(device: &ash::Device, shader: &[u8], bindings: &[Binding]) -> Result<Self> {
         // SAFETY: promised by the caller.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
             let stage = this.stage(vk::ShaderStageFlags::COMPUTE, shader)?;
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(this.layout);
-            this.pipeline =
-                device.create_compute_pipelines(Default::default(), &[info], None).map_err(|(_, error)| error)?[0];
+            this.pipeline = device
+                .create_compute_pipelines(Default::default(), &[info], None)
+                .map_err(|(_, error)| error)
+                .call("vkCreateComputePipelines")?[0];
             this.waits_when_dropped = true;
             Ok(this)
         }
@@ -185,7 +260,7 @@ impl Pipeline {
         bindings: &[Binding],
         target: Target,
         raster: Raster<'_>,
-    ) -> VkResult<Self> {
+    ) -> Result<Self> {
         use vk::{AccessFlags as Access, AttachmentLoadOp as Load, PipelineStageFlags as Stage};
         let (vertex, load): (&[u8], _) = match raster {
             Raster::Fill => (spirv!("fullscreen"), Load::DONT_CARE),
@@ -243,7 +318,7 @@ impl Pipeline {
         // SAFETY: promised by the caller.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
-            this.pass = device.create_render_pass(&pass, None)?;
+            this.pass = device.create_render_pass(&pass, None).call("vkCreateRenderPass")?;
             this.retarget(target)?;
             let stages = [
                 this.stage(vk::ShaderStageFlags::VERTEX, vertex)?,
@@ -261,8 +336,10 @@ impl Pipeline {
                 .color_blend_state(&blend)
                 .layout(this.layout)
                 .render_pass(this.pass);
-            this.pipeline =
-                device.create_graphics_pipelines(Default::default(), &[info], None).map_err(|(_, error)| error)?[0];
+            this.pipeline = device
+                .create_graphics_pipelines(Default::default(), &[info], None)
+                .map_err(|(_, error)| error)
+                .call("vkCreateGraphicsPipelines")?[0];
             this.waits_when_dropped = true;
             Ok(this)
         }
@@ -281,7 +358,7 @@ impl Pipeline {
     ///
     /// # Safety
     /// The GPU has finished with the pipeline, and the target outlives its next use.
-    pub unsafe fn retarget(&mut self, target: Target) -> VkResult<()> {
+    pub unsafe fn retarget(&mut self, target: Target) -> Result<()> {
         let (Target { width, height, .. }, views) =
             (target, Vec::from_iter([target.view].into_iter().chain(target.depth)));
         let info = vk::FramebufferCreateInfo::default()
@@ -292,7 +369,7 @@ impl Pipeline {
             .layers(1);
         // SAFETY: promised by the caller.
         unsafe {
-            let new = self.device.create_framebuffer(&info, None)?;
+            let new = self.device.create_framebuffer(&info, None).call("vkCreateFramebuffer")?;
             self.device.destroy_framebuffer(std::mem::replace(&mut self.framebuffer, new), None);
         }
         self.area = vk::Extent2D { width, height }.into();

@@ -49,9 +49,7 @@ impl Colouring {
 
     /// One texel of the array, as an array of its own.
     pub fn crop(&self, [x, y]: [i32; 2]) -> ArrayDesc {
-        let ArrayDesc { offset, strides, .. } = self.array;
-        let step = (y as isize).wrapping_mul(strides[0]).wrapping_add((x as isize).wrapping_mul(strides[1]));
-        ArrayDesc { height: 1, width: 1, offset: offset.wrapping_add_signed(step), ..self.array }
+        self.array.crop(y as u32, x as u32, 1, 1)
     }
 
     /// The probe of a texel whose own numbers are these bytes.

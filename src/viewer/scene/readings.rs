@@ -8,9 +8,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::probe::Probe;
-use crate::convert::decode_range;
 use crate::viewer::input::camera::{Camera, Framing};
-use crate::{ArrayDesc, Element, Format};
+use crate::{ArrayDesc, Element, Format, range_keys};
 
 pub(crate) const DOUBLES: Format = Format::Rgba16Unorm;
 
@@ -84,19 +83,20 @@ impl Found {
 
     /// `probed` is the texel that was asked for.
     pub fn read(&self, probed: Option<[i32; 2]>, of_doubles: bool) -> Readings {
-        let (range, probe) = (decode_range(&self.keys), self.probe.map(f64::from));
+        let (range, probe) = (range_keys::decode(self.keys), self.probe.map(f64::from));
         if !of_doubles {
             let range = range.map(|ends| ends.map(f64::from));
             return Readings { range, probe: probed.zip(Some(probe)), numbers: None };
         }
-        // An end is known to 24 bits of its distance, and to 20 bits of itself.
+        // The shaders give each end twice: as an f32 distance from the anchor, and as the upper word of its double.
+        // The distance is the more precise, unless the end is much nearer to zero than to the anchor.
         let end = |distance: f32, upper: f32| {
             let (distance, rough) = (f64::from(distance), f64::from_bits(u64::from(upper.to_bits()) << 32));
             let exact = (self.anchor / self.unit() + distance) * self.unit();
             if distance.abs() / 16.0 < rough.abs() / self.unit() && exact.is_finite() { exact } else { rough }
         };
         let range = range
-            .zip(decode_range(&self.upper_keys))
+            .zip(range_keys::decode(self.upper_keys))
             .map(|(distances, uppers)| [0, 1].map(|at| end(distances[at], uppers[at])));
         let bits = probe.iter().rev().fold(0, |bits, word| bits << 16 | (word * 65535.0).round() as u64);
         Readings { range, probe: probed.zip(Some([f64::from_bits(bits), 0.0, 0.0, 1.0])), numbers: None }

@@ -8,7 +8,7 @@ use super::list::DeviceInfo;
 use super::requirements::lists;
 use super::{Call, list};
 use crate::Route;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::platform::Platform;
 use crate::vulkan::{Bridge, Host, Options, Requirements};
 
@@ -16,7 +16,7 @@ pub(crate) struct Instance {
     pub raw: ash::Instance,
     debug_names: bool,
     presents: bool,
-    pub loader: ash::Entry,
+    _loader: ash::Entry,
 }
 
 impl Instance {
@@ -47,7 +47,7 @@ impl Instance {
             Err(vk::Result::ERROR_INCOMPATIBLE_DRIVER) => {
                 Err(error!(NoDriver, "Vulkan has no driver"; "{}", Platform::detect().vulkan_remedy()))
             }
-            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names, presents, loader: entry }),
+            made => Ok(Self { raw: made.call("vkCreateInstance")?, debug_names, presents, _loader: entry }),
         }
     }
 
@@ -122,8 +122,9 @@ impl Bridge {
         Self::open_headless(Route::may_record(options.route), options)
     }
 
-    /// [`Bridge::headless_with`] for a caller that hardly records: the extensions stay off unless that route is pinned.
-    pub(crate) fn headless_for_lending(options: Options) -> Result<Self> {
+    /// [`Bridge::headless_with`] for a program that mostly lends: the extensions of recording stay off, unless that
+    /// route is pinned. Unlike a pin on the lent route, this can be combined with [`Options::allow_staged`].
+    pub fn headless_for_lending(options: Options) -> Result<Self> {
         let options = options.with_env()?;
         Self::open_headless(options.route == Some(Route::Recorded), options)
     }
@@ -143,12 +144,16 @@ impl Bridge {
         unsafe { Self::attach_with(host, in_cuda[cuda].new_stream()?, options) }
     }
 
-    /// Opens the best device for drawing, and leaves CUDA alone.
-    pub(crate) fn headless_without_cuda() -> Result<Self> {
+    /// Opens a device and leaves CUDA alone, as [`Bridge::without_cuda`] does. `device` is a place in the list from
+    /// [`devices`](crate::vulkan::devices); with `None`, a real GPU is preferred to a software renderer.
+    pub fn headless_without_cuda(device: Option<usize>) -> Result<Self> {
         let instance = Instance::get()?;
         let (handles, infos) = list::list(instance)?;
-        let index = best(&infos)
+        let index = device
+            .or_else(|| best(&infos))
             .ok_or_else(|| error!(NoDevice, "no device has Vulkan 1.2"; "{}", Platform::detect().vulkan_remedy()))?;
+        ensure!(infos.get(index).is_some_and(|info| info.api_version >= Requirements::API_VERSION), NoDevice,
+            "Vulkan has no device {index} of version 1.2 or later"; "pick one that `vulkan::devices` lists as such");
         // SAFETY: the host describes objects that it owns, and nothing else has the queue.
         unsafe { Self::without_cuda(instance.open(handles[index], false)?, Options::default()) }
     }

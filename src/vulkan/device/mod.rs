@@ -15,8 +15,9 @@ use ash::vk::{self, Handle};
 use super::{DeviceInfo, Host, Requirements};
 use crate::error::{Error, ErrorKind, Result, ensure};
 
-/// Turns the result of a Vulkan call into an error that names it.
-pub(crate) trait Call<T> {
+/// Turns the result of an ash call into one of cuglass's, for your own calls inside its closures.
+pub trait Call<T> {
+    /// An error names the call, and has the kind and the remedy that the bridge's own would.
     fn call(self, name: &str) -> Result<T>;
 }
 

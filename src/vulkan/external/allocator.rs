@@ -18,7 +18,7 @@ use crate::{ImageDesc, cuda};
 
 pub(crate) struct ExportAllocator {
     device: Arc<Device>,
-    link: CudaLink,
+    link: Arc<CudaLink>,
 }
 
 /// A handle to a dedicated allocation, and its size.
@@ -42,22 +42,22 @@ impl ExportAllocator {
         let (_, index) = list::pair(std::slice::from_ref(&context.device), &infos)?;
         // SAFETY: the host describes objects that it owns, and its queue is never used.
         let device = unsafe { Device::new(instance.open(handles[index], false)?) }?;
-        Ok(Self { device, link: CudaLink { context: context.clone(), shares_memory: true } })
+        Ok(Self { device, link: CudaLink::new(context.clone(), true) })
     }
 
     /// An image with optimal tiling and undefined contents, which CUDA has mapped.
     pub fn image(&self, desc: &ImageDesc) -> Result<(RawImage, Allocation)> {
         // GL_EXT_memory_object asks for this flag, since OpenGL can view any texture in another format.
-        let core = RawImage::with_flags(&self.device, desc, Origin::Exportable, vk::ImageCreateFlags::MUTABLE_FORMAT)?;
-        core.cuda(&self.link)?;
-        export(&core.memory).map(|allocation| (core, allocation))
+        let raw = RawImage::with_flags(&self.device, desc, Origin::Exportable, vk::ImageCreateFlags::MUTABLE_FORMAT)?;
+        raw.cuda(&self.link)?;
+        export(&raw.memory).map(|allocation| (raw, allocation))
     }
 
     /// A buffer with undefined contents, which CUDA has mapped.
     pub fn buffer(&self, size: u64) -> Result<(RawBuffer, Allocation)> {
-        let core = RawBuffer::new(&self.device, size, Origin::Exportable)?;
-        core.cuda(&self.link)?;
-        export(&core.memory).map(|allocation| (core, allocation))
+        let raw = RawBuffer::new(&self.device, size, Origin::Exportable)?;
+        raw.cuda(&self.link)?;
+        export(&raw.memory).map(|allocation| (raw, allocation))
     }
 
     /// # Safety

@@ -1,6 +1,5 @@
 //! Sharing a resource with another process.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 use ash::vk;
@@ -8,12 +7,14 @@ use bytemuck::Pod;
 
 use super::semaphore;
 use super::ticket::{Description, Ticket};
+use crate::bridge::{Resource, Tracked, Use};
 use crate::cuda::{OsHandle, SemaphoreKind};
-use crate::error::{Result, ensure, error};
-use crate::kernel::args::{Access, Resource, Use};
+use crate::error::{Result, ensure, error, finally};
+use crate::kernel::Access;
+use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Owned;
-use crate::vulkan::queue::barrier::BarrierPoint;
-use crate::vulkan::queue::{Batch, DeferredDrop, barrier};
+use crate::vulkan::queue::barrier::{self, BarrierPoint};
+use crate::vulkan::queue::{Batch, DeferredDrop};
 use crate::vulkan::resource::memory::Origin;
 use crate::vulkan::resource::raw_buffer::RawBuffer;
 use crate::vulkan::resource::raw_image::RawImage;
@@ -22,7 +23,7 @@ use crate::vulkan::{Bridge, Buffer, Image};
 /// An [`Image`] or a [`Buffer`].
 pub trait Exportable: Sized {
     #[doc(hidden)]
-    fn resource(&self) -> Resource<Bridge>;
+    fn resource(&self) -> Resource<VulkanBackend>;
 
     /// # Safety
     /// The handle is to the memory that is described.
@@ -35,40 +36,46 @@ fn origin(description: &Description, handle: OsHandle) -> Origin {
 }
 
 impl Exportable for Image {
-    fn resource(&self) -> Resource<Bridge> {
+    fn resource(&self) -> Resource<VulkanBackend> {
         Resource::Image(self.inner.clone())
     }
 
     unsafe fn import(bridge: &Bridge, description: &Description, memory: OsHandle) -> Result<Self> {
-        let core = RawImage::new(&bridge.queue.device, &description.image_desc()?, origin(description, memory))?;
-        Ok(Self::new(&bridge.queue, core))
+        let queue = &bridge.backend.queue;
+        let raw = RawImage::new(&queue.device, &description.image_desc()?, origin(description, memory))?;
+        Ok(Self { inner: Tracked::new(queue, raw) })
     }
 }
 
 impl<T: Pod> Exportable for Buffer<T> {
-    fn resource(&self) -> Resource<Bridge> {
+    fn resource(&self) -> Resource<VulkanBackend> {
         Resource::Buffer(self.inner.clone())
     }
 
     unsafe fn import(bridge: &Bridge, description: &Description, memory: OsHandle) -> Result<Self> {
         description.check_buffer::<T>()?;
-        Ok(Self::new(
-            &bridge.queue,
-            RawBuffer::new(&bridge.queue.device, description.buffer_bytes, origin(description, memory))?,
-        ))
+        let queue = &bridge.backend.queue;
+        let raw = RawBuffer::new(&queue.device, description.buffer_bytes, origin(description, memory))?;
+        Ok(Self::wrap(Tracked::new(queue, raw)))
     }
+}
+
+/// A timeline for each process, which counts the turns that it has finished.
+struct Turns {
+    own: Owned<vk::Semaphore>,
+    other: Owned<vk::Semaphore>,
 }
 
 /// A resource that two processes use in turns, the exporter first.
 pub struct Exported<R> {
     resource: R,
-    uses: [Use<Bridge>; 1],
-    /// This side's timeline, which counts its turns, and the other side's.
-    timelines: DeferredDrop<[Owned<vk::Semaphore>; 2]>,
+    uses: [Use<VulkanBackend>; 1],
+    timelines: DeferredDrop<Turns>,
+    /// The turns that this process has finished.
     turns: u64,
-    holding: bool,
-    /// How many turns the other side is ahead when this side may go.
-    behind: u64,
+    is_holding: bool,
+    /// The importer's turn comes once the exporter has finished one more than it has.
+    is_importer: bool,
 }
 
 impl<R> Exported<R> {
@@ -83,13 +90,15 @@ impl<R> Exported<R> {
         limit: Duration,
         work: impl FnOnce(&mut Bridge, &mut R) -> Result<T>,
     ) -> Result<T> {
-        let (queue, other) = (gpu.queue.clone(), self.timelines.check_owner(&gpu.queue, "exported resource")?[1].raw);
+        let queue = gpu.backend.queue.clone();
+        let other = self.timelines.check_owner(&queue, "exported resource")?.other.raw;
         self.pass_on()?;
-        let ready = (other, self.turns + self.behind);
+        let others_turns = self.turns + u64::from(self.is_importer);
+        let ready = (other, others_turns);
         ensure!(semaphore::wait(&queue.device, ready, limit)?.is_some(), Timeout,
             "the other process did not finish its turn within {limit:?}"; "check that it is still running");
-        // Before its first turn, the exporter has never let go.
-        if ready.1 > 0 {
+        // Before its first turn, the exporter has never released the resource.
+        if others_turns > 0 {
             barrier::submit(
                 &queue,
                 BarrierPoint::Acquire,
@@ -97,57 +106,59 @@ impl<R> Exported<R> {
                 Batch { wait: Some(ready), ..Default::default() },
             )?;
         }
-        self.holding = true;
-        let outcome = catch_unwind(AssertUnwindSafe(|| work(gpu, &mut self.resource)));
-        let passed = self.pass_on();
-        let value = outcome.unwrap_or_else(|panic| resume_unwind(panic))?;
-        passed.map(|()| value)
+        self.is_holding = true;
+        finally(self, |this| work(gpu, &mut this.resource), |this, _| this.pass_on())
     }
 
-    /// Ends this side's turn, if it has one.
+    /// Ends this process's turn, if it has one.
     fn pass_on(&mut self) -> Result<()> {
-        if self.holding {
-            let signal = Some((self.timelines[0].raw, self.turns + 1));
-            barrier::submit(
-                &self.timelines.queue,
-                BarrierPoint::Release,
-                &self.uses,
-                Batch { signal, ..Default::default() },
-            )?;
-            (self.turns, self.holding) = (self.turns + 1, false);
+        if self.is_holding {
+            let batch = Batch { signal: Some((self.timelines.own.raw, self.turns + 1)), ..Default::default() };
+            barrier::submit(&self.timelines.queue, BarrierPoint::Release, &self.uses, batch)?;
+            self.turns += 1;
+            self.is_holding = false;
         }
         Ok(())
+    }
+}
+
+impl<R: Exportable> Exported<R> {
+    fn new(gpu: &Bridge, resource: R, timelines: Turns, is_importer: bool) -> Self {
+        let uses = [(resource.resource(), Access::ReadWrite)];
+        let timelines = DeferredDrop::new(&gpu.backend.queue, timelines);
+        Self { resource, uses, timelines, turns: 0, is_holding: false, is_importer }
     }
 }
 
 impl Bridge {
     /// Shares an image or a buffer that this bridge made with one other process, which needs the ticket.
     pub fn export<R: Exportable>(&mut self, resource: R) -> Result<(Exported<R>, Ticket)> {
-        self.shared_link("a resource to another process")?;
-        let (device, shared) = (&self.queue.device, resource.resource());
-        let (mut description, placement, adopted) = match &shared {
+        self.backend.sharing_link("a resource to another process")?;
+        let queue = &self.backend.queue;
+        let device = &queue.device;
+        let reference = resource.resource();
+        let (mut description, placement, is_adopted) = match &reference {
             Resource::Image(image) => {
-                (Description::image(&image.check_owner(&self.queue, "image")?.desc), &image.memory, image.image.adopted)
+                (Description::image(&image.check_at_rest(queue, "image")?.desc), &image.memory, image.image.adopted)
             }
             Resource::Buffer(buffer) => (
-                Description::buffer(buffer.check_owner(&self.queue, "buffer")?.size),
+                Description::buffer(buffer.check_at_rest(queue, "buffer")?.size),
                 &buffer.memory,
                 buffer.buffer.adopted,
             ),
         };
-        let (memory, _) = placement.as_ref().filter(|(memory, _)| !adopted && memory.dedicated).ok_or_else(|| {
-            error!(RouteUnavailable, "an adopted resource cannot be exported"; "export one from `image` or `buffer`, and copy into it")
-        })?;
-        (description.gpu, description.allocation_bytes) = ([device.info.uuid, device.driver_uuid], memory.size);
+        let (memory, _) =
+            placement.as_ref().filter(|(memory, _)| !is_adopted && memory.dedicated).ok_or_else(|| {
+                error!(MissingUsage, "an adopted resource cannot be exported";
+                "export one from `image` or `buffer`, and copy into it")
+            })?;
+        description.gpu = [device.info.uuid, device.driver_uuid];
+        description.allocation_bytes = memory.size;
         let timeline = || semaphore::create(device, SemaphoreKind::Timeline, true, "cuglass exported");
-        let timelines = [timeline()?, timeline()?];
-        let handles = [memory.export()?, semaphore::export(&timelines[0])?, semaphore::export(&timelines[1])?];
+        let timelines = Turns { own: timeline()?, other: timeline()? };
+        let handles = [memory.export()?, semaphore::export(&timelines.own)?, semaphore::export(&timelines.other)?];
         let ticket = Ticket { description: bytemuck::bytes_of(&description).to_vec(), handles };
-        let timelines = DeferredDrop::new(&self.queue, timelines);
-        Ok((
-            Exported { resource, uses: [(shared, Access::ReadWrite)], timelines, turns: 0, holding: false, behind: 0 },
-            ticket,
-        ))
+        Ok((Exported::new(self, resource, timelines, false), ticket))
     }
 
     /// Takes up a resource that another process exported from the same GPU.
@@ -155,26 +166,17 @@ impl Bridge {
     /// # Safety
     /// The ticket's handles are the ones that came with its description, and are imported only once.
     pub unsafe fn import<R: Exportable>(&mut self, ticket: Ticket) -> Result<Exported<R>> {
-        self.shared_link("a resource from another process")?;
-        let (device, description) = (&self.queue.device, Description::read(&ticket.description)?);
+        self.backend.sharing_link("a resource from another process")?;
+        let (device, description) = (&self.backend.queue.device, Description::read(&ticket.description)?);
         ensure!(description.gpu == [device.info.uuid, device.driver_uuid], ForeignResource,
             "the ticket is for a GPU or driver other than {}'s", device.info.name; "run both processes on one GPU");
-        let [memory, other, own] = ticket.handles;
-        // SAFETY: promised by the caller.
-        let (resource, timelines) = unsafe {
-            (
-                R::import(self, &description, memory)?,
-                [semaphore::import(device, own)?, semaphore::import(device, other)?],
-            )
-        };
-        let uses = [(resource.resource(), Access::ReadWrite)];
-        Ok(Exported {
-            resource,
-            uses,
-            timelines: DeferredDrop::new(&self.queue, timelines),
-            turns: 0,
-            holding: false,
-            behind: 1,
-        })
+        let [memory, exporters, importers] = ticket.handles;
+        // SAFETY: the caller vouches that the handles belong to the description, whose GPU is this one.
+        unsafe {
+            let resource = R::import(self, &description, memory)?;
+            let own = semaphore::import(device, importers)?;
+            let other = semaphore::import(device, exporters)?;
+            Ok(Exported::new(self, resource, Turns { own, other }, true))
+        }
     }
 }

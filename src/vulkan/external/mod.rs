@@ -2,6 +2,9 @@
 
 #[cfg(feature = "gl")]
 pub(crate) mod allocator;
+#[cfg(feature = "wgpu")]
+pub(crate) mod co_owned;
 pub(crate) mod export;
+pub(crate) mod owner;
 pub(crate) mod semaphore;
 pub(crate) mod ticket;

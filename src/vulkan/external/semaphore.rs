@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use ash::{khr, vk};
 
-use crate::bridge::DeletionQueue;
+use crate::bridge::{Bridge, DeletionQueue};
 use crate::cuda;
 use crate::cuda::{OsHandle, SemaphoreKind};
 use crate::error::Result;
-use crate::vulkan::Bridge;
+use crate::vulkan::OnVulkan;
 use crate::vulkan::device::{Call, Device, Owned};
 use crate::vulkan::queue::{DeferredDrop, TimelinePoint};
 
@@ -139,7 +139,7 @@ pub struct Semaphore(Arc<DeferredDrop<Pair>>, Arc<cuda::Context>);
 
 impl Drop for Semaphore {
     fn drop(&mut self) {
-        self.0.queue.defer_drop_behind(&self.1, Box::new(self.0.clone()));
+        self.0.queue.defer_drop_behind(&self.1, &self.1, Box::new(self.0.clone()));
     }
 }
 
@@ -155,15 +155,15 @@ impl Semaphore {
     }
 }
 
-impl Bridge {
+impl<A: OnVulkan> Bridge<A> {
     /// Makes a semaphore that both APIs can signal and wait for. A timeline starts at 0.
     ///
     /// # Safety
     /// Both sides keep the rules that [`ExternalSemaphore::import`](cuda::ExternalSemaphore::import) lists.
     pub unsafe fn semaphore(&self, kind: SemaphoreKind) -> Result<Semaphore> {
-        let context = &self.shared_link("a shared semaphore")?.context;
+        let context = &self.backend.sharing_link("a shared semaphore")?.context;
         // SAFETY: the link is shared, and the caller vouches for the rest.
-        let pair = unsafe { Pair::new(&self.queue.device, context, kind, "cuglass semaphore") }?;
-        Ok(Semaphore(Arc::new(DeferredDrop::new(&self.queue, pair)), context.clone()))
+        let pair = unsafe { Pair::new(&self.backend.queue.device, context, kind, "cuglass semaphore") }?;
+        Ok(Semaphore(Arc::new(DeferredDrop::new(&self.backend.queue, pair)), context.clone()))
     }
 }

@@ -37,7 +37,7 @@ impl Description {
 
     pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
         bytemuck::try_pod_read_unaligned::<Self>(bytes).ok().filter(|read| read.magic == MAGIC).ok_or_else(|| {
-            error!(ForeignResource, "the ticket was not made by this version of cuglass"; "use one version in both processes")
+            error!(InvalidTicket, "the ticket was not made by this version of cuglass"; "use one version in both processes")
         })
     }
 
@@ -45,7 +45,7 @@ impl Description {
         let [format, shape, width, height, depth, levels] = self.image;
         let shape = Shape::ALL.get(shape as usize).filter(|_| self.buffer_bytes == 0);
         let shape =
-            *shape.ok_or_else(|| error!(ForeignResource, "the ticket is not for an image"; "import it as a Buffer"))?;
+            *shape.ok_or_else(|| error!(InvalidTicket, "the ticket is not for an image"; "import it as a Buffer"))?;
         Ok(ImageDesc {
             format: Format::from_vulkan(ash::vk::Format::from_raw(format as i32))?,
             shape,
@@ -57,7 +57,7 @@ impl Description {
     }
 
     pub(crate) fn check_buffer<T>(&self) -> Result<()> {
-        ensure!(self.buffer_bytes > 0, ForeignResource, "the ticket is not for a buffer"; "import it as an Image");
+        ensure!(self.buffer_bytes > 0, InvalidTicket, "the ticket is not for a buffer"; "import it as an Image");
         ensure!(self.buffer_bytes.checked_rem(size_of::<T>() as u64) == Some(0), InvalidSize,
             "a buffer of {} bytes does not hold elements of {}", self.buffer_bytes, size_of::<T>(); "import it with the exporter's element type");
         Ok(())

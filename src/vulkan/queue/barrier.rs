@@ -10,9 +10,10 @@ use ash::vk::{
 use smallvec::SmallVec;
 
 use super::{Batch, Queue};
+use crate::bridge::{Resource, Use, distinct};
 use crate::error::Result;
-use crate::kernel::args::{Access, INLINE_RESOURCES, Resource, Use, distinct};
-use crate::vulkan::Bridge;
+use crate::kernel::{Access, INLINE_RESOURCES};
+use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Device;
 use crate::vulkan::resource::raw_image::RawImage;
 
@@ -20,11 +21,11 @@ use crate::vulkan::resource::raw_image::RawImage;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum BarrierPoint {
     BeforeKernels,
-    /// The same, where the queue's owner has ordered all earlier writes, and only layouts are left to change.
+    /// Before kernels that start a submission to an external queue, which has ordered all earlier writes itself.
     BeforeFirstKernels,
     BetweenKernels,
     AfterKernels,
-    /// The same, where it will order all later uses.
+    /// After kernels that end a submission to an external queue, which will order all later uses itself.
     AfterLastKernels,
     BeforeCopy,
     AfterCopy,
@@ -198,7 +199,7 @@ fn state_of(image: &RawImage) -> ImageState {
 }
 
 /// Whether only shaders, attachments and copies can next touch what this use writes.
-fn needs_only_image_caches((resource, access): &Use<Bridge>) -> bool {
+fn needs_only_image_caches((resource, access): &Use<VulkanBackend>) -> bool {
     let ordinary = Usage::TRANSFER_SRC
         | Usage::TRANSFER_DST
         | Usage::SAMPLED
@@ -212,7 +213,7 @@ fn needs_only_image_caches((resource, access): &Use<Bridge>) -> bool {
     }
 }
 
-fn changes_layout((resource, _): &Use<Bridge>) -> bool {
+fn changes_layout((resource, _): &Use<VulkanBackend>) -> bool {
     matches!(resource, Resource::Image(image) if image.layout != Layout::GENERAL)
 }
 
@@ -220,8 +221,8 @@ fn changes_layout((resource, _): &Use<Bridge>) -> bool {
 pub(crate) const AMID_WORK: [BarrierPoint; 2] = [BarrierPoint::BeforeKernels, BarrierPoint::AfterKernels];
 
 /// The barriers around kernels that are a submission of their own.
-pub(crate) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [BarrierPoint; 2] {
-    let may_be_written = |(resource, _): &Use<Bridge>| match resource {
+pub(crate) fn around_submission(queue: &Queue, uses: &[Use<VulkanBackend>]) -> [BarrierPoint; 2] {
+    let may_be_written = |(resource, _): &Use<VulkanBackend>| match resource {
         Resource::Image(image) => image.external_owner.iter().any(|external_owner| external_owner.takes_writes()),
         Resource::Buffer(buffer) => buffer.external_owner.iter().any(|external_owner| external_owner.takes_writes()),
     };
@@ -237,7 +238,12 @@ pub(crate) fn around_submission(queue: &Queue, uses: &[Use<Bridge>]) -> [Barrier
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and the resources are this device's.
-pub(crate) unsafe fn record(device: &Device, commands: vk::CommandBuffer, point: BarrierPoint, uses: &[Use<Bridge>]) {
+pub(crate) unsafe fn record(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    point: BarrierPoint,
+    uses: &[Use<VulkanBackend>],
+) {
     let mut barrier = Barrier::new(point, uses.iter().all(needs_only_image_caches));
     // The commonest launch needs only the global barrier, and is spared the sorting.
     if point.transfers_ownership() || uses.iter().any(changes_layout) {
@@ -258,7 +264,7 @@ pub(crate) unsafe fn record(device: &Device, commands: vk::CommandBuffer, point:
 }
 
 /// Submits a barrier alone, for resources of this queue's bridge.
-pub(crate) fn submit(queue: &Queue, point: BarrierPoint, uses: &[Use<Bridge>], batch: Batch<'_>) -> Result<()> {
+pub(crate) fn submit(queue: &Queue, point: BarrierPoint, uses: &[Use<VulkanBackend>], batch: Batch<'_>) -> Result<()> {
     queue.submit_with(batch, |commands| {
         // SAFETY: the command buffer is recording, and callers have checked whose the resources are.
         unsafe { record(&queue.device, commands, point, uses) };

@@ -1,47 +1,115 @@
-//! Freeing dropped objects once no later submission will.
+//! Freeing dropped objects once the queue has passed them.
+//!
+//! A dropped object is tied to the next submission, whose signal follows all earlier work on the queue, the user's
+//! included. That covers CUDA too, since the queue waits for the end of every hand-off.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::Queue;
-use crate::bridge::{DeletionQueue, PendingDeletes};
-use crate::error::{ErrorKind, retry};
+use super::{Queue, State};
+use crate::bridge::{DeletionQueue, Dropped, PendingDeletes};
+use crate::error::{Error, ErrorKind, Result, retry};
+use crate::vulkan::external::semaphore;
+
+/// Dropped objects, each lot with the submission that it waits for, oldest first.
+#[derive(Default)]
+pub(super) struct Retired(VecDeque<(u64, Dropped)>);
+
+impl Retired {
+    /// Ties objects to the newest submission. Says whether any now wait for it, which some may from a failed attempt.
+    pub fn tie_to(&mut self, submission: u64, dropped: Dropped) -> bool {
+        if !dropped.is_empty() {
+            self.0.push_back((submission, dropped));
+        }
+        self.0.back().is_some_and(|(newest, _)| *newest == submission)
+    }
+
+    /// Takes the objects of the newest submission back, if that will never signal.
+    pub fn take_back(&mut self, submission: u64) -> Dropped {
+        self.0.pop_back_if(|(newest, _)| *newest == submission).map(|(_, dropped)| dropped).unwrap_or_default()
+    }
+
+    fn free_up_to(&mut self, completed: u64) {
+        let passed = self.0.partition_point(|(submission, _)| *submission <= completed);
+        self.0.drain(..passed);
+    }
+}
+
+thread_local! {
+    /// The queues that this thread is closing. An external queue runs the user's callbacks, which may drop more.
+    static CLOSING: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Queue {
+    /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
+    pub(crate) fn collect(&self) -> Result<()> {
+        self.pending_deletes.release_passed();
+        if !self.pending_deletes.dropped.lock().is_empty() {
+            self.mark()?;
+        }
+        self.free_passed(&mut self.state.lock());
+        self.check()
+    }
+
+    pub(super) fn free_passed(&self, state: &mut State) {
+        if !state.retired.0.is_empty() {
+            state.completed = semaphore::value(&self.device, self.progress.raw).unwrap_or(state.completed);
+            self.recovery.forget_up_to(state.completed);
+            state.retired.free_up_to(state.completed);
+        }
+    }
+
+    /// Waits for the GPU and frees what was dropped, until nothing is left or the wait fails.
+    fn drain(self: &Arc<Self>) {
+        while !self.pending_deletes.is_leaked.load(Ordering::SeqCst) {
+            let could_submit = self.check_external_queue().is_ok();
+            match retry(|| self.pending_deletes.release_all().and_then(|()| self.finish())) {
+                Ok(()) if self.pending_deletes.is_empty() => return,
+                Ok(()) => {}
+                // The external queue has just closed, so the next round goes around it.
+                Err(_) if could_submit && self.check_external_queue().is_err() => {}
+                Err(error) if self.is_idle_after(&error) => return,
+                Err(error) => self.leak(&error),
+            }
+        }
+    }
+
+    /// A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is only late may
+    /// still use them.
+    fn is_idle_after(&self, error: &Error) -> bool {
+        error.kind() == ErrorKind::DeviceLost && self.recovery.loss.cuda.iter().all(|cuda| cuda.wait_idle())
+    }
+}
 
 impl DeletionQueue for Queue {
     fn pending_deletes(&self) -> &PendingDeletes {
         &self.pending_deletes
     }
 
+    /// Once the bridge is gone this passes, so that the clearing up can go on.
+    fn check(&self) -> Result<()> {
+        if self.is_closed() {
+            return Ok(());
+        }
+        self.recovery.loss.check()?;
+        self.check_external_queue()
+    }
+
     fn look_for_loss(&self) {
-        self.look_at_cuda();
+        self.recovery.look_for_fault();
     }
 
     fn close(self: &Arc<Self>) {
         self.pending_deletes.is_closed.store(true, Ordering::SeqCst);
-        // A delegate runs the user's callbacks, which may drop more.
-        thread_local!(static FINISHING: std::cell::RefCell<Vec<usize>> = const { std::cell::RefCell::new(Vec::new()) });
         let own = Arc::as_ptr(self).addr();
-        if FINISHING.try_with(|all| all.borrow().contains(&own)) == Ok(true) {
+        if CLOSING.try_with(|closing| closing.borrow().contains(&own)) == Ok(true) {
             return;
         }
-        let _ = FINISHING.try_with(|all| all.borrow_mut().push(own));
-        while !self.pending_deletes.is_leaked.load(Ordering::SeqCst) {
-            let had_external_queue = self.check_external_queue().is_ok();
-            match retry(|| self.pending_deletes.release_all().and_then(|()| self.finish())) {
-                Ok(()) if !self.pending_deletes.is_empty() => {}
-                Err(_) if had_external_queue && self.check_external_queue().is_err() => {}
-                // A lost device runs nothing, so its objects may go once CUDA is done with them too. One that is
-                // only late keeps them all for ever.
-                Err(error)
-                    if error.kind() != ErrorKind::DeviceLost
-                        || !self.recovery.loss.cuda.iter().all(|cuda| cuda.wait_idle()) =>
-                {
-                    self.leak(&error);
-                }
-                _ => break,
-            }
-        }
-        let _ = FINISHING.try_with(|all| all.borrow_mut().pop());
+        let _ = CLOSING.try_with(|closing| closing.borrow_mut().push(own));
+        self.drain();
+        let _ = CLOSING.try_with(|closing| closing.borrow_mut().pop());
     }
 }
 
@@ -50,4 +118,25 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.recovery.forget_up_to(u64::MAX);
     }
+}
+
+#[test]
+fn an_object_is_freed_with_its_submission_and_survives_one_that_fails() {
+    let objects = [(); 2].map(Arc::new);
+    let lot = |index: usize| -> Dropped { vec![Box::new(objects[index].clone())] };
+    let are_alive = || objects.each_ref().map(|object| Arc::strong_count(object) > 1);
+    let mut retired = Retired::default();
+    assert!(!retired.tie_to(1, Vec::new()));
+    assert!(retired.tie_to(2, lot(0)));
+    assert!(retired.tie_to(2, Vec::new()), "a second attempt must signal too");
+    assert!(retired.tie_to(3, lot(1)));
+    assert!(retired.take_back(4).is_empty());
+    let taken = retired.take_back(3);
+    retired.free_up_to(1);
+    assert_eq!(are_alive(), [true, true]);
+    retired.tie_to(4, taken);
+    retired.free_up_to(3);
+    assert_eq!(are_alive(), [false, true]);
+    retired.free_up_to(4);
+    assert_eq!(are_alive(), [false, false]);
 }

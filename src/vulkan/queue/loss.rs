@@ -7,7 +7,7 @@ use ash::vk;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::{Batch, TimelinePoint};
+use super::TimelinePoint;
 use crate::bridge::loss::{LOOK_EVERY, Loss};
 use crate::cuda;
 use crate::cuda::exit::unless_exiting;
@@ -51,13 +51,17 @@ impl Recovery {
         })
     }
 
-    /// Notes the shared timelines that a submission waits for and signals.
-    pub fn expect(&self, submission: u64, batch: &Batch<'_>) {
-        for (point, signaller) in [(batch.wait, Signaller::Cuda), (batch.signal, Signaller::Vulkan)] {
-            let Some(point) = point else { continue };
-            let mut pending = self.pending.lock();
-            pending.retain(|known| known.point.0 != point.0);
-            pending.push(PendingSignal { submission, point, signaller });
+    /// Notes a point of a shared timeline that a submission waits for or signals.
+    pub fn expect(&self, submission: u64, point: TimelinePoint, signaller: Signaller) {
+        let mut pending = self.pending.lock();
+        pending.retain(|known| known.point.0 != point.0);
+        pending.push(PendingSignal { submission, point, signaller });
+    }
+
+    /// Asks CUDA whether a kernel has faulted. If one has, the queue stops waiting for the stream.
+    pub fn look_for_fault(&self) {
+        if self.loss.has_faulted() {
+            self.signal_for(Signaller::Cuda);
         }
     }
 
@@ -96,9 +100,9 @@ impl Recovery {
 
     /// Tells the watching thread that a signal has just been queued on the stream. The context must be current.
     pub fn note_cuda_signal(&self) {
-        if let Some(event) = self.last_signal.get() {
+        if let Some((event, context)) = self.last_signal.get().zip(self.loss.cuda.as_ref()) {
             // If this fails because of a fault, the thread's query fails in the same way.
-            let _ = event.set();
+            let _ = event.record(context);
             self.is_signal_unseen.store(true, Ordering::Release);
         }
     }

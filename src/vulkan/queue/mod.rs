@@ -1,71 +1,48 @@
-//! The bridge's submissions, and freeing objects once the GPU has passed them.
+//! The bridge's submissions.
 //!
-//! Submissions are numbered, and some raise a timeline to their number. A dropped object is tied to the
-//! next one, whose signal follows all earlier work on the queue, the user's included. CUDA needs no account of its own, since
-//! the queue waits for the end of every hand-off.
+//! Submissions are numbered. A tracked one signals the progress timeline with its number, and can be waited for.
 
 pub(crate) mod barrier;
-pub(crate) mod deletion;
+mod batch;
+mod commands;
+mod deletion;
 pub(crate) mod external;
-pub(crate) mod loss;
+mod loss;
+mod wait;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ash::vk;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use self::external::ExternalQueue;
+use self::batch::Few;
+pub use self::batch::Submission;
+pub(crate) use self::batch::{Batch, TimelinePoint};
+use self::commands::CommandRing;
+use self::deletion::Retired;
+use self::external::{BackPressure, ExternalQueue};
 use self::loss::{Recovery, Signaller};
 use super::device::{Call, Device, Owned};
 use super::external::semaphore;
-use crate::bridge::loss::LOOK_EVERY;
-use crate::bridge::{Dropped, PendingDeletes};
+use crate::bridge::{self, DeletionQueue, PendingDeletes};
 use crate::cuda::{self, SemaphoreKind};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 
 /// Submissions in flight before the next one waits.
-const DEPTH: usize = 32;
-/// A signal idles the GPU for microseconds, so a submission that nobody waits for raises the timeline
-/// only this often.
+const IN_FLIGHT: u64 = 32;
+/// A signal idles the GPU for microseconds, so among untracked submissions only one in this many signals.
 const SIGNAL_EVERY: u64 = 16;
 
-/// A wait polls for this long, since waking from a sleep takes longer than a small copy.
-const SPIN: Duration = Duration::from_micros(300);
-
-type Few<T> = SmallVec<[T; 8]>;
-
-/// A timeline semaphore and a value of it.
-pub(crate) type TimelinePoint = (vk::Semaphore, u64);
-
-/// Work of your own for the bridge to submit: the contents of a `VkSubmitInfo`, and its fence.
-/// The value that goes with a binary semaphore is ignored.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Submission<'a> {
-    /// Command buffers.
-    pub commands: &'a [vk::CommandBuffer],
-    /// Semaphores to wait for, each with its value and the stages that wait.
-    pub waits: &'a [(vk::Semaphore, u64, vk::PipelineStageFlags)],
-    /// Semaphores to signal afterward, each with its value.
-    pub signals: &'a [(vk::Semaphore, u64)],
-    /// A fence to signal afterward, or null.
-    pub fence: vk::Fence,
-}
-
-/// What goes with one of the bridge's command buffers.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Batch<'a> {
-    pub wait: Option<TimelinePoint>,
-    pub signal: Option<TimelinePoint>,
-    pub then: Submission<'a>,
-}
+/// An object that outlives its owner until the queue has passed it.
+pub(crate) type DeferredDrop<T> = bridge::DeferredDrop<T, Queue>;
 
 pub struct Queue {
     pub(crate) device: Arc<Device>,
-    pub timeout: Duration,
+    timeout: Duration,
+    /// Present if another library owns the `VkQueue`.
     pub(crate) external_queue: Option<Arc<dyn ExternalQueue>>,
     state: Mutex<State>,
     progress: Owned<vk::Semaphore>,
@@ -73,18 +50,16 @@ pub struct Queue {
     pub(crate) recovery: Arc<Recovery>,
 }
 
+/// Its lock also keeps the bridge's threads apart on the `VkQueue`.
 struct State {
-    commands: Vec<vk::CommandBuffer>,
-    /// Whether the next command buffer was begun and never submitted.
-    abandoned: bool,
-    /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
-    pending_waits: SmallVec<[TimelinePoint; 2]>,
-    /// Under a delegate: submissions that raise the timeline for back-pressure, and have not been waited for.
-    milestones: VecDeque<u64>,
+    /// The number of the last submission, and of the last that is known to have completed.
     submitted: u64,
     completed: u64,
-    retired: VecDeque<(u64, Dropped)>,
-    _pool: Owned<vk::CommandPool>,
+    /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
+    pending_waits: SmallVec<[TimelinePoint; 2]>,
+    back_pressure: BackPressure,
+    retired: Retired,
+    commands: CommandRing,
 }
 
 impl Queue {
@@ -94,71 +69,23 @@ impl Queue {
         cuda: Option<Arc<cuda::Context>>,
         timeout: Duration,
     ) -> Result<Arc<Self>> {
-        let info = vk::CommandPoolCreateInfo::default()
-            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER | vk::CommandPoolCreateFlags::TRANSIENT)
-            .queue_family_index(device.host.queue_family);
-        // SAFETY: the family is the device's. The pool is destroyed only after `drain` has emptied the queue.
-        let (pool, commands) = unsafe {
-            let pool = Owned::new(&device, device.raw().create_command_pool(&info, None).call("vkCreateCommandPool")?);
-            let info =
-                vk::CommandBufferAllocateInfo::default().command_pool(pool.raw).command_buffer_count(DEPTH as u32);
-            (pool, device.raw().allocate_command_buffers(&info).call("vkAllocateCommandBuffers")?)
-        };
-        let progress = semaphore::create(&device, SemaphoreKind::Timeline, false, "cuglass progress")?;
         let state = State {
-            commands,
-            abandoned: false,
-            pending_waits: SmallVec::new(),
-            milestones: VecDeque::new(),
             submitted: 0,
             completed: 0,
-            retired: VecDeque::new(),
-            _pool: pool,
+            pending_waits: SmallVec::new(),
+            back_pressure: BackPressure::default(),
+            retired: Retired::default(),
+            commands: CommandRing::new(&device)?,
         };
         Ok(Arc::new(Self {
+            progress: semaphore::create(&device, SemaphoreKind::Timeline, false, "cuglass progress")?,
             recovery: Recovery::new(device.raw(), cuda),
             device,
             timeout,
             external_queue,
             state: Mutex::new(state),
-            progress,
             pending_deletes: PendingDeletes::default(),
         }))
-    }
-
-    /// Fails once either side has been lost. Only the clearing up after the bridge goes on from there.
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.pending_deletes.is_closed.load(Ordering::Relaxed) {
-            Ok(())
-        } else {
-            self.recovery.loss.check().and(self.check_external_queue())
-        }
-    }
-
-    fn check_external_queue(&self) -> Result<()> {
-        self.external_queue.as_ref().map_or(Ok(()), |external_queue| external_queue.check())
-    }
-
-    /// If a kernel has faulted, the queue stops waiting for the stream.
-    fn look_at_cuda(&self) {
-        if self.recovery.loss.has_faulted() {
-            self.recovery.signal_for(Signaller::Cuda);
-        }
-    }
-
-    /// Checks that the user's own work can go with a submission.
-    pub(crate) fn check_takes(&self, then: &Submission<'_>) -> Result<()> {
-        let is_empty =
-            then.commands.len() + then.waits.len() + then.signals.len() == 0 && then.fence == vk::Fence::null();
-        ensure!(is_empty || self.external_queue.is_none(), RouteUnavailable, "this bridge's queue belongs to wgpu"; "submit your own work through wgpu");
-        Ok(())
-    }
-
-    fn note_loss<T>(&self, result: Result<T>) -> Result<T> {
-        if result.as_ref().is_err_and(|error| self.recovery.loss.note(error)) {
-            self.recovery.signal_for(Signaller::Vulkan);
-        }
-        result
     }
 
     /// Submits what `record` records.
@@ -166,7 +93,7 @@ impl Queue {
         self.submit_with(Batch::default(), record)
     }
 
-    /// Like `submit`, with semaphores and the user's work in the same batch.
+    /// Submits what `record` records, with semaphores and the user's work in the same batch.
     pub(crate) fn submit_with(
         &self,
         batch: Batch<'_>,
@@ -175,7 +102,7 @@ impl Queue {
         self.enqueue(batch, false, Some(record)).map(drop)
     }
 
-    /// Like `submit`, and returns a number to `wait` for.
+    /// Submits what `record` records, and returns a number to `wait` for.
     pub(crate) fn submit_tracked(&self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<u64> {
         self.enqueue(Batch::default(), true, Some(record))
     }
@@ -185,203 +112,97 @@ impl Queue {
         self.enqueue(Batch::default(), true, None::<fn(_) -> _>)
     }
 
-    /// The general form: the number is one to `wait` for only if `tracked`.
+    /// Submits a batch, and returns its number, which is one to `wait` for only if `tracked`.
     pub(crate) fn enqueue(
         &self,
         batch: Batch<'_>,
         tracked: bool,
-        mut record: Option<impl FnOnce(vk::CommandBuffer) -> Result<()>>,
+        record: Option<impl FnOnce(vk::CommandBuffer) -> Result<()>>,
     ) -> Result<u64> {
-        self.check().and_then(|()| self.check_takes(&batch.then))?;
+        self.check()?;
         self.pending_deletes.release_passed();
         let state = &mut *self.state.lock();
         let number = state.submitted + 1;
-        state.pending_waits.extend(batch.wait.filter(|wait| !state.pending_waits.contains(wait)));
-        self.recovery.expect(number, &Batch { signal: None, ..batch });
-        // Called once the commands are recorded: what has been dropped by then goes with this submission.
-        let signals = |state: &mut State, periodic: bool| {
-            let dropped = std::mem::take(&mut *self.pending_deletes.dropped.lock());
-            if !dropped.is_empty() {
-                state.retired.push_back((number, dropped));
-            }
-            let retires = state.retired.back().is_some_and(|(last, _)| *last == number);
-            let progress = (tracked || periodic || retires).then_some((self.progress.raw, number));
-            Few::from_iter(batch.signal.into_iter().chain(progress))
-        };
-        match &self.external_queue {
-            // Its owner submits nothing more, and what it has submitted may still be running.
-            Some(external_queue)
-                if self.pending_deletes.is_closed.load(Ordering::Relaxed) && external_queue.check().is_err() =>
-            {
-                let (signals, _alone) = (signals(state, false), super::record::recorder::DRIVER.write());
-                let submitted = self.submit_raw(&state.pending_waits, None, &signals, batch.then);
-                self.note_loss(submitted)?;
-            }
-            Some(external_queue) => {
-                let is_milestone = self.pace_external_queue(state, number)?;
-                let signals = signals(state, is_milestone);
-                let has_commands = record.is_some();
-                let mut record = |commands| record.take().map_or(Ok(()), |record| record(commands));
-                // A delegate may fail after it has submitted, and may give up a device that is still running.
-                state.submitted = number;
-                if let Err(error) =
-                    external_queue.submit(&state.pending_waits, has_commands.then_some(&mut record), &signals)
-                {
-                    let retired = state.retired.pop_back_if(|(last, _)| *last == number);
-                    self.pending_deletes.dropped.lock().extend(retired.into_iter().flat_map(|(_, dropped)| dropped));
-                    let _ = self.note_loss(semaphore::value(&self.device, self.progress.raw));
-                    return Err(error);
-                }
-                if is_milestone {
-                    state.milestones.push_back(number);
-                }
-            }
-            None => {
-                let commands =
-                    self.record(state, number, |commands| record.map_or(Ok(()), |record| record(commands)))?;
-                let signals = signals(state, number.is_multiple_of(SIGNAL_EVERY));
-                let submitted = self.submit_raw(&state.pending_waits, Some(commands), &signals, batch.then);
-                self.note_loss(submitted)?;
+        if let Some(wait) = batch.wait {
+            // CUDA's signal has been issued, so it is noted even if this batch fails.
+            self.recovery.expect(number, wait, Signaller::Cuda);
+            if !state.pending_waits.contains(&wait) {
+                state.pending_waits.push(wait);
             }
         }
-        self.recovery.expect(number, &batch);
-        (state.submitted, state.abandoned) = (number, false);
+        match &self.external_queue {
+            None => self.submit_directly(state, &batch, tracked, record)?,
+            Some(external) if self.is_closed() && external.check().is_err() => {
+                self.signal_behind_closed_queue(state, &batch, tracked)?;
+            }
+            Some(external) => self.submit_externally(&**external, state, &batch, tracked, record)?,
+        }
+        if let Some(signal) = batch.signal {
+            self.recovery.expect(number, signal, Signaller::Vulkan);
+        }
+        state.submitted = number;
         state.pending_waits.clear();
         self.free_passed(state);
         Ok(number)
     }
 
-    /// Waits while a delegate has too many submissions in flight, since each holds host memory. Says whether
-    /// submission `number` must raise the timeline. A delegate's submissions can fail, so no fixed number does.
-    fn pace_external_queue(&self, state: &mut State, number: u64) -> Result<bool> {
-        if let Some(&oldest) = state.milestones.front()
-            && number - oldest >= DEPTH as u64
-        {
-            self.wait_locked(state, oldest, "an earlier submission")?;
-            state.milestones.pop_front();
-        }
-        Ok(number - state.milestones.back().unwrap_or(&0) >= SIGNAL_EVERY)
-    }
-
-    /// Fills the command buffer of submission `number`.
-    fn record(
+    /// Fills one of the bridge's own command buffers, and submits it to the raw queue.
+    fn submit_directly(
         &self,
         state: &mut State,
-        number: u64,
-        record: impl FnOnce(vk::CommandBuffer) -> Result<()>,
-    ) -> Result<vk::CommandBuffer> {
-        let device = self.device.raw();
-        // Any value would do, but older validation layers stall on a wait for one that is never signalled exactly.
-        self.wait_locked(
-            state,
-            number.saturating_sub(DEPTH as u64).next_multiple_of(SIGNAL_EVERY),
-            "an earlier submission",
-        )?;
-        let commands = state.commands[number as usize % DEPTH];
-        let begin = vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: this command buffer's last submission has completed, and the lock guards its pool.
-        unsafe {
-            if std::mem::replace(&mut state.abandoned, true) {
-                self.note_loss(device.reset_command_buffer(commands, Default::default()).call("vkResetCommandBuffer"))?;
-            }
-            self.note_loss(device.begin_command_buffer(commands, &begin).call("vkBeginCommandBuffer"))?;
-            record(commands)?;
-            device.end_command_buffer(commands).call("vkEndCommandBuffer")?;
-        }
-        Ok(commands)
-    }
-
-    /// The state must be locked.
-    fn submit_raw(
-        &self,
-        waits: &[TimelinePoint],
-        commands: Option<vk::CommandBuffer>,
-        signals: &[TimelinePoint],
-        then: Submission<'_>,
+        batch: &Batch<'_>,
+        tracked: bool,
+        record: Option<impl FnOnce(vk::CommandBuffer) -> Result<()>>,
     ) -> Result<()> {
-        let waits = waits.iter().map(|&(semaphore, value)| (semaphore, value, vk::PipelineStageFlags::ALL_COMMANDS));
-        let (waits, wait_values, stages): (Few<_>, Few<_>, Few<_>) = waits.chain(then.waits.iter().copied()).collect();
-        let (signals, signal_values): (Few<_>, Few<_>) = signals.iter().chain(then.signals).copied().unzip();
-        let commands: Few<_> = commands.iter().chain(then.commands).copied().collect();
-        let mut values = vk::TimelineSemaphoreSubmitInfo::default()
-            .wait_semaphore_values(&wait_values)
-            .signal_semaphore_values(&signal_values);
-        let info = vk::SubmitInfo::default()
-            .wait_dst_stage_mask(&stages)
-            .wait_semaphores(&waits)
-            .command_buffers(&commands)
-            .signal_semaphores(&signals)
-            .push_next(&mut values);
-        // SAFETY: `attach` grants the use of the queue, and the lock keeps the bridge's threads apart.
-        // The user's part comes only from `unsafe` calls that vouch for it.
-        unsafe { self.device.raw().queue_submit(self.device.host.queue, &[info], then.fence) }.call("vkQueueSubmit")
-    }
-
-    /// Waits for a submission. `what` names it in the error.
-    pub(crate) fn wait(&self, number: u64, what: &str) -> Result<()> {
-        let (state, start) = (&mut *self.state.lock(), Instant::now());
-        while state.completed < number && start.elapsed() < SPIN && self.has_passed(number).is_ok_and(|passed| !passed)
-        {
+        let number = state.submitted + 1;
+        self.wait_locked(state, commands::must_complete_before(number), "an earlier submission")?;
+        // SAFETY: that submission has just been waited for.
+        let commands = self.note_loss(unsafe { state.commands.begin(number) })?;
+        if let Some(record) = record {
+            record(commands)?;
         }
-        self.wait_locked(state, number, what)?;
-        self.free_passed(state);
-        self.check()
-    }
-
-    /// Whether a tracked submission has completed. This takes no lock, and never waits.
-    pub(crate) fn has_passed(&self, number: u64) -> Result<bool> {
-        self.check()?;
-        Ok(semaphore::value(&self.device, self.progress.raw)? >= number)
-    }
-
-    /// Waits for everything on the queue, and frees all that was dropped.
-    pub(crate) fn finish(&self) -> Result<()> {
-        self.wait(self.mark()?, "the work on its queue")
-    }
-
-    /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
-    pub(crate) fn collect(&self) -> Result<()> {
-        self.pending_deletes.release_passed();
-        if !self.pending_deletes.dropped.lock().is_empty() {
-            self.mark()?;
-        }
-        self.free_passed(&mut self.state.lock());
-        self.check()
-    }
-
-    /// Makes calls on the raw queue, apart from the bridge's own on other threads.
-    pub(crate) fn with_raw<T>(&self, calls: impl FnOnce(vk::Queue) -> T) -> T {
-        let _state = self.state.lock();
-        calls(self.device.host.queue)
-    }
-
-    fn wait_locked(&self, state: &mut State, number: u64, what: &str) -> Result<()> {
-        let mut start = None;
-        while state.completed < number {
-            let left = self.timeout.saturating_sub(start.get_or_insert_with(Instant::now).elapsed());
-            let waited = semaphore::wait(&self.device, (self.progress.raw, number), left.min(LOOK_EVERY));
-            match self.note_loss(waited)? {
-                Some(reached) => state.completed = reached,
-                None => {
-                    self.look_at_cuda();
-                    self.check()?;
-                    ensure!(left > LOOK_EVERY, Timeout, "the Vulkan device did not finish {what} within {:?}", self.timeout;
-                        "look for a kernel or shader that never ends, or raise Options::timeout");
-                }
-            }
-        }
+        // SAFETY: the command buffer is recording, and the state's lock guards its pool.
+        unsafe { self.device.raw().end_command_buffer(commands) }.call("vkEndCommandBuffer")?;
+        let signals = self.signals(state, batch, tracked || number.is_multiple_of(SIGNAL_EVERY));
+        self.submit_raw(state, Some(commands), &signals, batch)?;
+        state.commands.note_submitted();
         Ok(())
     }
 
-    fn free_passed(&self, state: &mut State) {
-        if !state.retired.is_empty() {
-            state.completed = semaphore::value(&self.device, self.progress.raw).unwrap_or(state.completed);
-            self.recovery.forget_up_to(state.completed);
-            let passed = state.retired.partition_point(|(number, _)| *number <= state.completed);
-            state.retired.drain(..passed);
+    /// What the next submission signals. All that has been dropped so far is tied to it, which makes it tracked.
+    fn signals(&self, state: &mut State, batch: &Batch<'_>, tracked: bool) -> Few<TimelinePoint> {
+        let number = state.submitted + 1;
+        let dropped = std::mem::take(&mut *self.pending_deletes.dropped.lock());
+        let frees_objects = state.retired.tie_to(number, dropped);
+        let progress = (tracked || frees_objects).then_some((self.progress.raw, number));
+        batch.signal.into_iter().chain(progress).collect()
+    }
+
+    fn submit_raw(
+        &self,
+        state: &mut State,
+        commands: Option<vk::CommandBuffer>,
+        signals: &[TimelinePoint],
+        batch: &Batch<'_>,
+    ) -> Result<()> {
+        // SAFETY: `attach` grants the use of the queue, and the state's lock keeps the bridge's threads apart.
+        // The user's part comes only from `unsafe` calls that vouch for it.
+        self.note_loss(unsafe { batch::submit(&self.device, &state.pending_waits, commands, signals, batch.then) })
+    }
+
+    fn is_closed(&self) -> bool {
+        self.pending_deletes.is_closed.load(Ordering::Relaxed)
+    }
+
+    fn check_external_queue(&self) -> Result<()> {
+        self.external_queue.as_ref().map_or(Ok(()), |external| external.check())
+    }
+
+    /// Passes on the result of a Vulkan call. If the device is lost, CUDA stops waiting for it.
+    fn note_loss<T>(&self, result: Result<T>) -> Result<T> {
+        if result.as_ref().is_err_and(|error| self.recovery.loss.note(error)) {
+            self.recovery.signal_for(Signaller::Vulkan);
         }
+        result
     }
 }
-
-/// An object that outlives its owner until the queue has passed it.
-pub(crate) type DeferredDrop<T> = crate::bridge::DeferredDrop<T, Queue>;

@@ -11,8 +11,8 @@ use crate::format::{Format, Packing};
 use crate::param::{ImageView, Param};
 use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::{ImageDesc, Shape};
-use crate::vulkan::backend::LEND_INSTEAD;
 use crate::vulkan::device::{Call, Owned};
+use crate::vulkan::record::LEND_INSTEAD;
 use crate::vulkan::resource::raw_image::RawImage;
 
 pub(crate) type RecordedView = (Owned<vk::ImageView>, Option<Arc<Owned<vk::Sampler>>>);
@@ -38,7 +38,7 @@ impl RawImage {
         let format = self.desc.format;
         let usage = if format.without_srgb() == format { self.usage } else { self.usage & !Usage::STORAGE };
         ensure!(usage.intersects(Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT),
-            RouteUnavailable, "an image with usage {:?} can have no view", self.usage; "make it with SAMPLED usage");
+            MissingUsage, "an image with usage {:?} can have no view", self.usage; "make it with SAMPLED usage");
         self.make_view(self.view_info(format).view_type(view_type(self.desc.shape)), usage)
     }
 
@@ -93,7 +93,7 @@ impl RawImage {
 
     fn surface_view(&self, level: u32) -> Result<Owned<vk::ImageView>> {
         let format = self.desc.format;
-        ensure!(self.usage.contains(Usage::STORAGE), RouteUnavailable,
+        ensure!(self.usage.contains(Usage::STORAGE), MissingUsage,
             "this {format:?} image has no STORAGE usage, so a recorded kernel cannot use it as a surface";
             "read it as a texture, or {LEND_INSTEAD}");
         let mut info = self.view_info(self.plain_format()?);
@@ -107,7 +107,7 @@ impl RawImage {
 
     fn texture_view(&self, sampling: &Sampling) -> Result<Owned<vk::ImageView>> {
         let (format, shape) = (self.texture_format(sampling)?, self.desc.shape);
-        ensure!(self.usage.contains(Usage::SAMPLED), RouteUnavailable,
+        ensure!(self.usage.contains(Usage::SAMPLED), MissingUsage,
             "this image has no SAMPLED usage, so a recorded kernel cannot use it as a texture"; "read it as a surface");
         let mut info = self.view_info(format);
         if !sampling.normalized {
@@ -128,7 +128,7 @@ impl RawImage {
     /// The image's format without any sRGB curve.
     fn plain_format(&self) -> Result<Format> {
         let (format, plain) = (self.desc.format, self.desc.format.without_srgb());
-        ensure!(plain == format || self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT), RouteUnavailable,
+        ensure!(plain == format || self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT), MissingUsage,
             "a recorded kernel cannot reach the bytes of this {format:?} image"; "make it with MUTABLE_FORMAT, or as {plain:?}");
         Ok(plain)
     }

@@ -1,67 +1,89 @@
-//! Running a sequence of kernels.
+//! Recording a sequence of kernels: in a submission of the bridge's, or in the user's command buffer.
 
 use ash::vk;
 
-use crate::bridge;
-use crate::bridge::api::check_at_rest;
-use crate::bridge::{DeletionQueue, Graphics, module};
+use crate::bridge::{self, Args, DeletionQueue, KernelRef, Plan};
 use crate::error::Result;
-use crate::kernel::{Launch, Report, Route};
+use crate::kernel::Launch;
+use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Device;
-use crate::vulkan::queue::barrier;
-use crate::vulkan::{Bridge, Kernel};
+use crate::vulkan::queue::Queue;
+use crate::vulkan::queue::barrier::{self, AMID_WORK, BarrierPoint};
+use crate::vulkan::{Bridge, Kernel, OnVulkan, Pass, Vulkan};
+use crate::{LaunchConfig, Route};
 
-/// A sequence of kernels, for a Vulkan bridge.
-pub type Pass<'a> = bridge::Pass<'a, Bridge>;
-
-type Plan = module::Plan<Bridge>;
-
-/// Records steps of a plan, with barriers between them and these two around them.
+/// Records launches of a plan, with barriers between them and these two around them.
 ///
 /// # Safety
-/// The command buffer is recording outside a render pass, and each step's kernel is sound.
-pub(crate) unsafe fn record(
+/// The command buffer is recording outside a render pass, and each kernel is sound with its arguments.
+unsafe fn record(
     device: &Device,
     commands: vk::CommandBuffer,
-    plan: &Plan,
-    steps: &[Launch<Kernel>],
-    [before, after]: [barrier::BarrierPoint; 2],
+    plan: &Plan<VulkanBackend>,
+    launches: &[Launch<KernelRef<VulkanBackend>>],
+    [before, after]: [BarrierPoint; 2],
 ) {
-    let uses = plan.uses(steps);
-    // SAFETY: promised by the caller. The plan has checked each step.
+    let uses = plan.uses(launches);
+    // SAFETY: the caller vouches for the command buffer and the kernels. The plan has checked each launch.
     unsafe {
         barrier::record(device, commands, before, uses);
-        for (position, step) in steps.iter().enumerate() {
+        for (position, launch) in launches.iter().enumerate() {
             if position > 0 {
-                barrier::record(device, commands, barrier::BarrierPoint::BetweenKernels, &[]);
+                barrier::record(device, commands, BarrierPoint::BetweenKernels, &[]);
             }
-            if let Some(module) = &step.kernel.module.0.recorded.module {
-                module.launch(commands, step.kernel.index, &step.config, &plan.params(step));
+            if let Some(module) = &launch.kernel.module.recorded {
+                module.recorded.launch(commands, launch.kernel.index, &launch.config, &plan.params(launch));
             }
         }
         barrier::record(device, commands, after, uses);
     }
 }
 
-impl Bridge {
-    /// Runs kernels after everything already submitted to the queue, and before everything submitted later.
-    ///
-    /// Each is recorded if its module can be, and lent if not. Nothing runs until `build` has returned,
-    /// and nothing at all if it fails. The report gives the slowest route taken.
-    pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_>) -> Result<()>) -> Result<Report> {
-        self.with_plan(false, build, |bridge, plan| {
-            check_at_rest(&bridge.queue, plan.uses(plan.launches()))?;
-            let route = |step: &Launch<Kernel>| step.kernel.module.report().route;
-            for steps in plan.launches().chunk_by(|a, b| route(a) == route(b)) {
-                bridge.run_steps(plan, steps, route(&steps[0]))?;
-            }
-            match plan.launches().iter().max_by_key(|step| route(step)) {
-                Some(slowest) => Ok(slowest.kernel.module.report().clone()),
-                None => bridge.report(),
-            }
-        })
-    }
+/// Makes launches of a plan into one submission.
+///
+/// # Safety
+/// Each kernel is sound with its arguments.
+pub(crate) unsafe fn submit(
+    queue: &Queue,
+    plan: &Plan<VulkanBackend>,
+    launches: &[Launch<KernelRef<VulkanBackend>>],
+) -> Result<()> {
+    let around = barrier::around_submission(queue, plan.uses(launches));
+    queue.submit(|commands| {
+        // SAFETY: the command buffer is recording, and the caller vouches for the kernels.
+        unsafe { record(&queue.device, commands, plan, launches, around) };
+        Ok(())
+    })
+}
 
+impl Kernel {
+    /// Records a launch in your own command buffer, ordered after all that comes before it and before
+    /// all that follows. Once an argument has been used, this allocates nothing and makes no driver object.
+    ///
+    /// A module that is not on the recorded route is refused. After any error, nothing has been recorded.
+    ///
+    /// # Safety
+    /// - `commands` is recording outside a render pass, and will be submitted to the bridge's queue.
+    /// - The kernel and its resources live until that submission, or the last of several.
+    /// - As for [`Pass::run`].
+    pub unsafe fn record(
+        &self,
+        commands: vk::CommandBuffer,
+        config: LaunchConfig,
+        args: impl Args<Vulkan>,
+    ) -> Result<()> {
+        let queue = &self.module().inner.queue;
+        self.check_recordable()?;
+        queue.check()?;
+        let mut plan = Plan::new();
+        self.add_to(&mut plan, config, args)?;
+        // SAFETY: the caller vouches for the command buffer and the kernel.
+        unsafe { record(&queue.device, commands, &plan, plan.launches(), AMID_WORK) };
+        Ok(())
+    }
+}
+
+impl Bridge {
     /// Like [`Kernel::record`] for several kernels, with cheaper barriers between them.
     ///
     /// # Safety
@@ -72,52 +94,26 @@ impl Bridge {
         build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
     ) -> Result<()> {
         self.collect()?;
-        // SAFETY: the caller's promises are the same.
-        unsafe { self.record_only(commands, build) }
+        // SAFETY: this function has the same contract.
+        unsafe { self.record_pass(commands, build) }
     }
+}
 
-    /// [`Bridge::record`] for a caller that cannot have the bridge submit at this moment.
+impl<A: OnVulkan> bridge::Bridge<A> {
+    /// Records a pass in a command buffer, and submits nothing.
     ///
     /// # Safety
     /// As for [`Kernel::record`].
-    pub(crate) unsafe fn record_only(
+    pub(crate) unsafe fn record_pass(
         &mut self,
         commands: vk::CommandBuffer,
-        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
+        build: impl FnOnce(&mut bridge::Pass<'_, A>) -> Result<()>,
     ) -> Result<()> {
-        self.with_plan(true, build, |bridge, plan| {
-            bridge.note_route(Route::Recorded);
-            // SAFETY: promised by the caller, here and to `Pass::run`.
-            unsafe { record(&bridge.queue.device, commands, plan, plan.launches(), barrier::AMID_WORK) };
+        self.with_plan(true, build, |gpu, plan| {
+            gpu.note_route(Route::Recorded);
+            // SAFETY: the caller vouches for the command buffer, and `Pass::run` was promised sound kernels.
+            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.launches(), AMID_WORK) };
             Ok(())
         })
-    }
-
-    fn with_plan<T>(
-        &mut self,
-        recorded_only: bool,
-        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
-        run: impl FnOnce(&mut Self, &Plan) -> Result<T>,
-    ) -> Result<T> {
-        self.queue.check()?;
-        let mut plan = self.spare_plan.take().unwrap_or_else(|| Box::new(Plan::new()));
-        let result =
-            build(&mut Pass { plan: &mut plan, queue: &self.queue, recorded_only }).and_then(|()| run(self, &plan));
-        plan.clear();
-        self.spare_plan = Some(plan);
-        self.queue.check_loss_on_error(result)
-    }
-
-    fn run_steps(&mut self, plan: &Plan, steps: &[Launch<Kernel>], route: Route) -> Result<()> {
-        if route == Route::Recorded {
-            let around = barrier::around_submission(&self.queue, plan.uses(steps));
-            return self.queue.submit(|commands| {
-                // SAFETY: the command buffer is recording, and `Pass::run` was promised the rest.
-                unsafe { record(&self.queue.device, commands, plan, steps, around) };
-                Ok(())
-            });
-        }
-        // SAFETY: this is the hand-off, and `Pass::run` was promised the rest.
-        self.handoff(plan.uses(steps), || unsafe { module::launch(plan, steps) })
     }
 }

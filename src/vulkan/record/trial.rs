@@ -22,11 +22,11 @@ fn candidates() -> Result<[LaunchExtension; 2]> {
 impl Bridge {
     /// Keeps the first extension that runs the trial kernels rightly, or the reason why none does.
     pub(crate) fn choose_recorder(&mut self) -> Result<()> {
-        let device = self.queue.device.clone();
+        let device = self.backend.queue.device.clone();
         let mut failures = Vec::new();
         for recorder in candidates()?.into_iter().filter_map(|e| Recorder::new(&device, e)) {
             let name = recorder.extension().name().to_string_lossy();
-            self.recorder = Ok(Arc::new(recorder));
+            self.backend.recorder = Ok(Arc::new(recorder));
             match self.trial() {
                 Ok(()) => return Ok(()),
                 Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::Timeout) => return Err(error),
@@ -34,14 +34,14 @@ impl Bridge {
             }
         }
         let absent = "the device was not made with VK_NVX_image_view_handle and either VK_NV_cuda_kernel_launch or VK_NVX_binary_import";
-        self.recorder =
+        self.backend.recorder =
             Err(Reason::Device(if failures.is_empty() { absent.into() } else { failures.join("; ").into() }));
         Ok(())
     }
 
     fn trial(&mut self) -> Result<()> {
         const SEED: u32 = 0x5eed_0000;
-        let shared = self.queue.device.properties.limits.max_compute_shared_memory_size;
+        let shared = self.backend.queue.device.properties.limits.max_compute_shared_memory_size;
         let options =
             ModuleOptions { name: "the trial module".into(), route: Some(Route::Recorded), ..Default::default() };
         ensure!(shared >= options.max_shared_memory, RouteUnavailable, "the device has only {shared} bytes of shared memory"; "");

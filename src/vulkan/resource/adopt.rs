@@ -9,14 +9,13 @@ use cudarc::driver::sys;
 use super::memory::{Memory, Origin, Placement};
 use super::raw_buffer::RawBuffer;
 use super::raw_image::RawImage;
-use crate::bridge::Graphics;
-use crate::bridge::buffer::byte_size;
+use crate::bridge::{Backend, Bridge, Buffer, Image, Tracked, byte_size};
 use crate::cuda::OsHandle;
 use crate::cuda::driver::cu;
 use crate::cuda::external::check_range;
 use crate::error::{Result, ensure};
+use crate::vulkan::OnVulkan;
 use crate::vulkan::device::Owned;
-use crate::vulkan::{Bridge, Buffer, Image};
 use crate::{Format, ImageDesc, cuda};
 
 /// One of your allocations that CUDA can import. It is imported once, however many resources lie in it.
@@ -52,7 +51,7 @@ fn describe(info: &vk::ImageCreateInfo<'_>, cube_arrays: bool) -> Result<ImageDe
     desc.check().map(|()| desc)
 }
 
-impl Bridge {
+impl<A: OnVulkan> Bridge<A> {
     /// Adopts an allocation, so that the images and buffers adopted in it can be lent.
     ///
     /// # Safety
@@ -62,15 +61,19 @@ impl Bridge {
     ///   it has been taken.
     pub unsafe fn adopt_memory(&self, memory: vk::DeviceMemory, size: u64, dedicated: bool) -> AdoptedMemory {
         // SAFETY: the memory is used only through resources in it, whose adoption promises that it is alive.
-        AdoptedMemory(Arc::new(Memory::new(unsafe { Owned::adopt(&self.queue.device, memory) }, size, dedicated)))
+        AdoptedMemory(Arc::new(Memory::new(
+            unsafe { Owned::adopt(&self.backend.queue.device, memory) },
+            size,
+            dedicated,
+        )))
     }
 
     fn place(&self, memory: Option<(&AdoptedMemory, u64)>, needs: vk::MemoryRequirements) -> Result<Option<Placement>> {
         let Some((AdoptedMemory(memory), offset)) = memory else { return Ok(None) };
-        ensure!(Arc::ptr_eq(&memory.raw.device, &self.queue.device), ForeignResource,
+        ensure!(Arc::ptr_eq(&memory.raw.device, &self.backend.queue.device), ForeignResource,
             "the memory was adopted by another bridge"; "adopt it on this one");
         check_range(offset, needs.size, memory.size)?;
-        ensure!(offset.is_multiple_of(needs.alignment), OutOfBounds, "the resource cannot be bound at offset {offset}";
+        ensure!(offset.is_multiple_of(needs.alignment), Misaligned, "the resource cannot be bound at offset {offset}";
             "give the offset at which it is bound, which is a multiple of {}", needs.alignment);
         Ok(Some((memory.clone(), offset)))
     }
@@ -93,18 +96,18 @@ impl Bridge {
         info: &vk::ImageCreateInfo<'_>,
         layout: vk::ImageLayout,
         memory: Option<(&AdoptedMemory, u64)>,
-    ) -> Result<Image> {
-        let device = &self.queue.device;
+    ) -> Result<Image<A>> {
+        let device = &self.backend.queue.device;
         let desc = describe(info, device.host.enabled.features.image_cube_array == vk::TRUE)?;
-        ensure!(!matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED), UnsupportedFormat,
+        ensure!(!matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED), InvalidValue,
             "an image cannot be left in {layout:?} layout"; "name the layout that it has between your passes");
         ensure!(memory.is_none() || info.tiling == vk::ImageTiling::OPTIMAL, UnsupportedFormat,
             "CUDA maps only images with optimal tiling"; "make it so, or adopt it without its memory for recorded kernels");
         // SAFETY: promised by the caller. A swapchain image, which cannot be asked for its needs, has no memory to give.
         let (image, needs) =
             unsafe { (Owned::adopt(device, image), memory.map(|_| device.raw().get_image_memory_requirements(image))) };
-        let core = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
-        Ok(Image::new(&self.queue, core))
+        let raw = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
+        Ok(Image { inner: Tracked::new(&self.backend.queue, raw) })
     }
 
     /// Adopts your buffer, which stays yours, as all the whole elements that fit. `info` is what it was made with.
@@ -118,13 +121,14 @@ impl Bridge {
         buffer: vk::Buffer,
         info: &vk::BufferCreateInfo<'_>,
         memory: Option<(&AdoptedMemory, u64)>,
-    ) -> Result<Buffer<T>> {
-        let device = &self.queue.device;
+    ) -> Result<Buffer<T, A>> {
+        let device = &self.backend.queue.device;
         let size = byte_size::<T>(info.size as usize / size_of::<T>().max(1))?;
         // SAFETY: promised by the caller.
         let (buffer, needs) =
             unsafe { (Owned::adopt(device, buffer), device.raw().get_buffer_memory_requirements(buffer)) };
-        Ok(Buffer::new(&self.queue, RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info)))
+        let raw = RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info);
+        Ok(Buffer::wrap(Tracked::new(&self.backend.queue, raw)))
     }
 
     /// Makes a Vulkan buffer of the first `len` elements of memory that CUDA owns, with what the stream's
@@ -133,8 +137,8 @@ impl Bridge {
     /// # Safety
     /// - The allocation is as described, on this bridge's GPU, and the stream's context may write to it.
     /// - CUDA uses it only while the buffer is lent, and it stays mapped until the last such use has finished.
-    pub unsafe fn adopt_cuda_memory<T: Pod>(&mut self, allocation: CudaAllocation, len: usize) -> Result<Buffer<T>> {
-        let (link, size) = (self.link()?.clone(), byte_size::<T>(len)?);
+    pub unsafe fn adopt_cuda_memory<T: Pod>(&mut self, allocation: CudaAllocation, len: usize) -> Result<Buffer<T, A>> {
+        let (link, size) = (self.backend.link()?.clone(), byte_size::<T>(len)?);
         check_range(0, size, allocation.size)?;
         // SAFETY: promised by the caller.
         let handle = link.shares_memory.then(|| unsafe { export(&link.context, allocation.handle) }).transpose()?;
@@ -143,10 +147,10 @@ impl Bridge {
             size: allocation.size,
             dedicated: false,
         });
-        let mut core = RawBuffer::new(&self.queue.device, size, origin)?;
+        let mut raw = RawBuffer::new(&self.backend.queue.device, size, origin)?;
         // SAFETY: promised by the caller.
-        core.cuda = unsafe { cuda::Linear::adopt(&link.context, allocation.address, size) }.into();
-        let mut buffer = Buffer::new(&self.queue, core);
+        raw.cuda = unsafe { cuda::Linear::adopt(&link.context, allocation.address, size) }.into();
+        let mut buffer = Buffer::<T, A>::wrap(Tracked::new(&self.backend.queue, raw));
         self.lend(buffer.overwrite(), |_, _| Ok(()))?;
         Ok(buffer)
     }
@@ -169,7 +173,7 @@ unsafe fn export(context: &cuda::Context, handle: sys::CUmemGenericAllocationHan
     // SAFETY: the driver writes one handle of that type, which is new and ours.
     unsafe {
         cu!(cuMemExportToShareableHandle((&raw mut raw).cast(), handle, kind, 0)).map_err(|cause| {
-            crate::error::error!(RouteUnavailable, "the CUDA allocation cannot be exported: {}", cause.problem();
+            crate::error::error!(MissingUsage, "the CUDA allocation cannot be exported: {}", cause.problem();
                 "pass {kind:?} to cuMemCreate in requestedHandleTypes")
         })?;
         Ok(own(raw))

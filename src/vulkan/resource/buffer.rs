@@ -1,64 +1,52 @@
-//! Buffers in Vulkan.
-
-use std::sync::Arc;
+//! Making buffers, and their Vulkan handles.
 
 use ash::vk;
 use bytemuck::Pod;
 
 use super::raw_buffer::RawBuffer;
-use crate::bridge;
-use crate::bridge::buffer::byte_size;
+use crate::bridge::{self, Backend, BufferRef, Tracked};
 use crate::error::Result;
-use crate::vulkan::Bridge;
-use crate::vulkan::queue::barrier::BarrierPoint;
-use crate::vulkan::queue::external::CoOwned;
-use crate::vulkan::queue::{DeferredDrop, barrier, external};
+use crate::vulkan::backend::VulkanBackend;
+use crate::vulkan::queue::barrier::{self, BarrierPoint};
+use crate::vulkan::{Bridge, Buffer, OnVulkan};
 
-pub(crate) type SharedBuffer = Arc<DeferredDrop<RawBuffer>>;
+/// A buffer may be larger than the driver promises to take, so it is filled in pieces whose sizes fit in 32 bits.
+const MOST_BYTES_IN_A_FILL: u64 = 1 << 31;
 
-/// An array that kernels and Vulkan both use: as vertices, indices, indirect commands, uniforms or storage.
-pub type Buffer<T> = bridge::Buffer<T, Bridge>;
-
-impl<T: Pod> Buffer<T> {
-    /// The Vulkan buffer, for your own commands. Submit none of them from inside a `lend` of it.
+impl<T: Pod, A: OnVulkan> bridge::Buffer<T, A> {
+    /// The Vulkan buffer, for your own commands. Submit none of them while it is lent.
     pub fn raw(&self) -> vk::Buffer {
         self.inner.buffer.raw
+    }
+
+    /// What Vulkan may do with it.
+    pub fn usage(&self) -> vk::BufferUsageFlags {
+        self.inner.usage
     }
 }
 
 impl Bridge {
     /// Makes a buffer of `len` elements, filled with zero bytes.
     pub fn buffer<T: Pod>(&mut self, len: usize) -> Result<Buffer<T>> {
-        let size = byte_size::<T>(len)?;
-        let core = self.allocating(|bridge| RawBuffer::new(&bridge.queue.device, size, bridge.origin()))?;
-        self.zeroed_buffer(core)
+        Buffer::new(self, len)
+    }
+}
+
+impl VulkanBackend {
+    /// Makes a buffer whose contents are undefined.
+    pub(crate) fn allocate_buffer(&mut self, size: u64) -> Result<RawBuffer> {
+        self.allocate(|backend| RawBuffer::new(&backend.queue.device, size, backend.origin()))
     }
 
-    /// Makes a buffer that another library also has, and that library's share.
-    ///
-    /// # Safety
-    /// The library drops its share only when its own work on the buffer is done.
-    pub(crate) unsafe fn shared_buffer<T: Pod>(&mut self, size: u64) -> Result<(Buffer<T>, Arc<CoOwned<vk::Buffer>>)> {
-        let mut core = self.allocating(|bridge| RawBuffer::new(&bridge.queue.device, size, bridge.origin()))?;
-        // SAFETY: promised by the caller.
-        let kept = unsafe { external::keep(&mut core.buffer, &core.memory) };
-        core.external_owner = Some(Box::new(kept.clone()));
-        Ok((self.zeroed_buffer(core)?, kept))
-    }
-
-    fn zeroed_buffer<T: Pod>(&mut self, core: RawBuffer) -> Result<Buffer<T>> {
-        let (size, buffer, device) = (core.size, Buffer::new(&self.queue, core), &self.queue.device);
-        // SAFETY: the buffer is new and has transfer usage, and the command buffer is recording.
+    /// Fills a new buffer with zeros.
+    pub(crate) fn clear_new_buffer(&mut self, raw: RawBuffer) -> Result<BufferRef<Self>> {
+        let buffer = Tracked::new(&self.queue, raw);
+        let device = &self.queue.device;
+        // SAFETY: the buffer is new, has transfer usage and ends on a whole word. The command buffer is recording.
         self.queue.submit(|commands| unsafe {
-            // In pieces whose sizes fit in 32 bits, since a buffer may be larger than the driver promises to take.
-            for start in (0..size).step_by(1 << 31) {
-                device.raw().cmd_fill_buffer(
-                    commands,
-                    buffer.raw(),
-                    start,
-                    (size - start).min(1 << 31).next_multiple_of(4),
-                    0,
-                );
+            for start in (0..buffer.size).step_by(MOST_BYTES_IN_A_FILL as usize) {
+                let size = (buffer.size - start).min(MOST_BYTES_IN_A_FILL).next_multiple_of(4);
+                device.raw().cmd_fill_buffer(commands, buffer.buffer.raw, start, size, 0);
             }
             barrier::record(device, commands, BarrierPoint::AfterCopy, &[]);
             Ok(())

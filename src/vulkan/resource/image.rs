@@ -1,27 +1,18 @@
-//! Images in Vulkan.
-
-use std::sync::Arc;
+//! Making images, and their Vulkan handles.
 
 use ash::vk;
 
 use super::raw_image::RawImage;
-use crate::bridge;
-use crate::bridge::{get_or_make, subresource};
+use crate::bridge::{self, Backend, ImageRef, Resource, Tracked, get_or_make};
 use crate::error::Result;
-use crate::format::Packing;
-use crate::kernel::args::{Access, Resource};
-use crate::shape::ImageDesc;
-use crate::vulkan::Bridge;
-use crate::vulkan::queue::barrier::BarrierPoint;
-use crate::vulkan::queue::external::{CoOwned, ExternalOwner};
-use crate::vulkan::queue::{barrier, external};
+use crate::kernel::Access;
+use crate::vulkan::backend::VulkanBackend;
+use crate::vulkan::queue::barrier::{self, BarrierPoint};
+use crate::vulkan::{Bridge, Image, OnVulkan};
+use crate::{ImageDesc, Packing};
 
-/// An image that kernels and Vulkan both use. It rests on the bridge's queue, in `GENERAL` layout unless it
-/// was adopted in another.
-pub type Image = bridge::Image<Bridge>;
-
-impl Image {
-    /// The Vulkan image, for your own commands. Submit none of them from inside a `lend` of it.
+impl<A: OnVulkan> bridge::Image<A> {
+    /// The Vulkan image, for your own commands. Submit none of them while it is lent.
     pub fn raw(&self) -> vk::Image {
         self.inner.image.raw
     }
@@ -40,52 +31,37 @@ impl Image {
 impl Bridge {
     /// Makes an image, filled with zero bytes.
     pub fn image(&mut self, desc: ImageDesc) -> Result<Image> {
-        let core = self.allocating(|bridge| RawImage::new(&bridge.queue.device, &desc, bridge.origin()))?;
-        self.zeroed_image(core)
+        Image::new(self, desc)
+    }
+}
+
+impl VulkanBackend {
+    /// Makes an image whose layout and contents are undefined.
+    pub(crate) fn allocate_image(&mut self, desc: &ImageDesc) -> Result<RawImage> {
+        self.allocate(|backend| RawImage::new(&backend.queue.device, desc, backend.origin()))
     }
 
-    /// Makes an image that another library also has. `share` gets its handle, its usage and that library's
-    /// share, and returns a companion that keeps the other share. The image rests in `layout`.
-    ///
-    /// # Safety
-    /// The library drops its share only when its own work on the image is done.
-    pub(crate) unsafe fn shared_image(
-        &mut self,
-        desc: ImageDesc,
-        layout: vk::ImageLayout,
-        share: impl FnOnce(vk::Image, vk::ImageUsageFlags, Arc<CoOwned<vk::Image>>) -> Result<Box<dyn ExternalOwner>>,
-    ) -> Result<Image> {
-        let mut core = self.allocating(|bridge| RawImage::new(&bridge.queue.device, &desc, bridge.origin()))?;
-        // SAFETY: promised by the caller. If `share` fails, the image has never been used.
-        let kept = unsafe { external::keep(&mut core.image, &core.memory) };
-        (core.external_owner, core.layout) = (Some(share(core.image.raw, core.usage, kept)?), layout);
-        self.zeroed_image(core)
-    }
-
-    fn zeroed_image(&mut self, core: RawImage) -> Result<Image> {
-        let (desc, image) = (core.desc, Image::new(&self.queue, core));
-        let (device, core) = (&self.queue.device, &image.inner);
-        let (raw, general, ranges) = (core.image.raw, vk::ImageLayout::GENERAL, [core.range()]);
-        let packing = desc.format.packing();
+    /// Puts a new image in its resting layout, and fills it with zeros unless it is compressed.
+    pub(crate) fn clear_new_image(&mut self, raw: RawImage) -> Result<ImageRef<Self>> {
+        let image = Tracked::new(&self.queue, raw);
+        let uses = [(Resource::Image(image.clone()), Access::Overwrite)];
+        let device = &self.queue.device;
+        let handle = image.image.raw;
+        let layout = vk::ImageLayout::GENERAL;
+        let ranges = [image.range()];
         // SAFETY: the image is new and has transfer usage, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
-            barrier::initialise(device, commands, core);
-            match packing {
+            barrier::initialise(device, commands, &image);
+            match image.desc.format.packing() {
                 Packing::Block => {}
                 Packing::Depth => {
-                    device.raw().cmd_clear_depth_stencil_image(commands, raw, general, &Default::default(), &ranges)
+                    device.raw().cmd_clear_depth_stencil_image(commands, handle, layout, &Default::default(), &ranges);
                 }
-                _ => device.raw().cmd_clear_color_image(commands, raw, general, &Default::default(), &ranges),
+                _ => device.raw().cmd_clear_color_image(commands, handle, layout, &Default::default(), &ranges),
             }
-            barrier::record(
-                device,
-                commands,
-                BarrierPoint::AfterCopy,
-                &[(Resource::Image(core.clone()), Access::Overwrite)],
-            );
+            barrier::record(device, commands, BarrierPoint::AfterCopy, &uses);
             Ok(())
         })?;
-        subresource::zero_blocks(self, &image)?;
         Ok(image)
     }
 }

@@ -8,6 +8,7 @@ use crate::bridge::get_or_make;
 use crate::cuda;
 use crate::cuda::{OsHandle, external};
 use crate::error::{Result, ensure, error};
+use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::{Call, Device, Owned};
 
 pub(crate) const HANDLE_TYPE: vk::ExternalMemoryHandleTypeFlags = match cfg!(windows) {
@@ -34,6 +35,13 @@ impl Origin {
             Self::Private | Self::HostVisible => Default::default(),
             Self::Exportable | Self::Imported { .. } => HANDLE_TYPE,
         }
+    }
+}
+
+impl VulkanBackend {
+    /// Where the bridge's own images and buffers get their memory.
+    pub(crate) fn origin(&self) -> Origin {
+        if self.timelines.is_some() { Origin::Exportable } else { Origin::Private }
     }
 }
 
@@ -198,7 +206,7 @@ impl Memory {
 /// Where a resource lies, if that is known. It is not for one that was adopted without its memory.
 pub(crate) fn placed<'a>(placement: &'a Option<Placement>, what: &str) -> Result<&'a Placement> {
     placement.as_ref().ok_or_else(|| {
-        error!(RouteUnavailable, "this {what} was adopted without exportable memory, so it cannot be lent";
+        error!(MissingUsage, "this {what} was adopted without exportable memory, so it cannot be lent";
             "use it in recorded kernels, or allocate it exportable and adopt it with its memory")
     })
 }

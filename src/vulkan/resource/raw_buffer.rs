@@ -11,9 +11,9 @@ use crate::cuda;
 use crate::cuda::Direction;
 use crate::error::{Result, ensure, error};
 use crate::param::{BufferView, Param};
-use crate::vulkan::backend::LEND_INSTEAD;
 use crate::vulkan::device::{Call, Device, Owned};
-use crate::vulkan::queue::external::ExternalOwner;
+use crate::vulkan::external::owner::ExternalOwner;
+use crate::vulkan::record::LEND_INSTEAD;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct RawBuffer {
@@ -82,7 +82,7 @@ impl RawBuffer {
     /// Checks that Vulkan may copy into or out of the buffer.
     pub(crate) fn check_copy(&self, direction: Direction) -> Result<()> {
         let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
-        ensure!(self.usage.contains(needed), RouteUnavailable,
+        ensure!(self.usage.contains(needed), MissingUsage,
             "this adopted buffer has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
         Ok(())
     }
@@ -91,7 +91,7 @@ impl RawBuffer {
     pub(crate) fn recorded_param(&self, view: &BufferView) -> Result<Param> {
         match (view, self.address) {
             (BufferView::Span(len), Some(address)) => Ok(Param::span(address, *len)),
-            (BufferView::Span(_), None) => Err(error!(RouteUnavailable,
+            (BufferView::Span(_), None) => Err(error!(MissingUsage,
                 "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
                 "make it with that usage, or {LEND_INSTEAD}")),
             _ => Err(error!(RouteUnavailable, "a recorded kernel cannot read a buffer as a texture";

@@ -14,7 +14,7 @@ use crate::format::Packing;
 use crate::param::{ImageView, ViewCache};
 use crate::shape::{ImageDesc, Region, Shape};
 use crate::vulkan::device::{Call, Device, Owned};
-use crate::vulkan::queue::external::ExternalOwner;
+use crate::vulkan::external::owner::ExternalOwner;
 use crate::vulkan::record::image_views::RecordedView;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
@@ -172,7 +172,7 @@ impl RawImage {
     /// Checks that Vulkan may copy into or out of the image.
     pub(crate) fn check_copy(&self, direction: Direction) -> Result<()> {
         let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
-        ensure!(self.usage.contains(needed), RouteUnavailable,
+        ensure!(self.usage.contains(needed), MissingUsage,
             "this adopted image has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
         Ok(())
     }

@@ -2,28 +2,22 @@
 //!
 //! A large copy goes in pieces, so that the host works on one while the GPU works on another.
 
-use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::vk;
 
-use super::memory;
-use super::memory::Origin;
-use super::raw_buffer::RawBuffer;
-use crate::bridge::subresource;
-use crate::bridge::subresource::PIECE_BYTES;
-use crate::cuda;
-use crate::cuda::Direction;
+use super::host_buffer::Mapped;
+use crate::bridge::{self, PIECE_BYTES, Resource};
+use crate::cuda::{self, Direction};
 use crate::error::Result;
-use crate::kernel::args::{Access, Resource};
-use crate::vulkan::Bridge;
-use crate::vulkan::device::{Call, Device};
-use crate::vulkan::queue::barrier::BarrierPoint;
-use crate::vulkan::queue::{Batch, DeferredDrop, Queue, barrier};
+use crate::kernel::Access;
+use crate::vulkan::backend::VulkanBackend;
+use crate::vulkan::queue::barrier::{self, BarrierPoint};
+use crate::vulkan::queue::{Batch, DeferredDrop, Queue};
 
 const BLOCKS: usize = 4;
 
-type Subresource<'a> = subresource::Subresource<'a, Bridge>;
+type Subresource<'a> = bridge::Subresource<'a, VulkanBackend>;
 
 fn pieces(part: Subresource<'_>, direction: Direction) -> Result<Vec<Subresource<'_>>> {
     match part {
@@ -31,44 +25,6 @@ fn pieces(part: Subresource<'_>, direction: Direction) -> Result<Vec<Subresource
         Subresource::Buffer(buffer, ..) => buffer.check_copy(direction)?,
     }
     Ok(part.pieces())
-}
-
-/// A buffer in host memory. It must be idle when it is dropped.
-pub(crate) struct Mapped {
-    _pinned: Option<cuda::Owned<*mut c_void>>,
-    buffer: RawBuffer,
-    pointer: *mut u8,
-}
-
-// SAFETY: the mapping belongs to this value, and is reached only through an `unsafe` method.
-unsafe impl Send for Mapped {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Mapped {}
-
-impl Mapped {
-    /// Makes a buffer with undefined contents, and pins it in a context if one is given.
-    pub fn new(device: &Arc<Device>, size: usize, pin: Option<&Arc<cuda::Context>>) -> Result<Self> {
-        let buffer = RawBuffer::new(device, size as u64, Origin::HostVisible)?;
-        let (memory, _) = memory::placed(&buffer.memory, "buffer")?;
-        // SAFETY: the memory is host-visible and not yet mapped. Freeing it unmaps it.
-        let pointer = unsafe { device.raw().map_memory(memory.raw.raw, 0, vk::WHOLE_SIZE, Default::default()) }
-            .call("vkMapMemory")?;
-        // SAFETY: the range is mapped, and is unpinned before it is unmapped.
-        let pinned = pin.and_then(|context| unsafe { context.pin(pointer, size) });
-        Ok(Self { _pinned: pinned, buffer, pointer: pointer.cast() })
-    }
-
-    pub fn raw(&self) -> vk::Buffer {
-        self.buffer.buffer.raw
-    }
-
-    /// # Safety
-    /// The range is within the buffer, and neither the GPU nor another borrow is using it.
-    #[expect(clippy::mut_from_ref)]
-    pub unsafe fn bytes(&self, offset: usize, size: usize) -> &mut [u8] {
-        // SAFETY: promised by the caller. The mapping is coherent.
-        unsafe { std::slice::from_raw_parts_mut(self.pointer.add(offset), size) }
-    }
 }
 
 /// Room for a piece in a block.

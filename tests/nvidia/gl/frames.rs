@@ -5,12 +5,12 @@ use cuglass::frames::{Ring, latest};
 use cuglass::gl::Bridge;
 use cuglass::glow::{self, HasContext};
 use cuglass::{Error, ErrorKind, ImageDesc};
+use support::display::eventually;
+use support::gl::{Checker, Context, SIDE};
+use support::refused;
 
 use crate::frames::number;
 use crate::rig::{FRAME, launch};
-use crate::support::display::eventually;
-use crate::support::gl::{Checker, Context, SIDE};
-use crate::support::refused;
 
 on_gl!(
     ten_thousand_frames,

@@ -6,11 +6,11 @@ use cuglass::gl::{Bridge, Options, Sharing};
 use cuglass::glow::{self, HasContext};
 use cuglass::{Error, ErrorKind, ImageDesc, ModuleOptions, Route, Rows};
 use glutin::prelude::*;
+use support::gl::Context;
+use support::gl_checks::*;
+use support::{refused, same};
 
 use crate::rig::{BASIC, FRAME, launch};
-use crate::support::gl::Context;
-use crate::support::gl_checks::*;
-use crate::support::{refused, same};
 
 on_gl!(
     the_users_state_is_left_alone,

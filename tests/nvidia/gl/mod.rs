@@ -1,9 +1,8 @@
 //! The OpenGL bridge through EGL, with every OpenGL error fatal.
 
 use cuglass::gl::{Bridge, Options, Sharing};
-
-use crate::support::device;
-use crate::support::gl::Context;
+use support::device;
+use support::gl::Context;
 
 /// Declares a test on each way of sharing, from a function that takes a context and its bridge.
 macro_rules! on_gl {

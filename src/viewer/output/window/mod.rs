@@ -4,7 +4,8 @@
 //! from the user's loop, so that windows can close and open again.
 
 pub(crate) mod present;
-pub(crate) mod swapchain;
+pub(crate) mod surface;
+mod swapchain;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -114,13 +115,13 @@ pub(crate) fn open(title: &str, (width, height): (u32, u32)) -> Result<Option<Ar
     })
 }
 
-/// Waits up to `patience` for events, and returns one window's. With no window, it lets closed ones go.
-pub(crate) fn pump(window: Option<&Window>, patience: Duration) -> Vec<Event> {
+/// Waits up to `timeout` for events, and returns one window's. With no window, it lets closed ones go.
+pub(crate) fn pump(window: Option<&Window>, timeout: Duration) -> Vec<Event> {
     let pump = |state: &RefCell<Option<(EventLoop<()>, Windows)>>| {
         let mut state = state.borrow_mut();
         let (event_loop, windows) = state.as_mut()?;
         windows.queues.retain(|_, (window, _)| window.strong_count() > 0);
-        match event_loop.pump_app_events(Some(patience), windows) {
+        match event_loop.pump_app_events(Some(timeout), windows) {
             winit::platform::pump_events::PumpStatus::Exit(_) => Some(vec![Event::Close]),
             _ => Some(std::mem::take(&mut windows.queues.get_mut(&window?.id())?.1)),
         }

@@ -3,13 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ash::vk;
-
-use super::swapchain::{Swapchain, WindowHandle};
-use crate::error::{ErrorKind, Result, error};
-use crate::vulkan::device::headless::Instance;
-use crate::vulkan::device::list;
-use crate::vulkan::{Bridge, Image, Options};
+use super::surface::WindowHandle;
+use super::swapchain::Swapchain;
+use crate::error::{ErrorKind, Result, error, retry};
+use crate::vulkan::{self, Bridge, Image};
 
 /// The time between two frames, where the window's monitor is not known.
 const USUAL_REFRESH: Duration = Duration::from_micros(16_667);
@@ -19,6 +16,7 @@ const FAILURE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Presents from the bridge's device or, if that cannot, from another, through host memory.
 pub(crate) struct Presenter {
     swapchain: Swapchain,
+    /// The other device, and its copy of the picture.
     relay: Option<(Bridge, Option<Image>)>,
     refresh: Duration,
     /// When the next frame is due, for a frame that no vertical blank paces.
@@ -29,25 +27,20 @@ pub(crate) struct Presenter {
 /// A swapchain on another device, and that device's bridge. The same GPU may do, if its owner only left the
 /// extensions off.
 fn find_relay(window: &Arc<dyn WindowHandle>, size: (u32, u32)) -> Result<Option<(Swapchain, Bridge)>> {
-    let instance = Instance::get()?;
-    let (handles, infos) = list::list(instance)?;
-    let mut usable = handles.into_iter().zip(infos).filter(|(_, info)| info.api_version >= vk::API_VERSION_1_2);
-    Ok(usable.find_map(|(handle, _)| {
-        let host = instance.open(handle, false).ok()?;
-        // SAFETY: the host owns its device, and nothing else has the queue.
-        let relay = unsafe { Bridge::without_cuda(host, Options::default()) }.ok()?;
-        Some((Swapchain::new(&relay.queue, window, size).ok()?, relay))
+    Ok((0..vulkan::devices()?.len()).find_map(|device| {
+        let mut relay = Bridge::headless_without_cuda(Some(device)).ok()?;
+        Some((Swapchain::new(&mut relay, window, size).ok()?, relay))
     }))
 }
 
 impl Presenter {
     pub fn new(
-        gpu: &Bridge,
+        gpu: &mut Bridge,
         window: &Arc<dyn WindowHandle>,
         size: (u32, u32),
         refresh: Option<Duration>,
     ) -> Result<Self> {
-        let (swapchain, relay) = match Swapchain::new(&gpu.queue, window, size) {
+        let (swapchain, relay) = match Swapchain::new(gpu, window, size) {
             Ok(swapchain) => (swapchain, None),
             Err(cause) => {
                 let name = &gpu.vulkan_device().name;
@@ -74,15 +67,15 @@ impl Presenter {
 
     /// Presents an RGBA8 image of the window's size. If the swapchain fails, the frame is skipped.
     pub fn present(&mut self, gpu: &mut Bridge, picture: &Image) -> Result<()> {
-        let picture = match &mut self.relay {
-            None => picture,
+        let presented = match &mut self.relay {
+            None => self.swapchain.present(gpu, picture),
             Some((relay, copy)) => {
                 let mut image = crate::viewer::reuse(copy, relay, *picture.desc())?;
                 relay.write_image(&mut image, &gpu.read_image::<u32>(picture)?)?;
-                copy.insert(image)
+                self.swapchain.present(relay, copy.insert(image))
             }
         };
-        match self.swapchain.present(picture) {
+        match presented {
             Ok(()) => self.failing_since = None,
             Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::Timeout) => return Err(error),
             Err(error) if self.failing_since.get_or_insert_with(Instant::now).elapsed() > FAILURE_TIMEOUT => {
@@ -98,5 +91,13 @@ impl Presenter {
             self.due = (self.due + self.refresh).max(Instant::now());
         }
         Ok(())
+    }
+
+    /// Waits for what has been presented, and destroys the swapchain. `gpu` is the bridge that the presenter was made
+    /// on, if the viewer still has it.
+    pub fn close(mut self, gpu: Option<&mut Bridge>) {
+        if let Some(gpu) = self.relay.as_mut().map(|(relay, _)| relay).or(gpu) {
+            let _ = retry(|| self.swapchain.release(gpu));
+        }
     }
 }

@@ -1,0 +1,223 @@
+//! What can be passed to a kernel.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use super::{Api, Backend, BufferRef, ImageRef};
+use crate::cuda::{LentBuffer, LentBufferMut, LentImageMut, Surface, Texture};
+use crate::kernel::{Access, ArgKind};
+use crate::param::{BufferView, ImageView, Param};
+
+/// An argument with its type erased.
+pub enum Value<'a, B: Backend> {
+    Bytes(&'a [u8]),
+    Image(&'a ImageRef<B>, ImageView, Access),
+    Buffer(&'a BufferRef<B>, BufferView, Access),
+    /// A handle or address that a loan has given.
+    Lent(&'a Param, ArgKind),
+}
+
+impl<B: Backend> Value<'_, B> {
+    pub(crate) fn kind(&self) -> ArgKind {
+        match self {
+            Self::Bytes(bytes) => ArgKind::Bytes(bytes.len()),
+            Self::Image(_, ImageView::Surface(_), _) => ArgKind::Surface,
+            Self::Buffer(_, BufferView::Span(_), _) => ArgKind::Buffer,
+            Self::Image(..) | Self::Buffer(..) => ArgKind::Texture,
+            Self::Lent(_, kind) => *kind,
+        }
+    }
+}
+
+impl<B: Backend> Clone for Value<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B: Backend> Copy for Value<'_, B> {}
+
+/// One argument of a kernel on a bridge to `A`.
+///
+/// | in Rust | in the kernel |
+/// |---|---|
+/// | a number, array or struct that is [`Pod`] | a value of the same layout |
+/// | `&mut image`, `image.surface(level)`, `image.overwrite()` | `cuglass::Surface` or `cudaSurfaceObject_t` |
+/// | `image.texture(..)`, `buffer.texture(..)`, `buffer.pitched_texture(..)` | `cuglass::Texture` or `cudaTextureObject_t` |
+/// | `&mut buffer`, `buffer.overwrite()` | `cuglass::Span<T>` or `T*` |
+/// | `&buffer` | `cuglass::Span<const T>` or `const T*` |
+///
+/// In place of images and buffers, [`Kernel::launch_on`](super::Kernel::launch_on) takes references to what a loan gives.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a kernel argument",
+    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, or by value anything that is `bytemuck::Pod`",
+    note = "memory that only CUDA knows, such as a `CudaSlice`, is used inside `lend`"
+)]
+pub trait Arg<A: Api> {
+    #[doc(hidden)]
+    fn value(&self) -> Value<'_, A::Backend>;
+}
+
+impl<A: Api, T: Pod> Arg<A> for T {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Bytes(bytemuck::bytes_of(self))
+    }
+}
+
+impl<A: Api> Arg<A> for Value<'_, A::Backend> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        *self
+    }
+}
+
+impl<A: Api> Arg<A> for &LentImageMut<'_> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Lent(&self.top, ArgKind::Surface)
+    }
+}
+
+impl<A: Api> Arg<A> for &Surface<'_> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Lent(&self.0, ArgKind::Surface)
+    }
+}
+
+impl<A: Api> Arg<A> for &Texture<'_> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Lent(&self.0, ArgKind::Texture)
+    }
+}
+
+impl<A: Api, T> Arg<A> for &LentBuffer<'_, T> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Lent(&self.span, ArgKind::Buffer)
+    }
+}
+
+impl<A: Api, T> Arg<A> for &LentBufferMut<'_, T> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Lent(&self.span, ArgKind::Buffer)
+    }
+}
+
+/// All the arguments of a kernel: a tuple of up to 16 [`Arg`]s, or a reference to an [`ArgList`] of any number.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a tuple of kernel arguments nor an `&ArgList`",
+    note = "a single argument needs a trailing comma: `(&mut image,)`"
+)]
+pub trait Args<A: Api> {
+    #[doc(hidden)]
+    fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone;
+}
+
+/// Calls a macro for each length of tuple up to 16, with a name for each element.
+macro_rules! for_tuples {
+    ($then:ident) => { for_tuples!($then; T0 T1 T2 T3 T4 T5 T6 T7 T8 T9 T10 T11 T12 T13 T14 T15); };
+    ($then:ident;) => { $then!(); };
+    ($then:ident; $first:ident $($rest:ident)*) => {
+        $then!($first $($rest)*);
+        for_tuples!($then; $($rest)*);
+    };
+}
+
+pub(super) use for_tuples;
+
+macro_rules! tuple_of_args {
+    ($($name:ident)*) => {
+        impl<A: Api, $($name: Arg<A>),*> Args<A> for ($($name,)*) {
+            #[allow(non_snake_case)]
+            fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone {
+                let ($($name,)*) = self;
+                [$($name.value()),*].into_iter()
+            }
+        }
+    };
+}
+
+for_tuples!(tuple_of_args);
+
+impl<A: Api> Args<A> for &[Value<'_, A::Backend>] {
+    fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone {
+        self.iter().copied()
+    }
+}
+
+/// An argument that a list owns.
+enum Entry<B: Backend> {
+    /// A range of the list's bytes.
+    Bytes(Range<usize>),
+    Image(ImageRef<B>, ImageView, Access),
+    Buffer(BufferRef<B>, BufferView, Access),
+    Lent(Param, ArgKind),
+}
+
+/// A kernel's arguments, listed at run time. It keeps its images and buffers alive.
+///
+/// A list can be launched many times. One that is cleared and filled again in each frame allocates only in the first.
+///
+/// ```
+/// # use cuglass::{ArgList, Result, vulkan::*};
+/// # fn frame(gpu: &mut Bridge, blend: Kernel, mut sum: Buffer<f32>, layers: &[Buffer<f32>]) -> Result<()> {
+/// let mut args = ArgList::new();
+/// args.push(&mut sum).push(0.5f32);
+/// for layer in layers {
+///     args.push(layer);
+/// }
+/// gpu.launch(|pass| unsafe { pass.run(&blend, sum.grid(), &args) })?;
+/// # Ok(()) }
+/// ```
+pub struct ArgList<A: Api> {
+    entries: Vec<Entry<A::Backend>>,
+    bytes: Vec<u8>,
+}
+
+impl<A: Api> ArgList<A> {
+    /// An empty list.
+    pub fn new() -> Self {
+        Self { entries: Vec::new(), bytes: Vec::new() }
+    }
+
+    /// Appends an argument.
+    pub fn push(&mut self, arg: impl Arg<A>) -> &mut Self {
+        let entry = match arg.value() {
+            Value::Bytes(bytes) => return self.push_bytes(bytes),
+            Value::Image(image, view, access) => Entry::Image(image.clone(), view, access),
+            Value::Buffer(buffer, view, access) => Entry::Buffer(buffer.clone(), view, access),
+            Value::Lent(param, kind) => Entry::Lent(*param, kind),
+        };
+        self.entries.push(entry);
+        self
+    }
+
+    /// Appends one argument that is passed by value, and whose type is known only at run time.
+    pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        let start = self.bytes.len();
+        self.bytes.extend_from_slice(bytes);
+        self.entries.push(Entry::Bytes(start..self.bytes.len()));
+        self
+    }
+
+    /// Empties the list and keeps its memory.
+    pub fn clear(&mut self) {
+        self.entries.clear();
+        self.bytes.clear();
+    }
+}
+
+impl<A: Api> Default for ArgList<A> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<A: Api> Args<A> for &ArgList<A> {
+    fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone {
+        self.entries.iter().map(|entry| match entry {
+            Entry::Bytes(range) => Value::Bytes(&self.bytes[range.clone()]),
+            Entry::Image(image, view, access) => Value::Image(image, *view, *access),
+            Entry::Buffer(buffer, view, access) => Value::Buffer(buffer, *view, *access),
+            Entry::Lent(param, kind) => Value::Lent(param, *kind),
+        })
+    }
+}

@@ -1,0 +1,31 @@
+//! PNG files.
+
+use std::io::{BufWriter, Write};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
+use image::ImageEncoder;
+
+use super::names::{extension, follow_links, unwritable};
+use crate::error::{Result, ensure};
+
+/// Encodes RGBA texels, with no alpha channel if all are opaque.
+pub(crate) fn encode(to: impl Write, (width, height): (u32, u32), texels: &[[u8; 4]]) -> image::ImageResult<()> {
+    let encoder = image::codecs::png::PngEncoder::new(to);
+    if texels.iter().any(|texel| texel[3] < 255) {
+        return encoder.write_image(texels.as_flattened(), width, height, image::ExtendedColorType::Rgba8);
+    }
+    let rgb: Vec<[u8; 3]> = texels.iter().map(|&[r, g, b, _]| [r, g, b]).collect();
+    encoder.write_image(rgb.as_flattened(), width, height, image::ExtendedColorType::Rgb8)
+}
+
+/// Replaces a file, whole or not at all, with a PNG.
+pub(crate) fn save(path: &Path, size: (u32, u32), texels: &[[u8; 4]]) -> Result<()> {
+    ensure!(extension(path) == "png", Output, "cannot write {}", path.display(); "its name must end in .png");
+    let save = || -> Result<(), Box<dyn std::error::Error>> {
+        let mut file = BufWriter::new(AtomicWriteFile::open(follow_links(path)?)?);
+        encode(&mut file, size, texels)?;
+        Ok(file.into_inner().map_err(|error| error.into_error())?.commit()?)
+    };
+    save().map_err(|cause| unwritable(path, cause))
+}
