@@ -19,7 +19,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             entry.create_instance(&vk::InstanceCreateInfo::default().application_info(&application), None)?;
 
         // Find the GPU that both APIs have.
-        let (in_cuda, physical) = (cuda::devices()?, instance.enumerate_physical_devices()?);
+        let in_cuda = cuda::devices()?;
+        let physical = instance.enumerate_physical_devices()?;
         let in_vulkan: Vec<_> =
             physical.iter().map(|&device| DeviceInfo::of(&instance, device)).collect::<Result<_, _>>()?;
         let (cuda_index, vulkan_index) = vulkan::pair(&in_cuda, &in_vulkan)?;

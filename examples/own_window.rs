@@ -38,11 +38,14 @@ impl ApplicationHandler for App {
 
     fn window_event(&mut self, event_loop: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
         let Some((viewer, image, window)) = &mut self.open else { return };
-        Event::from_winit(&event).into_iter().for_each(|event| viewer.handle(event));
+        if let Some(event) = Event::from_winit(&event) {
+            viewer.handle(event);
+        }
         if event == WindowEvent::RedrawRequested {
             let shown = viewer.next_frame().and_then(|tick| tick.map(|_| viewer.show(image)).transpose());
             if !matches!(shown, Ok(Some(()))) {
-                (self.open, self.failure) = (None, shown.err().map(Into::into));
+                self.open = None;
+                self.failure = shown.err().map(Into::into);
                 return event_loop.exit();
             }
         }

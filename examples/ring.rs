@@ -7,7 +7,8 @@ use cuglass::vulkan::Bridge;
 fn main() -> cuglass::Result<()> {
     let mut gpu = Bridge::headless()?;
     let mut ring = Ring::new(&mut gpu, 3, |gpu| gpu.buffer::<u32>(1))?;
-    let (device, history) = (gpu.host().device.clone(), gpu.buffer::<u32>(10)?);
+    let device = gpu.host().device.clone();
+    let history = gpu.buffer::<u32>(10)?;
     for frame in 0..10u32 {
         ring.fill(&mut gpu, |stream, mut slot| Ok(stream.memcpy_htod(&[frame * frame], &mut slot)?))?;
         // A renderer would draw here, with the descriptors that it made for `ring.slots()[index]`.

@@ -1,4 +1,4 @@
-// Turns an array of numbers into an image. src/convert.rs checks the bounds and chooses the kernel.
+// Turns an array of numbers into an image. src/convert/job.rs checks the bounds and chooses the kernel.
 //
 // A block of 16 x 16 threads takes a tile of 128 x 16 pixels. A warp is then two rows deep, like a sector
 // of an image's memory, and each thread has eight pixels' loads in flight at once.

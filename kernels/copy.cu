@@ -1,4 +1,4 @@
-// Copies between a region of an image and rows in a buffer. src/vulkan/copy.rs checks the bounds.
+// Copies between a region of an image and rows in a buffer. src/bridge/copy.rs checks the bounds.
 //
 // A block of 16 x 16 threads takes 64 x 16 texels of one slice, and each thread has its four in flight at once.
 #include <cuglass.cuh>

@@ -29,7 +29,8 @@ impl Platform {
                 "install NVIDIA's driver in Windows, not in WSL2, and keep /usr/lib/wsl/lib on the library path"
             }
             Self::Container => {
-                "on a machine with an NVIDIA GPU, start the container with `--gpus all -e NVIDIA_DRIVER_CAPABILITIES=all`"
+                "on a machine with an NVIDIA GPU, start the container with `--gpus all -e \
+                 NVIDIA_DRIVER_CAPABILITIES=all`"
             }
             Self::Native => "install NVIDIA's driver, version 550 or later, on a machine with an NVIDIA GPU",
         }
@@ -43,7 +44,8 @@ impl Platform {
                 "WSL2 has no NVIDIA Vulkan driver, so memory cannot be shared there: run natively on Windows or Linux"
             }
             Self::Container => {
-                "start the container with `-e NVIDIA_DRIVER_CAPABILITIES=all`, and install libvulkan1, libegl1 and libxext6 in it"
+                "start the container with `-e NVIDIA_DRIVER_CAPABILITIES=all`, and install libvulkan1, libegl1 \
+                 and libxext6 in it"
             }
             Self::Native => {
                 "install the graphics half of NVIDIA's driver; on a laptop with two GPUs, also choose the NVIDIA one \

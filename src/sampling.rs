@@ -84,7 +84,8 @@ impl Sampling {
     pub(crate) fn check(&self, format: Format) -> Result<()> {
         let blends = self.filter == Filter::Linear || self.mip_filter == Filter::Linear || self.anisotropy > 1;
         ensure!(!(blends && format.is_integer()), InvalidSampling,
-            "{format:?} holds integers, which cannot be filtered"; "use Sampling::NEAREST, or a normalised or float format");
+            "{format:?} holds integers, which cannot be filtered";
+            "use Sampling::NEAREST, or a normalised or float format");
         let repeats = self.address.iter().any(|mode| matches!(mode, Address::Wrap | Address::Mirror));
         ensure!(self.normalized || !(repeats || self.anisotropy > 1), InvalidSampling,
             "coordinates in texels cannot wrap, mirror or be filtered anisotropically"; "use normalised coordinates");

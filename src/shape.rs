@@ -264,7 +264,8 @@ impl Region {
         let Footprint { row_bytes, rows, .. } = self.footprint(format);
         let slices = (limit / (row_bytes * rows)).max(1);
         let lines = (limit / row_bytes).clamp(1, rows) * format.block_side() as usize;
-        let ([x, top, front], [width, height, depth]) = (self.origin, self.extent);
+        let [x, top, front] = self.origin;
+        let [width, height, depth] = self.extent;
         (0..depth).step_by(slices).flat_map(move |z| {
             (0..height).step_by(lines).map(move |y| Region {
                 level: self.level,

@@ -33,14 +33,17 @@ fn copy_about<A: OnVulkan>(gpu: &mut bridge::Bridge<A>) -> cuglass::Result<()> {
 
 #[test]
 fn any_call_may_fail_or_find_the_device_lost() {
-    let (_alone, validation, watch) = (ALONE.lock(), Validation::default(), Watch::start());
+    let _alone = ALONE.lock();
+    let validation = Validation::default();
+    let watch = Watch::start();
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     fail_each_call(&watch, &mut attach(&host).unwrap(), copy_about, |gpu| gpu.wait().unwrap());
     let calls = fail_each_call(&watch, &mut (), |()| copy_about(&mut attach(&host)?), |()| ());
 
     let before = watch.census();
     for after in 0..calls / 2 {
-        let (mut gpu, device) = (attach(&host).unwrap(), host.device.clone());
+        let mut gpu = attach(&host).unwrap();
+        let device = host.device.clone();
         // SAFETY: one thread has the queue.
         let idle = move || unsafe { device.device_wait_idle() }.unwrap();
         let ((), struck) = watch.run(Fault::VulkanLost, after, idle, move || {
@@ -54,14 +57,17 @@ fn any_call_may_fail_or_find_the_device_lost() {
 
 #[test]
 fn a_reset_opengl_context_gives_errors_and_never_wrong_bytes() {
-    let (_alone, context, watch) = (ALONE.lock(), support::gl::Context::llvmpipe(), Watch::start());
+    let _alone = ALONE.lock();
+    let context = support::gl::Context::llvmpipe();
+    let watch = Watch::start();
     let reset = |after: &usize| {
         // SAFETY: the loader is the current context's.
         let mut gpu =
             unsafe { gl::Bridge::without_cuda(boundary::around(context.loader()), Default::default()) }.unwrap();
         let kept = gpu.buffer::<u32>(1).unwrap();
         let work = |gpu: &mut gl::Bridge| {
-            let (mut image, words) = (gpu.image(ImageDesc::rgba8(3, 2))?, gpu.buffer_from(&[7u32; 6])?);
+            let mut image = gpu.image(ImageDesc::rgba8(3, 2))?;
+            let words = gpu.buffer_from(&[7u32; 6])?;
             gpu.write_image(&mut image, &[8u32; 6])?;
             assert_eq!([gpu.read_buffer(&words)?, gpu.read_image(&image)?], [[7; 6], [8; 6]]);
             drop((image, words));
@@ -80,7 +86,9 @@ fn a_reset_opengl_context_gives_errors_and_never_wrong_bytes() {
 /// wgpu gives its device up after most failures, so each round has a new one.
 #[test]
 fn any_call_under_wgpu_may_fail() {
-    let (_alone, validation, watch) = (ALONE.lock(), support::wgpu::Validation, Watch::for_wgpu());
+    let _alone = ALONE.lock();
+    let validation = support::wgpu::Validation;
+    let watch = Watch::for_wgpu();
     let round = |(): &mut ()| {
         let (device, queue) = watch.unarmed(|| support::wgpu::open(Driver::Lavapipe, Some(&validation)));
         let work = || {

@@ -54,7 +54,8 @@ fn every_format_and_shape_starts_as_zero_keeps_its_bytes_and_is_recognised() {
 #[test]
 fn a_shader_samples_a_new_image_as_it_is() {
     let (context, mut gpu) = bridge();
-    let (checker, mut image) = (Checker::new(&context), gpu.image(ImageDesc::rgba8(3, 3)).unwrap());
+    let checker = Checker::new(&context);
+    let mut image = gpu.image(ImageDesc::rgba8(3, 3)).unwrap();
     gpu.write_image(&mut image, &[77u32; 9]).unwrap();
     let wrong = [77, 78].map(|number| {
         checker.draw(image.raw(), number, 0);

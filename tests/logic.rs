@@ -10,7 +10,8 @@ fn in_cuda(ordinal: usize, id: u8) -> cuda::DeviceInfo {
 }
 
 fn in_vulkan(name: &str, id: u8, kind: vk::PhysicalDeviceType) -> vulkan::DeviceInfo {
-    let (api_version, extensions) = (vk::API_VERSION_1_3, Requirements::SHARING.to_vec());
+    let api_version = vk::API_VERSION_1_3;
+    let extensions = Requirements::SHARING.to_vec();
     vulkan::DeviceInfo { name: name.into(), driver: "a driver".into(), kind, uuid: [id; 16], api_version, extensions }
 }
 
@@ -43,7 +44,8 @@ fn formats_map_to_vulkan_and_back() {
 
 #[test]
 fn the_manual_lists_what_each_format_supports() {
-    let (manual, table) = (include_str!("../docs/formats.md").replace('\r', ""), support::table::markdown());
+    let manual = include_str!("../docs/formats.md").replace('\r', "");
+    let table = support::table::markdown();
     assert!(manual.contains(&table), "docs/formats.md should hold:\n{table}");
 }
 

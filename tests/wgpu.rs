@@ -49,7 +49,8 @@ fn the_bridge_sees_wgpus_passes_and_unsubmitted_writes() {
     gpu.queue().write_buffer(&buffer, 0, &[1, 2, 0, 0]);
     gpu.write_buffer(&mut bytes, 4, &[9]).unwrap();
     assert_eq!(gpu.read_buffer(&bytes).unwrap(), [1, 2, 0, 0, 9, 0, 0]);
-    let (device, queue) = (gpu.device().clone(), gpu.queue().clone());
+    let device = gpu.device().clone();
+    let queue = gpu.queue().clone();
     queue.on_submitted_work_done(move || drop(image));
     drop((gpu, bytes));
     assert_eq!(read(&device, &queue, &buffer), [0x201, 9]);
@@ -123,7 +124,8 @@ fn a_destroyed_texture_is_an_error_and_the_bridge_goes_on() {
 #[test]
 fn a_mistake_in_a_callback_goes_to_the_users_handler() {
     let (_validation, mut gpu) = bridge();
-    let (device, (send, errors)) = (gpu.device().clone(), std::sync::mpsc::channel());
+    let device = gpu.device().clone();
+    let (send, errors) = std::sync::mpsc::channel();
     device.on_uncaptured_error(std::sync::Arc::new(move |error| send.send(error.to_string()).unwrap()));
     let mistake = wgpu::BufferDescriptor {
         label: Some("mine"),

@@ -25,7 +25,9 @@ fn frame(viewer: &mut Viewer, field: &Image) -> Option<Tick> {
 
 #[test]
 fn a_window_resizes_takes_input_closes_and_opens_again() {
-    let (display, folder, validation) = (Display::start(), tempfile::tempdir().unwrap(), Validation::default());
+    let display = Display::start();
+    let folder = tempfile::tempdir().unwrap();
+    let validation = Validation::default();
     // SAFETY: no other thread has started.
     unsafe {
         std::env::set_var("DISPLAY", &display.name);
@@ -39,7 +41,8 @@ fn a_window_resizes_takes_input_closes_and_opens_again() {
         frames: None,
         screenshots: folder.path().into(),
     };
-    let (low, high) = (Colormap::Viridis.color(0), Colormap::Viridis.color(255));
+    let low = Colormap::Viridis.color(0);
+    let high = Colormap::Viridis.color(255);
     let on_window = |action: &str| assert!(display.xdotool(&format!("search --name halves {action}")), "{action}");
 
     // At twice the scale, 200 × 150 points are 400 × 300 pixels.
@@ -67,7 +70,8 @@ fn a_window_resizes_takes_input_closes_and_opens_again() {
     });
     assert!(seen.contains(&Event::Key(Key::Character("q".into()), true)), "{seen:?}");
     display.xdotool("key Right s");
-    let (shot, mut steps) = (folder.path().join("cuglass-0001.png"), 0);
+    let shot = folder.path().join("cuglass-0001.png");
+    let mut steps = 0;
     eventually("a screenshot is saved", || {
         frame(&mut viewer, &field).is_some_and(|tick| (steps += u32::from(tick.advance), shot.exists()).1)
     });

@@ -25,9 +25,8 @@ fn cases(width: u32, height: u32) -> Vec<Case> {
     let case =
         |name, array| Case { name, array, format: Format::Rgba8Srgb, mapping: Mapping::default(), in_pass: false };
     let viridis = Mapping { colormap: Colormap::Viridis, ..Default::default() };
-    let (field, packed) = (ArrayDesc::hw(Element::F32, height, width), |element, channels| {
-        ArrayDesc::hwc(element, height, width, channels)
-    });
+    let field = ArrayDesc::hw(Element::F32, height, width);
+    let packed = |element, channels| ArrayDesc::hwc(element, height, width, channels);
     vec![
         Case { mapping: viridis, ..case("convert/hw-f32", field) },
         Case { mapping: viridis, in_pass: true, ..case("convert/hw-f32-in-pass", field) },
@@ -42,7 +41,8 @@ fn cases(width: u32, height: u32) -> Vec<Case> {
 
 /// Microseconds a call. `batch` makes the calls, on the sets that it is given, and waits for them.
 fn time(calls: usize, batch: impl FnOnce(Vec<usize>)) -> f64 {
-    let (sets, start) = ((0..SETS).cycle().take(calls).collect(), Instant::now());
+    let sets = (0..SETS).cycle().take(calls).collect();
+    let start = Instant::now();
     batch(sets);
     start.elapsed().as_secs_f64() * 1e6 / calls as f64
 }
@@ -77,7 +77,9 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     if cases.is_empty() {
         return true;
     }
-    let (mut gpu, stream, pixels) = (setup.attach(None), &setup.stream, width as usize * height as usize);
+    let mut gpu = setup.attach(None);
+    let stream = &setup.stream;
+    let pixels = width as usize * height as usize;
     let mut rng = fastrand::Rng::with_seed(1);
     let values: Vec<f32> = (0..pixels * 4).map(|_| f32::from(rng.u8(..)) / 255.0).collect();
     let inputs: Vec<Buffer<f32>> = (0..SETS).map(|_| gpu.buffer_from(&values).unwrap()).collect();
@@ -102,7 +104,8 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
         let mut images: Vec<_> =
             (0..SETS).map(|_| gpu.image(ImageDesc::new(case.format, width, height)).unwrap()).collect();
         let mut convert = |sets: Vec<usize>| {
-            let (mut sets, Case { array, mapping, .. }) = (sets.into_iter(), case);
+            let mut sets = sets.into_iter();
+            let Case { array, mapping, .. } = case;
             match case.in_pass {
                 true => gpu
                     .launch(|pass| {
@@ -118,18 +121,21 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
         let mut timed = |calls| (time(1, &mut convert), time(calls, &mut convert)).1;
         let (mut own, mut baseline): (Vec<_>, Vec<_>) =
             (0..=BATCHES).map(|_| (timed(CALLS_IN_A_BATCH), time(CALLS_IN_A_BATCH, &mut copy))).unzip();
-        let (us, copy_us) = (median(&mut own[1..]), median(&mut baseline[1..]));
+        let us = median(&mut own[1..]);
+        let copy_us = median(&mut baseline[1..]);
         let latency = median(&mut [(); 11].map(|()| timed(1)));
         let wrong = wrong_texels(&mut gpu, case, &values, &images[0]);
         all_right &= wrong == 0;
         // The floor: each input byte read once, and each texel written once.
         let bytes =
             pixels * (case.array.channels as usize * case.array.element.bytes() + case.format.block_bytes() as usize);
-        let (rate, copy_rate) = (bytes as f64 / us / 1e3, (pixels * 32) as f64 / copy_us / 1e3);
+        let rate = bytes as f64 / us / 1e3;
+        let copy_rate = (pixels * 32) as f64 / copy_us / 1e3;
         if args.json {
             print_json(case.name, (width, height), us, latency, wrong);
         } else {
-            let (size, share) = (format!("{width}×{height}"), format!("{:.0}%", 100.0 * rate / copy_rate));
+            let size = format!("{width}×{height}");
+            let share = format!("{:.0}%", 100.0 * rate / copy_rate);
             println!("{:<24}{size:>12}{us:>10.1}{latency:>12.1}{rate:>10.0}{share:>10}{wrong:>7}", case.name);
         }
     }

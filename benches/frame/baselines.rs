@@ -40,8 +40,10 @@ pub fn shader(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
 impl Case for Shader {
     fn frame(&mut self, number: u32) {
         let commands = self.renderer.begin();
-        let (device, [width, height]) = (self.renderer.device(), self.size);
-        let (draw, compute) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::PipelineStageFlags::COMPUTE_SHADER);
+        let device = self.renderer.device();
+        let [width, height] = self.size;
+        let draw = vk::PipelineStageFlags::FRAGMENT_SHADER;
+        let compute = vk::PipelineStageFlags::COMPUTE_SHADER;
         let written = vk::MemoryBarrier::default()
             .src_access_mask(vk::AccessFlags::SHADER_WRITE)
             .dst_access_mask(vk::AccessFlags::SHADER_READ);
@@ -118,7 +120,9 @@ impl Drop for Imported {
 pub fn import(setup: &Setup, image: &PlainImage, width: u32, height: u32) -> Imported {
     let host = &setup.host;
     setup.stream.context().bind_to_thread().unwrap();
-    let (mut memory, mut array, mut surface) = (null_mut(), null_mut(), 0);
+    let mut memory = null_mut();
+    let mut array = null_mut();
+    let mut surface = 0;
     // SAFETY: the context is current, and the descriptions are those of the image.
     unsafe {
         let info = vk::MemoryGetFdInfoKHR::default()
@@ -159,7 +163,9 @@ pub fn import(setup: &Setup, image: &PlainImage, width: u32, height: u32) -> Imp
 }
 
 pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let (host, stream, fill) = (&setup.host, setup.stream.clone(), setup.fill());
+    let host = &setup.host;
+    let stream = setup.stream.clone();
+    let fill = setup.fill();
     let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
     let imported = import(setup, &image, width, height);
     // SAFETY: the context is current, and the image is dropped after the renderer.
@@ -170,14 +176,17 @@ pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
 impl Case for RawSemaphores {
     fn frame(&mut self, mut number: u32) {
         let commands = self.renderer.begin();
-        let (stream, [mut width, mut height], value) = (self.stream.cu_stream(), self.size, u64::from(number));
+        let stream = self.stream.cu_stream();
+        let [mut width, mut height] = self.size;
+        let value = u64::from(number);
         let mut params: [*mut c_void; 4] = [
             (&raw mut self.imported.surface).cast(),
             (&raw mut width).cast(),
             (&raw mut height).cast(),
             (&raw mut number).cast(),
         ];
-        let (draw, read) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::AccessFlags::SHADER_READ);
+        let draw = vk::PipelineStageFlags::FRAGMENT_SHADER;
+        let read = vk::AccessFlags::SHADER_READ;
         let transfer = |from, to| {
             let barrier = plain::transition(self.image.raw, vk::ImageLayout::GENERAL, vk::ImageLayout::GENERAL);
             [barrier
@@ -192,9 +201,11 @@ impl Case for RawSemaphores {
                 sys::CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
                 sys::CUDA_EXTERNAL_SEMAPHORE_SIGNAL_PARAMS,
             ) = zeroed();
-            (wait.params.fence.value, signal.params.fence.value) = (value - 1, value);
+            wait.params.fence.value = value - 1;
+            signal.params.fence.value = value;
             sys::cuWaitExternalSemaphoresAsync(&self.drawn.1, &wait, 1, stream).result().unwrap();
-            let (x, y) = (width.div_ceil(32), height.div_ceil(8));
+            let x = width.div_ceil(32);
+            let y = height.div_ceil(8);
             sys::cuLaunchKernel(self.fill.cu_function(), x, y, 1, 32, 8, 1, 0, stream, params.as_mut_ptr(), null_mut())
                 .result()
                 .unwrap();

@@ -70,7 +70,8 @@ pub fn run(setup: &Setup, args: &Args) {
             }
         };
         let mut tick = Tick::default();
-        (tick.advance, tick.camera) = (true, demo.camera());
+        tick.advance = true;
+        tick.camera = demo.camera();
         let mut time = |steps: u32| {
             let start = Instant::now();
             for _ in 0..steps {

@@ -87,7 +87,8 @@ fn shared(setup: &Setup) -> &Shared {
 
 fn case(setup: &Setup, frame: impl FnMut(&mut Renderer, u32) + 'static) -> Box<dyn Case> {
     let Shared(context, checker) = shared(setup);
-    let (gl, checker) = (context.gl.clone(), checker.clone());
+    let gl = context.gl.clone();
+    let checker = checker.clone();
     Box::new(Frame(Renderer { gl, checker, fences: VecDeque::new(), last: None }, frame))
 }
 
@@ -95,8 +96,11 @@ fn case(setup: &Setup, frame: impl FnMut(&mut Renderer, u32) + 'static) -> Box<d
 /// Its few textures are left to the end of the process.
 pub fn raw_map<const N: usize>(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     type Register = unsafe extern "system" fn(*mut sys::CUgraphicsResource, u32, u32, u32) -> sys::CUresult;
-    let (fill, stream, gl) = (setup.fill(), setup.stream.clone(), &shared(setup).0.gl);
-    let (mut resources, mut surface) = ([null_mut(); N], 0);
+    let fill = setup.fill();
+    let stream = setup.stream.clone();
+    let gl = &shared(setup).0.gl;
+    let mut resources = [null_mut(); N];
+    let mut surface = 0;
     // SAFETY: both contexts are current, and the function has the type in cudaGL.h.
     let textures = resources.each_mut().map(|resource| unsafe {
         let texture = gl.create_named_texture(glow::TEXTURE_2D).unwrap();
@@ -130,7 +134,8 @@ fn attach(setup: &Setup, sharing: Sharing) -> Bridge {
 }
 
 fn lend<const N: usize>(setup: &Setup, sharing: Sharing, desc: ImageDesc) -> Box<dyn Case> {
-    let (mut gpu, fill) = (attach(setup, sharing), setup.fill());
+    let mut gpu = attach(setup, sharing);
+    let fill = setup.fill();
     let mut images = [(); N].map(|()| gpu.image(desc).unwrap());
     case(setup, move |renderer, number| {
         let all = Vec::from_iter(images.iter_mut().map(|image| image.overwrite()));
@@ -148,7 +153,8 @@ pub fn memory<const N: usize>(setup: &Setup, width: u32, height: u32) -> Box<dyn
 }
 
 pub fn ring(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let (mut gpu, fill) = (attach(setup, Sharing::Memory), setup.fill());
+    let mut gpu = attach(setup, Sharing::Memory);
+    let fill = setup.fill();
     let mut ring = Ring::new(&mut gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(width, height))).unwrap();
     case(setup, move |renderer, number| {
         ring.fill(&mut gpu, |stream, image| fill_lent(&fill, stream, image, number)).unwrap();

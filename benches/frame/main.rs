@@ -172,13 +172,15 @@ fn main() {
         }
         let mut first = std::collections::HashMap::new();
         for Run { name, case, number, batches, latencies } in &mut runs {
-            let (us, latency, wrong) = (median(batches), median(latencies), case.renderer().wrong_texels(*number));
+            let us = median(batches);
+            let latency = median(latencies);
+            let wrong = case.renderer().wrong_texels(*number);
             all_right &= wrong == 0;
             if args.json {
                 print_json(name, (width, height), us, latency, wrong);
             } else {
-                let (size, speed_up) =
-                    (format!("{width}×{height}"), *first.entry(name.split('/').next()).or_insert(us) / us);
+                let size = format!("{width}×{height}");
+                let speed_up = *first.entry(name.split('/').next()).or_insert(us) / us;
                 println!("{name:<24}{size:>12}{us:>10.1}{latency:>12.1}{speed_up:>10.2}{wrong:>7}");
             }
         }

@@ -27,21 +27,20 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
         frames: Some(u64::MAX),
         ..Default::default()
     };
-    let (mut viewer, stream) =
-        (Viewer::with_bridge(setup.attach(None), options).unwrap(), setup.stream.fork().unwrap());
+    let mut viewer = Viewer::with_bridge(setup.attach(None), options).unwrap();
+    let stream = setup.stream.fork().unwrap();
     let (mut producer, mut consumer) =
         latest(viewer.gpu(), stream.clone(), |gpu| gpu.image(ImageDesc::rgba8(SIZE.0, SIZE.1))).unwrap();
-    let (fill, churn) =
-        (setup.fill(), stream.context().load_module(PTX.into()).unwrap().load_function("churn").unwrap());
+    let fill = setup.fill();
+    let churn = stream.context().load_module(PTX.into()).unwrap().load_function("churn").unwrap();
     let watching = &AtomicBool::new(false);
 
     let simulate = move || {
-        let (grid, values) = (
-            LaunchConfig { grid_dim: (1024, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 },
-            stream.alloc_zeros::<f32>(1 << 18).unwrap(),
-        );
+        let grid = LaunchConfig { grid_dim: (1024, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
+        let values = stream.alloc_zeros::<f32>(1 << 18).unwrap();
         // A bare address keeps cudarc from adding events to each step.
-        let (address, mut published) = (cuglass::cudarc::driver::DevicePtr::device_ptr(&values, &stream).0, 0);
+        let address = cuglass::cudarc::driver::DevicePtr::device_ptr(&values, &stream).0;
+        let mut published = 0;
         let mut batch = |steps: u32, turns: u32, watched: bool| {
             watching.store(watched, Ordering::Relaxed);
             let start = Instant::now();
@@ -63,7 +62,9 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
         (times, published)
     };
     let (((mut alone, mut watched), published), draws, wrong) = std::thread::scope(|scope| {
-        let (simulation, mut draws, mut next) = (scope.spawn(simulate), 0u32, Instant::now());
+        let simulation = scope.spawn(simulate);
+        let mut draws = 0u32;
+        let mut next = Instant::now();
         while !consumer.is_finished() {
             next = (next + Duration::from_secs(1) / 60).max(Instant::now());
             std::thread::sleep(next.saturating_duration_since(Instant::now()));
@@ -73,11 +74,13 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
                 draws += 1;
             }
         }
-        let (results, last) = (simulation.join().unwrap(), consumer.latest(viewer.gpu()).unwrap().unwrap());
+        let results = simulation.join().unwrap();
+        let last = consumer.latest(viewer.gpu()).unwrap().unwrap();
         let wrong = viewer.gpu().read_image::<u32>(last).unwrap().iter().filter(|&&texel| texel != results.1).count();
         (results, draws, wrong as u32)
     });
-    let (alone, watched) = (median(&mut alone), median(&mut watched));
+    let alone = median(&mut alone);
+    let watched = median(&mut watched);
     if args.json {
         [("viewer/alone", alone), ("viewer/watched", watched)]
             .into_iter()
@@ -85,7 +88,8 @@ pub fn run(setup: &Setup, args: &Args) -> bool {
     } else {
         println!("\nviewer/alone   {alone:.2} µs a step");
         println!(
-            "viewer/watched {watched:.2} µs a step: {:.1}% of the rate; {published} frames published in {draws} draws; {wrong} wrong",
+            "viewer/watched {watched:.2} µs a step: {:.1}% of the rate; {published} frames published in {draws} \
+             draws; {wrong} wrong",
             100.0 * alone / watched
         );
     }

@@ -111,7 +111,8 @@ pub fn shader(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
 }
 
 fn attach(setup: &Setup, route: Route, width: u32, height: u32) -> (Bridge, Image, Texture) {
-    let ((device, queue), options) = (shared(setup), Options { route: Some(route), ..Default::default() });
+    let (device, queue) = shared(setup);
+    let options = Options { route: Some(route), ..Default::default() };
     let mut gpu = Bridge::attach_with(&device, &queue, setup.stream.clone(), options).unwrap();
     let (image, texture) = gpu.image(ImageDesc::rgba8(width, height), TextureUsages::TEXTURE_BINDING).unwrap();
     (gpu, image, texture)
@@ -138,7 +139,8 @@ pub fn record(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
 }
 
 pub fn lend(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
-    let ((mut gpu, mut image, texture), fill) = (attach(setup, Route::Lent, width, height), setup.fill());
+    let (mut gpu, mut image, texture) = attach(setup, Route::Lent, width, height);
+    let fill = setup.fill();
     case(setup, &texture, move |_, number| {
         gpu.lend(image.overwrite(), |stream, image| fill_lent(&fill, stream, image, number)).unwrap();
         Vec::new()

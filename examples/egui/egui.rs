@@ -27,10 +27,8 @@ struct App {
 
 impl App {
     fn new(state: &egui_wgpu::RenderState) -> cuglass::Result<Self> {
-        let (stream, options) = (
-            cuglass::wgpu::cuda_device(&state.device)?.new_stream()?,
-            Options { allow_staged: true, ..Default::default() },
-        );
+        let stream = cuglass::wgpu::cuda_device(&state.device)?.new_stream()?;
+        let options = Options { allow_staged: true, ..Default::default() };
         let mut gpu = Bridge::attach_with(&state.device, &state.queue, stream, options)?;
         let react = gpu.compile(&Source::new("react.cu", REACT))?.kernel("react")?;
         let seed = |i: u32| if (i % SIDE / 8 * 7 + i / SIDE / 8).pow(2) % 83 == 1 { [0.5, 0.25] } else { [1.0, 0.0] };

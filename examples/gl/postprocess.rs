@@ -25,11 +25,12 @@ __global__ void halftone(cuglass::Surface out, cuglass::Texture in) {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     window::run(|gpu| {
-        let (gl, halftone) =
-            (gpu.gl().clone(), gpu.compile(&Source::new("halftone.cu", HALFTONE))?.kernel("halftone")?);
+        let gl = gpu.gl().clone();
+        let halftone = gpu.compile(&Source::new("halftone.cu", HALFTONE))?.kernel("halftone")?;
         // SAFETY: the context is current, and the renderbuffer is never deleted.
         let (scene, drawn) = unsafe {
-            let (scene, colour) = (gl.create_framebuffer().ok(), gl.create_renderbuffer().ok());
+            let scene = gl.create_framebuffer().ok();
+            let colour = gl.create_renderbuffer().ok();
             gl.bind_renderbuffer(glow::RENDERBUFFER, colour);
             gl.renderbuffer_storage(glow::RENDERBUFFER, glow::RGBA8, WIDTH, HEIGHT);
             gl.bind_framebuffer(glow::FRAMEBUFFER, scene);

@@ -12,7 +12,7 @@ void main() { gl_Position = vec4(gl_VertexID % 2 * 4 - 1, gl_VertexID / 2 * 4 - 
 /// # Safety
 /// The context is current.
 pub unsafe fn program(gl: &glow::Context, vertex: &str, fragment: &str) -> glow::Program {
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller has made the context current.
     unsafe {
         let program = gl.create_program().unwrap();
         for (stage, source) in [(glow::VERTEX_SHADER, vertex), (glow::FRAGMENT_SHADER, fragment)] {

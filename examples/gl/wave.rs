@@ -28,7 +28,8 @@ void main() { colour = vec4(mix(vec3(0.1, 0.4, 0.9), vec3(1, 0.7, 0.2), smoothst
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     window::run(|gpu| {
-        let (gl, wave) = (gpu.gl().clone(), gpu.compile(&Source::new("wave.cu", WAVE))?.kernel("wave")?);
+        let gl = gpu.gl().clone();
+        let wave = gpu.compile(&Source::new("wave.cu", WAVE))?.kernel("wave")?;
         let mut vertices = gpu.buffer::<[f32; 4]>((SIDE * SIDE) as usize)?;
         let corners = (0..SIDE * (SIDE - 1)).filter(|i| i % SIDE < SIDE - 1);
         let lines = gpu.buffer_from(&Vec::from_iter(corners.flat_map(|i| [i, i + 1, i, i + SIDE])))?;

@@ -29,7 +29,8 @@ pub fn run<F: FnMut(&mut Bridge, f32) -> cuglass::Result<()>>(
         ConfigTemplateBuilder::new(),
         |configs| configs.min_by_key(|config| config.num_samples()).expect("the display has a configuration"),
     )?;
-    let (window, display) = (window.ok_or("no window")?, config.display());
+    let window = window.ok_or("no window")?;
+    let display = config.display();
     let attributes = ContextAttributesBuilder::new().build(Some(window.window_handle()?.as_raw()));
     // SAFETY: the window outlives its surface and the context, and the context outlives the bridge.
     let (surface, context, mut gpu) = unsafe {
@@ -38,7 +39,9 @@ pub fn run<F: FnMut(&mut Bridge, f32) -> cuglass::Result<()>>(
         let stream = cuglass::gl::cuda_device(|name| display.get_proc_address(name))?.new_stream()?;
         (surface, context, Bridge::attach(|name| display.get_proc_address(name), stream)?)
     };
-    let (mut frame, began, mut outcome) = (start(&mut gpu)?, std::time::Instant::now(), Ok(()));
+    let mut frame = start(&mut gpu)?;
+    let began = std::time::Instant::now();
+    let mut outcome = Ok(());
     #[expect(deprecated, reason = "a closure is shorter than a handler")]
     event_loop.run(|event, event_loop| match event {
         Event::WindowEvent { event: WindowEvent::RedrawRequested, .. } if outcome.is_ok() => {

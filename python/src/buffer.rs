@@ -29,7 +29,8 @@ impl Buffer {
         PyTuple::new(py, self.0.shape())
     }
 
-    /// For a `with` block, in which any library's `from_dlpack`, or Numba's `as_cuda_array`, gives the buffer as an array.
+    /// For a `with` block, in which any library's `from_dlpack`, or Numba's `as_cuda_array`, gives the buffer as an
+    /// array.
     fn lend(&self) -> Loan {
         Loan(self.0.clone())
     }
@@ -74,7 +75,8 @@ impl Loan {
 
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, py: Python<'_>, _exception: Bound<'_, PyTuple>) -> PyResult<()> {
-        // SAFETY: as above. A tensor that is used later can show a torn frame, and no worse: its memory stays.
+        // SAFETY: the streams are the frameworks' current ones, which are alive. A tensor that is used later can show
+        // a torn frame, and no worse: its memory stays.
         self.on_current_streams(py, |streams| unsafe { self.0.give_back(streams) })
     }
 

@@ -52,7 +52,8 @@ impl Picture {
 
     #[getter]
     fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
-        let (interface, (width, height)) = (pyo3::types::PyDict::new(py), self.0.size());
+        let interface = pyo3::types::PyDict::new(py);
+        let (width, height) = self.0.size();
         interface.set_item("version", 3)?;
         interface.set_item("typestr", "|u1")?;
         interface.set_item("shape", (height, width, 4))?;
@@ -120,7 +121,8 @@ impl Viewer {
         let usual = MonitorOptions::default();
         // A notebook shows the picture inline, so it needs no warning about the display.
         let window = window && out.is_none() && (viewer::has_display() || loaded(py, "ipykernel")?.is_none());
-        let (size, out) = (size.map(Into::into), out.or(usual.out));
+        let size = size.map(Into::into);
+        let out = out.or(usual.out);
         Self::open(py, MonitorOptions { title: title.into(), size, out, window, frames: usual.frames })
     }
 
@@ -240,7 +242,8 @@ pub fn imshow(
     colormap: &str,
     title: &str,
 ) -> PyResult<Picture> {
-    let (py, usual) = (array.py(), MonitorOptions { title: title.into(), ..Default::default() });
+    let py = array.py();
+    let usual = MonitorOptions { title: title.into(), ..Default::default() };
     let window = loaded(py, "ipykernel")?.is_none();
     let is_plain = !(window && viewer::has_display()) && usual.out.is_none();
     let spare = SPARE.lock().take_if(|_| is_plain);

@@ -1,4 +1,4 @@
-// `Lens` in src/viewer/camera.rs. `right` and `up` reach the edges of the picture at a distance of 1.
+// `Lens` in src/viewer/input/camera.rs. `right` and `up` reach the edges of the picture at a distance of 1.
 struct Lens { eye: vec3f, right: vec3f, up: vec3f, forward: vec3f }
 
 const NEAR = 0.02;

@@ -1,4 +1,4 @@
-// Doubles, as their two words. src/viewer/readings.rs says how they are measured.
+// Doubles, as their two words. src/viewer/scene/readings.rs says how they are measured.
 fn exponent(bits: vec2u) -> u32 { return (bits.y >> 20u) & 0x7ffu; }
 
 // A finite double as three digits in base 65,536, each exact in an f32. The unit is the last place at exponent `top`.

@@ -1,4 +1,4 @@
-// The values of a scalar field. src/viewer/readings.rs says how a field of doubles is stored and measured.
+// The values of a scalar field. src/viewer/scene/readings.rs says how a field of doubles is stored and measured.
 const DOUBLES = 3u;
 
 @group(0) @binding(4) var source: texture_2d<f32>;

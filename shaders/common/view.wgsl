@@ -1,4 +1,4 @@
-// What the viewer's shaders share. `Constants` and the bindings are filled in src/viewer/scene.rs.
+// What the viewer's shaders share. `Constants` and the bindings are filled in src/viewer/scene/mod.rs.
 struct Constants {
     lens: Lens,
     // Texels in a pixel, and the texel at the target's corner.

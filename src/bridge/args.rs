@@ -48,10 +48,12 @@ impl<B: Backend> Copy for Value<'_, B> {}
 /// | `&mut buffer`, `buffer.overwrite()` | `cuglass::Span<T>` or `T*` |
 /// | `&buffer` | `cuglass::Span<const T>` or `const T*` |
 ///
-/// In place of images and buffers, [`Kernel::launch_on`](super::Kernel::launch_on) takes references to what a loan gives.
+/// In place of images and buffers, [`Kernel::launch_on`](super::Kernel::launch_on) takes references to what a loan
+/// gives.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel argument",
-    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, or by value anything that is `bytemuck::Pod`",
+    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, or by value anything that is \
+        `bytemuck::Pod`",
     note = "memory that only CUDA knows, such as a `CudaSlice`, is used inside `lend`"
 )]
 pub trait Arg<A: Api> {

@@ -20,7 +20,8 @@ use crate::kernel::Access;
 /// | a [`LoanList`](super::LoanList) | a [`LentList`](super::LentList) |
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be lent",
-    note = "lend `&mut image`, `&mut buffer`, `resource.read_only()`, `resource.overwrite()`, a tuple or Vec of them, or a LoanList"
+    note = "lend `&mut image`, `&mut buffer`, `resource.read_only()`, `resource.overwrite()`, a tuple or Vec of \
+        them, or a LoanList"
 )]
 pub trait Lend<A: Api> {
     /// What the loan gives.

@@ -103,7 +103,8 @@ impl<'a, A: Api> LentList<'a, A> {
         };
         let size = A::Backend::buffer_size(buffer);
         ensure!(size.checked_rem(size_of::<T>() as u64) == Some(0), InvalidSize,
-            "a buffer of {size} bytes does not hold elements of {}", size_of::<T>(); "ask for its own type, or for bytes");
+            "a buffer of {size} bytes does not hold elements of {}", size_of::<T>();
+            "ask for its own type, or for bytes");
         Ok(buffer)
     }
 }

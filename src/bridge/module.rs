@@ -99,7 +99,8 @@ impl<A: Api> Kernel<A> {
     /// - Each argument has its parameter's type, and the kernel ends and stays within its memory.
     pub unsafe fn launch_on(&self, stream: CUstream, config: LaunchConfig, args: impl Args<A>) -> Result<()> {
         let Loaded { recorded, link, .. } = &**self.module.inner;
-        ensure!(recorded.is_none(), RouteUnavailable, "kernel `{}` is recorded, and cannot run on a stream", self.name();
+        ensure!(recorded.is_none(), RouteUnavailable,
+            "kernel `{}` is recorded, and cannot run on a stream", self.name();
             "load its module with ModuleOptions::route set to Route::Lent");
         self.check(&config, &args)?;
         let arguments = args.values().map(|value| match value {

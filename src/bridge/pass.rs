@@ -51,8 +51,8 @@ impl<A: Api> Pass<'_, A> {
 impl<A: Api> Bridge<A> {
     /// Runs kernels after the graphics work so far, and before later graphics work.
     ///
-    /// Each is recorded if its module can be, and lent if not; neighbours that are lent share one hand-off. Nothing runs
-    /// until `build` has returned, and nothing at all if it fails. The report gives the slowest route taken.
+    /// Each is recorded if its module can be, and lent if not; neighbours that are lent share one hand-off. Nothing
+    /// runs until `build` has returned, and nothing at all if it fails. The report gives the slowest route taken.
     pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_, A>) -> Result<()>) -> Result<Report> {
         self.with_plan(false, build, Self::run_plan)
     }

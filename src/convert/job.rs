@@ -42,7 +42,8 @@ impl ConvertParams {
     /// The array, with no mapping.
     pub fn of(array: &ArrayDesc) -> Self {
         let ArrayDesc { element, height, width, channels, offset, strides } = *array;
-        let (offset, strides) = (offset as i64, strides.map(|stride| stride as i64));
+        let offset = offset as i64;
+        let strides = strides.map(|stride| stride as i64);
         Self { offset, strides, width, height, channels, element: element.in_kernels() as u32, ..Self::zeroed() }
     }
 }
@@ -168,8 +169,12 @@ mod tests {
     fn an_array_is_taken_exactly_when_every_element_is_in_its_memory() {
         let mut rng = fastrand::Rng::with_seed(5);
         for _ in 0..3000 {
-            let (height, width, channels, len) = (rng.u32(1..4), rng.u32(1..4), rng.u32(1..5), rng.isize(1..40));
-            let (offset, strides) = (rng.isize(0..30), [rng.isize(-6..7), rng.isize(-6..7), rng.isize(-3..4)]);
+            let height = rng.u32(1..4);
+            let width = rng.u32(1..4);
+            let channels = rng.u32(1..5);
+            let len = rng.isize(1..40);
+            let offset = rng.isize(0..30);
+            let strides = [rng.isize(-6..7), rng.isize(-6..7), rng.isize(-3..4)];
             let array = ArrayDesc::hwc(Element::U16, height, width, channels).with_strides(offset as usize, strides);
             let index = |i: u32| {
                 [i / channels / width, i / channels % width, i % channels]

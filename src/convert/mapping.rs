@@ -24,7 +24,8 @@ impl ValueRange {
     pub fn exact(self) -> Result<Option<[f64; 2]>> {
         let Self::Fixed(low, high) = self else { return Ok(None) };
         ensure!(low.is_finite() && high.is_finite() && low != high, InvalidValue,
-            "values cannot be mapped from {low} to {high}"; "give two finite numbers that differ, or let the range be found");
+            "values cannot be mapped from {low} to {high}";
+            "give two finite numbers that differ, or let the range be found");
         Ok(Some([low, high]))
     }
 
@@ -41,7 +42,8 @@ impl ValueRange {
         let Some(ends) = self.exact()? else { return Ok(None) };
         let [low, high] = ends.map(|end| end as f32);
         ensure!(low.is_finite() && high.is_finite() && low != high, InvalidValue,
-            "32-bit floats cannot be mapped from {:?} to {:?}", ends[0], ends[1]; "shift or scale the values, or let the range be found");
+            "32-bit floats cannot be mapped from {:?} to {:?}", ends[0], ends[1];
+            "shift or scale the values, or let the range be found");
         Ok(Some([low, high]))
     }
 }

@@ -75,7 +75,8 @@ impl<A: Api> StreamConverter<A> {
         job.run(&self.module, operands, &mut |kernel, grid, args| unsafe { kernel.launch_on(stream, grid, args) })
     }
 
-    /// Queues a copy of an array's own numbers to a lent buffer, with no gaps, in the order of height, width and channels.
+    /// Queues a copy of an array's own numbers to a lent buffer, with no gaps, in the order of height, width and
+    /// channels.
     ///
     /// # Safety
     /// As for [`StreamConverter::convert`].

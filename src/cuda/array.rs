@@ -228,7 +228,7 @@ impl Array {
             Depth: size.slices,
         };
         let _current = context.enter()?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller has checked the region and the pitch, and keeps the other end valid for the stream.
         unsafe { cu!(cuMemcpy3DAsync_v2(&copy, context.stream().cu_stream())) }
     }
 }

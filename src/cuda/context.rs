@@ -99,7 +99,9 @@ impl Context {
     pub fn borrow_from(&self, theirs: &Arc<CudaStream>) -> Result<Borrowed<'_>> {
         self.check_owns(theirs, "CUDA memory")?;
         let theirs = (theirs.cu_stream() != self.stream.cu_stream()).then(|| theirs.clone());
-        theirs.iter().try_for_each(|theirs| self.stream.join(theirs))?;
+        if let Some(theirs) = &theirs {
+            self.stream.join(theirs)?;
+        }
         Ok(Borrowed { own: &self.stream, theirs })
     }
 
@@ -128,7 +130,7 @@ impl Context {
     /// The range is mapped until the result is dropped.
     pub(crate) unsafe fn pin(self: &Arc<Self>, pointer: *mut c_void, size: usize) -> Option<Owned<*mut c_void>> {
         let _current = self.enter_relaxed().ok()?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the context is current, and the caller keeps the range mapped until it is unregistered.
         unsafe {
             cu!(cuMemHostRegister_v2(pointer, size, 0)).inspect_err(|error| log::info!("{}", error.problem())).ok()?;
             Some(Owned::new(self, pointer, sys::cuMemHostUnregister))
@@ -239,7 +241,7 @@ impl Drop for Relaxed {
 /// The stream is alive.
 unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
     let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
-    // SAFETY: promised by the caller. The call only writes the status.
+    // SAFETY: the caller keeps the stream alive, and the call only writes the status.
     let result = unsafe { sys::cuStreamIsCapturing(stream, &mut status) };
     // The default stream gives this while a stream that synchronises with it is capturing.
     if result == sys::CUresult::CUDA_ERROR_STREAM_CAPTURE_IMPLICIT {
@@ -277,7 +279,9 @@ pub struct Borrowed<'a> {
 
 impl Drop for Borrowed<'_> {
     fn drop(&mut self) {
-        self.theirs.iter().for_each(|theirs| theirs.context().record_err(theirs.join(self.own)));
+        if let Some(theirs) = &self.theirs {
+            theirs.context().record_err(theirs.join(self.own));
+        }
     }
 }
 

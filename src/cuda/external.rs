@@ -59,7 +59,7 @@ impl ExternalMemory {
     ///   says whether that is a dedicated allocation.
     /// - Semaphores keep Vulkan's use of the memory apart from CUDA's.
     pub unsafe fn import(stream: &Arc<CudaStream>, handle: OsHandle, size: u64, dedicated: bool) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the handle, its size and its GPU.
         unsafe { Self::import_in(&Context::new(stream.clone(), DEFAULT_TIMEOUT)?, handle, size, dedicated) }
     }
 
@@ -77,7 +77,7 @@ impl ExternalMemory {
     pub unsafe fn image(&self, offset: u64, desc: ImageDesc, color_target: bool) -> Result<MappedImage> {
         desc.check()?;
         self.check_range(offset, desc.bytes())?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that such an image is bound at this offset.
         Ok(MappedImage(WaitOnDrop::new(&self.memory.context, unsafe {
             Array::map(self, offset, &desc, color_target)
         }?)))

@@ -62,7 +62,8 @@ impl<'a> LentImage<'a> {
 
     /// Queues a copy of a region to linear or pitched device memory.
     pub fn copy_to<T: Pod>(&self, region: Region, to: &mut impl DevicePtrMut<T>, rows: Rows) -> Result<()> {
-        let (context, bytes) = (self.context, to.num_bytes());
+        let context = self.context;
+        let bytes = to.num_bytes();
         let _borrowed = context.borrow_from(to.stream())?;
         let (address, _ordered) = to.device_ptr_mut(context.stream());
         // SAFETY: the memory is in this context, and cudarc frees it only after the stream has passed this point.
@@ -193,7 +194,7 @@ macro_rules! launch_argument {
             }
         }
 
-        // SAFETY: as for the shared reference.
+        // SAFETY: the parameter is borrowed for as long as the launch holds its address.
         unsafe impl<'a, 'b: 'a, $($generics)*> PushKernelArg<&'b mut $type> for LaunchArgs<'a> {
             fn arg(&mut self, lent: &'b mut $type) -> &mut Self {
                 self.arg(&*lent)

@@ -88,9 +88,11 @@ impl Linear {
     }
 
     fn texture(&self, backing: Backing, desc: &ImageDesc, sampling: &Sampling) -> Result<(Param, Owned<u64>)> {
-        let (context, format) = (self.context(), desc.format);
+        let context = self.context();
+        let format = desc.format;
         ensure!(matches!(format.packing(), Packing::Rgba | Packing::Bgra), UnsupportedFormat,
-            "a buffer cannot be a {format:?} texture"; "use a format with equal channels, or copy the buffer to an image");
+            "a buffer cannot be a {format:?} texture";
+            "use a format with equal channels, or copy the buffer to an image");
         sampling.check(format)?;
         let step = context.attribute(CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT)?;
         ensure!(self.address().is_multiple_of(step.into()), Misaligned, "this buffer is not aligned for a texture";
@@ -115,8 +117,9 @@ impl Linear {
     /// Both ranges are in bounds, and `host` stays valid until the stream has run the copy.
     pub(crate) unsafe fn copy(&self, direction: Direction, offset: u64, host: *mut u8, len: usize) -> Result<()> {
         let _current = self.context().enter()?;
-        let (device, stream) = (self.address() + offset, self.context().stream().cu_stream());
-        // SAFETY: promised by the caller.
+        let device = self.address() + offset;
+        let stream = self.context().stream().cu_stream();
+        // SAFETY: the caller has checked both ranges, and keeps the host's valid for the stream.
         unsafe {
             match direction {
                 Direction::In => cu!(cuMemcpyHtoDAsync_v2(device, host.cast(), len, stream)),

@@ -32,7 +32,7 @@ unsafe impl<T> Send for Handle<T> {}
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl<T: Copy> Send for Owned<T> {}
-// SAFETY: as for `Send`; the driver locks for itself.
+// SAFETY: a shared reference gives only the handle, and the driver locks for itself.
 unsafe impl<T: Copy> Sync for Owned<T> {}
 
 impl<T: Copy> Owned<T> {

@@ -37,7 +37,7 @@ impl ExternalSemaphore {
     /// - Both sides keep Vulkan's rules for it: a wait is issued only after its signal, a timeline only
     ///   rises, and each binary signal is waited for once before the next.
     pub unsafe fn import(stream: &Arc<CudaStream>, handle: OsHandle, kind: SemaphoreKind) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the handle and its kind, and keeps the rules for waits and signals.
         let mut imported = unsafe { Self::import_in(&Context::new(stream.clone(), DEFAULT_TIMEOUT)?, handle, kind) }?;
         imported.semaphore.waits = true;
         Ok(imported)

@@ -51,7 +51,8 @@ impl Backing {
                     (*res).pitch2D.devPtr = address;
                     (&raw mut (*res).pitch2D.format).cast::<u32>().write(format.to_cuda());
                     (*res).pitch2D.numChannels = format.channels();
-                    ((*res).pitch2D.width, (*res).pitch2D.height) = (width as usize, height as usize);
+                    (*res).pitch2D.width = width as usize;
+                    (*res).pitch2D.height = height as usize;
                     (*res).pitch2D.pitchInBytes = pitch;
                     CU_RESOURCE_TYPE_PITCH2D
                 }
@@ -64,7 +65,7 @@ impl Backing {
 /// # Safety
 /// The backing is an array in `context`, which is current, and outlives the object and its kernels.
 pub(super) unsafe fn surface(context: &Arc<Context>, backing: Backing) -> Result<Owned<u64>> {
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller has made the context current, and keeps the array alive longer than the object.
     unsafe { Ok(Owned::new(context, cu_get!(cuSurfObjectCreate(backing.desc().as_ptr()))?, sys::cuSurfObjectDestroy)) }
 }
 
@@ -106,7 +107,7 @@ pub(super) unsafe fn texture(
         borderColor: sampling.border_bits(format).map(f32::from_bits),
         reserved: [0; 12],
     };
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller has made the context current, and keeps the texels alive longer than the object.
     unsafe {
         let texture = cu_get!(cuTexObjectCreate(backing.desc().as_ptr(), &desc, std::ptr::null()))?;
         Ok(Owned::new(context, texture, sys::cuTexObjectDestroy))

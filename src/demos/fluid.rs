@@ -49,8 +49,9 @@ impl Fluid {
         let kernels =
             kernels(&module, ["find_curl", "advect", "find_divergence", "relax", "coarsen", "project", "carry_dye"])?;
         let mut image = |format, zoom| gpu.image(ImageDesc::new(format, width * zoom, height * zoom));
-        let (flow, stirred, curl) =
-            (image(Format::Rg32Float, 1)?, image(Format::Rg32Float, 1)?, image(Format::R32Float, 1)?);
+        let flow = image(Format::Rg32Float, 1)?;
+        let stirred = image(Format::Rg32Float, 1)?;
+        let curl = image(Format::R32Float, 1)?;
         let dye = [image(Format::Rgba16Float, 2)?, image(Format::Rgba16Float, 2)?];
         let halved = |size: &[u32; 2]| size.iter().any(|&side| side > TILE).then(|| size.map(|side| side.div_ceil(2)));
         let level = |size: [u32; 2]| {
@@ -63,7 +64,8 @@ impl Fluid {
 
     /// Five jets that circle the centre and sway, and one that follows the mouse.
     fn jets(&mut self, tick: &Tick) -> [Jet; 6] {
-        let (aspect, time) = (self.flow.desc().width as f32 / self.flow.desc().height as f32, self.steps as f32 / 60.0);
+        let aspect = self.flow.desc().width as f32 / self.flow.desc().height as f32;
+        let time = self.steps as f32 / 60.0;
         let mut jets = [Jet::default(); 6];
         for (index, (jet, colour)) in jets.iter_mut().zip(COLOURS).enumerate() {
             let place = index as f32 * std::f32::consts::TAU / 5.0 + 0.12 * time;
@@ -120,7 +122,9 @@ impl Demo for Fluid {
         if !tick.advance {
             return Ok(());
         }
-        let (jets, grid, smooth) = (self.jets(tick), self.flow.grid(), Sampling::LINEAR.in_texels());
+        let jets = self.jets(tick);
+        let grid = self.flow.grid();
+        let smooth = Sampling::LINEAR.in_texels();
         let Self {
             kernels: [find_curl, advect, find_divergence, relax, coarsen, project, carry_dye],
             flow,

@@ -23,7 +23,8 @@ pub struct Galaxies {
 /// A position and a velocity in a galaxy at rest that turns about y, and a share of its mass.
 fn star(in_bulge: bool, rng: &mut fastrand::Rng) -> ([f32; 3], [f32; 3], f32) {
     let mut normal = || (-2.0 * (1.0 - rng.f32()).ln()).sqrt() * (TAU * rng.f32()).cos();
-    let (direction, jitter) = ([normal(), normal(), normal()], [normal(), normal(), normal()]);
+    let direction = [normal(), normal(), normal()];
+    let jitter = [normal(), normal(), normal()];
     if in_bulge {
         // Plummer's sphere, without its farthest fringe.
         let radius = BULGE_RADIUS / ((0.95 * rng.f32()).powf(-2.0 / 3.0) - 1.0).sqrt();
@@ -31,8 +32,8 @@ fn star(in_bulge: bool, rng: &mut fastrand::Rng) -> ([f32; 3], [f32; 3], f32) {
         let spread = (1.0 / (6.0 * radius.hypot(BULGE_RADIUS))).sqrt();
         return (direction.map(|v| v * radius / length), jitter.map(|v| v * spread), 4.0 * BULGE_MASS);
     }
-    let (radius, (sin, cos)) =
-        (-DISC_RADIUS * ((0.1 + 0.9 * rng.f32()) * (0.1 + 0.9 * rng.f32())).ln(), (TAU * rng.f32()).sin_cos());
+    let radius = -DISC_RADIUS * ((0.1 + 0.9 * rng.f32()) * (0.1 + 0.9 * rng.f32())).ln();
+    let (sin, cos) = (TAU * rng.f32()).sin_cos();
     let in_disc = (1.0 - BULGE_MASS) * (1.0 - (1.0 + radius / DISC_RADIUS) * (-radius / DISC_RADIUS).exp());
     let speed = ((BULGE_MASS * (radius / radius.hypot(BULGE_RADIUS)).powi(3) + in_disc) / radius.hypot(SOFTENING))
         .max(0.0)
@@ -48,7 +49,8 @@ impl Galaxies {
             let (side, tilt) = if index.is_multiple_of(2) { (1.0, 0.15f32) } else { (-1.0, 0.7) };
             let tilted = |[x, y, z]: [f32; 3]| [x, y * tilt.cos() - z * tilt.sin(), y * tilt.sin() + z * tilt.cos()];
             let (position, velocity, share) = star((index / 2).is_multiple_of(4), &mut rng);
-            let ([x, y, z], [u, v, w]) = (tilted(position), tilted(velocity));
+            let [x, y, z] = tilted(position);
+            let [u, v, w] = tilted(velocity);
             ([x + 2.0 * side, y, z, share * 2.0 / count as f32], [u - 0.3 * side, v, w + 0.3 * side, 0.0])
         };
         let (bodies, velocities): (Vec<_>, Vec<_>) = (0..count).map(body).unzip();
@@ -78,8 +80,8 @@ impl Demo for Galaxies {
     /// The light stars of the discs are blue, and the heavy ones of the bulges orange.
     fn show(&self, viewer: &mut Viewer) -> Result<()> {
         let count = self.bodies.len() as f32;
-        let (range, strength) =
-            (ValueRange::Fixed(10.5 / f64::from(count), -1.9 / f64::from(count)), 0.35 * 65536.0 / count);
+        let range = ValueRange::Fixed(10.5 / f64::from(count), -1.9 / f64::from(count));
+        let strength = 0.35 * 65536.0 / count;
         viewer.show_points(
             &self.bodies,
             &Style { range, colormap: Colormap::RedBlue, color_bar: false, strength, ..Default::default() },

@@ -36,12 +36,14 @@ fn phillips(n: u32) -> Vec<[f32; 2]> {
     let wave = |index: u32| {
         let [kx, kz] =
             [index % n, index / n].map(|at| TAU / PATCH * if 2 * at < n { at as f32 } else { at as f32 - n as f32 });
-        let (k, nyquist) = (kx.hypot(kz), index % n == n / 2 || index / n == n / 2);
+        let k = kx.hypot(kz);
+        let nyquist = index % n == n / 2 || index / n == n / 2;
         let downwind = (0.5 * kx + 0.866 * kz) / k;
         let energy = (-(9.81 / (121.0 * k)).powi(2)).exp() / k.powi(4)
             * (0.1 + downwind.max(0.0).powi(2))
             * (-(0.1 * k).powi(2)).exp();
-        let (size, (sin, cos)) = ((-energy * (1.0 - rng.f32()).ln()).sqrt(), (TAU * rng.f32()).sin_cos());
+        let size = (-energy * (1.0 - rng.f32()).ln()).sqrt();
+        let (sin, cos) = (TAU * rng.f32()).sin_cos();
         if index == 0 || nyquist { [0.0; 2] } else { [size * cos, size * sin] }
     };
     let waves: Vec<_> = (0..n * n).map(wave).collect();
@@ -58,7 +60,8 @@ impl Ocean {
             ));
         }
         let shift = gpu.image(ImageDesc::new(Format::Rgba16Float, n, n).mipmapped())?;
-        let (slope, side) = (gpu.image(*shift.desc())?, n as i32);
+        let slope = gpu.image(*shift.desc())?;
+        let side = n as i32;
         let fft = CudaFft::plan_many(
             &[side; 2],
             None,
@@ -73,9 +76,11 @@ impl Ocean {
         );
         let kernels =
             kernels(&gpu.module(include_str!("../../kernels/demos/ocean.ptx"))?, ["evolve", "assemble", "shrink"])?;
-        let (waves, fields) = (gpu.buffer_from(&phillips(n))?, gpu.buffer(3 * (n * n) as usize)?);
+        let waves = gpu.buffer_from(&phillips(n))?;
+        let fields = gpu.buffer(3 * (n * n) as usize)?;
         let picture = gpu.image(ImageDesc::new(Format::Rgba8Srgb, width, height))?;
-        let (depth, device) = (gpu.image(ImageDesc::new(Format::Depth32Float, width, height))?, &gpu.host().device);
+        let depth = gpu.image(ImageDesc::new(Format::Depth32Float, width, height))?;
+        let device = &gpu.host().device;
         let info = vk::SamplerCreateInfo::default()
             .mag_filter(vk::Filter::LINEAR)
             .min_filter(vk::Filter::LINEAR)
@@ -109,12 +114,14 @@ impl Ocean {
 impl Demo for Ocean {
     fn step(&mut self, gpu: &mut Bridge, tick: &Tick) -> Result<()> {
         let Self { sea, fft, kernels: [evolve, assemble, shrink], waves, fields, shift, slope, picture, .. } = self;
-        let (grid, n) = (shift.grid(), shift.desc().width);
+        let grid = shift.grid();
+        let n = shift.desc().width;
         let mut camera = tick.camera;
         camera.pitch = camera.pitch.max(0.06);
         let lens = camera.lens(picture.desc().width, picture.desc().height);
         let constants = [bytemuck::cast_slice(&[lens]), &[PATCH.to_bits(), CELLS][..]].concat();
-        // SAFETY: these are the kernels' arguments; the plan is for three n × n fields; the command buffer is recording.
+        // SAFETY: these are the kernels' arguments; the plan is for three n × n fields; the command buffer is
+        // recording.
         unsafe {
             gpu.launch(|pass| pass.run(evolve, grid, (fields.overwrite(), &*waves, n, PATCH, tick.time)))?;
             gpu.lend(&mut *fields, |_, fields| {

@@ -17,7 +17,9 @@ impl Drop for Objects {
     fn drop(&mut self) {
         // SAFETY: the bridge keeps this until all that it made is gone.
         unsafe {
-            self.device.iter().for_each(|device| device.destroy_device(None));
+            if let Some(device) = &self.device {
+                device.destroy_device(None);
+            }
             self.instance.destroy_instance(None);
         }
     }
@@ -58,7 +60,8 @@ pub fn attach(options: Options) -> Result<Bridge> {
             vk::DeviceCreateInfo::default().queue_create_infos(&queues),
         )?;
         objects.device = Some(device.clone());
-        let (queue, owner) = (device.get_device_queue(0, 0), Some(Arc::new(objects) as _));
+        let queue = device.get_device_queue(0, 0);
+        let owner = Some(Arc::new(objects) as _);
         let host =
             Host { instance, physical_device, device, queue, queue_family: 0, enabled, debug_names: false, owner };
         Bridge::attach_with(host, in_cuda[cuda].new_stream()?, options)
@@ -76,7 +79,8 @@ const TIMEOUT: u64 = 60_000_000_000;
 
 impl Commands {
     pub fn new(host: &Host) -> Result<Self> {
-        let (device, flags) = (&host.device, vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER);
+        let device = &host.device;
+        let flags = vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER;
         // SAFETY: the objects are made from valid ones, and destroyed when idle.
         unsafe {
             let info = vk::CommandPoolCreateInfo::default().flags(flags).queue_family_index(host.queue_family);
@@ -99,7 +103,8 @@ impl Commands {
     /// No other thread uses the queue, and `record` records valid commands.
     pub unsafe fn submit(&mut self, record: impl FnOnce(vk::CommandBuffer) -> Result<()>) -> Result<()> {
         self.slots.rotate_left(1);
-        let (device, (commands, fence)) = (&self.host.device, self.slots[0]);
+        let device = &self.host.device;
+        let (commands, fence) = self.slots[0];
         // SAFETY: the fence shows that the command buffer is free, and the caller vouches for the rest.
         unsafe {
             device.wait_for_fences(&[fence], true, TIMEOUT).call("vkWaitForFences")?;

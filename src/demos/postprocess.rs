@@ -37,7 +37,8 @@ impl Effects {
     /// `optics` is the depth that is sharp, the greatest blur in pixels, and the share of light that blooms.
     pub fn add(&mut self, pass: &mut Pass<'_>, optics: [f32; 3]) -> Result<()> {
         let Self { kernels: [down, up, develop], colour, depth, bloom, developed } = self;
-        let (levels, smooth) = (*bloom.desc(), Sampling { mip_filter: Filter::Nearest, ..Sampling::LINEAR });
+        let levels = *bloom.desc();
+        let smooth = Sampling { mip_filter: Filter::Nearest, ..Sampling::LINEAR };
         // SAFETY: these are the arguments in kernels/demos/postprocess.cu. No kernel samples the level that it writes.
         unsafe {
             pass.run(down, levels.grid(0), (bloom.surface(0), colour.texture(smooth), 0f32))?;
@@ -47,7 +48,8 @@ impl Effects {
             for level in (1..levels.levels).rev() {
                 pass.run(up, levels.grid(level - 1), (bloom.surface(level - 1), bloom.texture(smooth), level as f32))?;
             }
-            let (colour, depth) = (colour.texture(smooth.in_texels()), depth.texture(Sampling::NEAREST.in_texels()));
+            let colour = colour.texture(smooth.in_texels());
+            let depth = depth.texture(Sampling::NEAREST.in_texels());
             pass.run(develop, developed.grid(), (developed.overwrite(), colour, depth, bloom.texture(smooth), optics))
         }
     }

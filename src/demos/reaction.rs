@@ -41,7 +41,9 @@ impl Reaction {
 
 impl Demo for Reaction {
     fn step(&mut self, gpu: &mut Bridge, tick: &Tick) -> Result<()> {
-        let ([_, react, show], [cells, next], grid) = (&self.kernels, &mut self.cells, self.field.grid());
+        let [_, react, show] = &self.kernels;
+        let [cells, next] = &mut self.cells;
+        let grid = self.field.grid();
         let ImageDesc { width, height, .. } = *self.field.desc();
         // SAFETY: these are the kernels' arguments, with a cell for each texel, and the command buffer is recording.
         unsafe {

@@ -18,8 +18,8 @@ impl Cloud {
     pub fn new(gpu: &mut Bridge, side: u32, (width, height): (u32, u32)) -> Result<Self> {
         let module = gpu.module(include_str!("../../kernels/demos/volume.ptx"))?;
         let kernels = kernels(&module, ["paint_sky", "shrink", "form_cloud", "march"])?;
-        let (mut lattice, mut random) =
-            (gpu.image(ImageDesc::volume(Format::R8Unorm, 32, 32, 32))?, vec![0u8; 32 * 32 * 32]);
+        let mut lattice = gpu.image(ImageDesc::volume(Format::R8Unorm, 32, 32, 32))?;
+        let mut random = vec![0u8; 32 * 32 * 32];
         fastrand::Rng::with_seed(1).fill(&mut random);
         gpu.write_image(&mut lattice, &random)?;
         let density = gpu.image(ImageDesc::volume(Format::R16Float, side, side, side).with_levels(6))?;
@@ -40,7 +40,8 @@ impl Cloud {
     /// Makes the density's mip levels, and the picture from them.
     pub fn render(&mut self, pass: &mut Pass<'_>, camera: &Camera, thickness: f32, sunlight: f32) -> Result<()> {
         let Self { kernels: [_, shrink, _, march], density, sky, picture, .. } = self;
-        let (lens, grid) = (camera.lens(picture.desc().width, picture.desc().height), picture.grid());
+        let lens = camera.lens(picture.desc().width, picture.desc().height);
+        let grid = picture.grid();
         // SAFETY: these are the kernels' arguments.
         unsafe {
             make_levels(pass, shrink, density)?;

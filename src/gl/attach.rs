@@ -59,7 +59,8 @@ impl Options {
             Some(Route::Lent) => Ok(Self { allow_staged: false, ..self }),
             Some(Route::Staged) => Ok(Self { sharing: Some(Sharing::Staged), ..self }),
             Some(Route::Recorded) => Err(error!(RouteUnavailable,
-                "CUGLASS_ROUTE pins the recorded route, and OpenGL cannot record kernels"; "unset it, or set it to lent")),
+                "CUGLASS_ROUTE pins the recorded route, and OpenGL cannot record kernels";
+                "unset it, or set it to lent")),
         }
     }
 
@@ -100,7 +101,7 @@ fn link_to(api: &GlContext, context: Arc<cuda::Context>, options: &Options) -> R
 /// # Safety
 /// The loader gives the current context's functions, or null.
 pub unsafe fn cuda_device(mut loader: impl FnMut(&CStr) -> *const c_void) -> Result<cuda::DeviceInfo> {
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller vouches that the loader is the current context's.
     let api = unsafe { GlContext::load(&mut loader) }?;
     cuda::DeviceInfo::of(registered::ordinals(&api)?.first().copied().unwrap_or(0))
 }
@@ -114,7 +115,7 @@ impl Bridge {
     /// - If the context is destroyed before the bridge and all that it made, no other is made until they are gone.
     /// - Only this context uses the bridge's images and buffers, and none deletes or reallocates them.
     pub unsafe fn attach(loader: impl FnMut(&CStr) -> *const c_void, stream: Arc<CudaStream>) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the loader, and for the context's life and use.
         unsafe { Self::attach_with(loader, stream, Options::default()) }
     }
 
@@ -127,7 +128,7 @@ impl Bridge {
         stream: Arc<CudaStream>,
         options: Options,
     ) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the loader, and for the context's life and use.
         unsafe { Self::assemble(GlContext::load(&mut loader)?, &mut loader, Some(stream), options) }
     }
 
@@ -136,7 +137,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::attach`].
     pub unsafe fn without_cuda(mut loader: impl FnMut(&CStr) -> *const c_void, options: Options) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the loader, and for the context's life and use.
         unsafe { Self::assemble(GlContext::load(&mut loader)?, &mut loader, None, options) }
     }
 
@@ -160,7 +161,7 @@ impl Bridge {
             Some(Sharing::Registered) => {
                 Err(error!(RouteUnavailable, "the bridge is pinned to Sharing::Registered"; "leave it unpinned"))
             }
-            // SAFETY: promised by the caller.
+            // SAFETY: the caller vouches that the context is current, and that the loader is its own.
             _ => unsafe { memory::load(&api, loader) },
         };
         let backend = GlBackend::new(Queue::new(api, context, options.timeout), link, reason, functions);

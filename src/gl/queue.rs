@@ -28,16 +28,17 @@ impl Fence {
     /// # Safety
     /// The context is current, here and in `is_passed`.
     unsafe fn new(api: &Arc<GlContext>) -> Self {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller has made the context current.
         Self(unsafe { (api.FenceSync)(glow::SYNC_GPU_COMMANDS_COMPLETE, 0) }, api.clone())
     }
 
     fn is_passed(&self, timeout: Duration) -> Result<bool> {
         let timeout = timeout.as_nanos() as u64;
-        // SAFETY: promised to `new`.
+        // SAFETY: the fence is alive, and `new` requires the context to be current here too.
         let state = unsafe { (self.1.ClientWaitSync)(self.0, glow::SYNC_FLUSH_COMMANDS_BIT, timeout) };
         self.1.check_not_reset()?;
-        ensure!(state != glow::WAIT_FAILED, Driver, "glClientWaitSync failed"; "turn on OpenGL's debug output to see why");
+        ensure!(state != glow::WAIT_FAILED, Driver, "glClientWaitSync failed";
+            "turn on OpenGL's debug output to see why");
         Ok(state != glow::TIMEOUT_EXPIRED)
     }
 }
@@ -53,7 +54,7 @@ impl Drop for Fence {
 
 pub struct Queue {
     pending_deletes: PendingDeletes,
-    retired: Mutex<VecDeque<(Fence, Option<Event>, Dropped)>>,
+    in_flight: Mutex<VecDeque<(Fence, Option<Event>, Dropped)>>,
     /// Registered resources that the GPU has passed. Unregistering one waits for every stream in the CUDA context,
     /// and can be done only on this thread. So they stay until a call that waits for as much anyway.
     to_unregister: Mutex<Dropped>,
@@ -68,7 +69,7 @@ impl Queue {
     pub(crate) fn new(api: GlContext, cuda: Option<Arc<cuda::Context>>, timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             pending_deletes: PendingDeletes::default(),
-            retired: Mutex::default(),
+            in_flight: Mutex::default(),
             to_unregister: Mutex::default(),
             deferred: Mutex::default(),
             timeout,
@@ -101,14 +102,14 @@ impl Queue {
             let mut dropped = self.pending_deletes.dropped.lock();
             let event = self.loss.cuda.as_ref().map(|cuda| Event::behind(cuda, cuda)).transpose()?;
             // SAFETY: the context is current whenever the list is looked at.
-            self.retired.lock().push_back((unsafe { Fence::new(&self.api) }, event, std::mem::take(&mut *dropped)));
+            self.in_flight.lock().push_back((unsafe { Fence::new(&self.api) }, event, std::mem::take(&mut *dropped)));
         }
-        let mut retired = self.retired.lock();
-        while let Some((fence, event, _)) = retired.front()
+        let mut in_flight = self.in_flight.lock();
+        while let Some((fence, event, _)) = in_flight.front()
             && event.as_ref().map_or(Ok(true), Event::is_passed)?
             && fence.is_passed(Duration::ZERO)?
         {
-            let passed = retired.pop_front().into_iter().flat_map(|(.., dropped)| dropped);
+            let passed = in_flight.pop_front().into_iter().flat_map(|(.., dropped)| dropped);
             self.to_unregister.lock().extend(passed.filter(|object| is_registered(&**object)));
         }
         Ok(())
@@ -121,14 +122,16 @@ impl Queue {
 
     fn run_deferred(&self) {
         let deferred = std::mem::take(&mut *self.deferred.lock());
-        deferred.into_iter().for_each(|work| work());
+        for work in deferred {
+            work();
+        }
     }
 
     /// Unregisters every resource that was dropped, ahead of registering one that may have the same name.
     /// It follows `begin_call`, which has given a fence to all that was dropped.
     pub(crate) fn unregister_dropped(&self) -> Result<()> {
         let is_registered = |(.., dropped): &(_, _, Dropped)| dropped.iter().any(|object| is_registered(&**object));
-        if self.retired.lock().iter().any(is_registered) {
+        if self.in_flight.lock().iter().any(is_registered) {
             return self.finish();
         }
         self.to_unregister.lock().clear();
@@ -141,11 +144,13 @@ impl Queue {
             return Ok(());
         }
         // SAFETY: the context is current.
-        let (fence, start) = (unsafe { Fence::new(&self.api) }, Instant::now());
+        let fence = unsafe { Fence::new(&self.api) };
+        let start = Instant::now();
         while !self.note_loss(fence.is_passed(self.timeout.saturating_sub(start.elapsed()).min(LOOK_EVERY)))? {
             self.look_for_loss();
             self.loss.check()?;
-            ensure!(start.elapsed() < self.timeout, Timeout, "OpenGL did not finish its commands within {:?}", self.timeout;
+            ensure!(start.elapsed() < self.timeout, Timeout,
+                "OpenGL did not finish its commands within {:?}", self.timeout;
                 "look for a kernel or shader that never ends, or raise Options::timeout");
         }
         Ok(())
@@ -154,7 +159,7 @@ impl Queue {
     /// Waits for both APIs, and frees all that was dropped.
     pub(crate) fn finish(&self) -> Result<()> {
         let mut all = std::mem::take(&mut *self.to_unregister.lock());
-        all.extend(self.retired.lock().drain(..).flat_map(|(.., dropped)| dropped));
+        all.extend(self.in_flight.lock().drain(..).flat_map(|(.., dropped)| dropped));
         all.append(&mut self.pending_deletes.dropped.lock());
         let stream = self.loss.cuda.iter().try_for_each(|cuda| cuda.enter().and_then(|_current| cuda.wait()));
         // A lost device runs nothing, so its objects may go. One that is only late keeps them.

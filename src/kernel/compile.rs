@@ -9,7 +9,8 @@ use crate::cuda;
 use crate::error::{ErrorKind, Result, ensure, error};
 
 /// The remedy for a kernel that launches kernels.
-pub(super) const LINK_DEVICE_RUNTIME: &str = "a kernel that launches kernels must be linked with CUDA's device runtime: \
+pub(super) const LINK_DEVICE_RUNTIME: &str = "a kernel that launches kernels must be linked with CUDA's \
+    device runtime: \
     build it with `nvcc -arch=native -rdc=true -dlink -cubin FILE.cu -lcudadevrt -o FILE.cubin`, and load that";
 
 /// The text of `cuglass.cuh`, for builds with nvcc. A [`Source`] can always include it.
@@ -82,7 +83,8 @@ impl Source {
         let (major, minor) = nvrtc.version;
         let known = nvrtc.architectures.iter().copied().filter(|&known| known as u32 <= architecture).max();
         let target = known.ok_or_else(|| {
-            error!(NoCompiler, "NVRTC {major}.{minor} no longer compiles for sm_{architecture}"; "{}", nvrtc::install_advice())
+            error!(NoCompiler, "NVRTC {major}.{minor} no longer compiles for sm_{architecture}";
+                "{}", nvrtc::install_advice())
         })?;
         let mut options = self.options.clone();
         if !options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture")) {

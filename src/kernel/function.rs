@@ -52,7 +52,7 @@ pub(crate) struct Function {
 
 // SAFETY: the driver's handles may be used from any thread.
 unsafe impl Send for Function {}
-// SAFETY: as for `Send`.
+// SAFETY: the handle is only read, and the driver locks for itself.
 unsafe impl Sync for Function {}
 
 impl Function {
@@ -76,7 +76,8 @@ impl Function {
             let raw = cu_get!(cuModuleGetFunction(module, name))?;
             let mut param_sizes = Vec::new();
             loop {
-                let (mut offset, mut size) = (0, 0);
+                let mut offset = 0;
+                let mut size = 0;
                 match (driver.param_info)(raw, param_sizes.len(), &mut offset, &mut size) {
                     CUresult::CUDA_ERROR_INVALID_VALUE => break,
                     result => check("cuFuncGetParamInfo", result)?,
@@ -112,7 +113,8 @@ impl Function {
     }
 
     pub fn check_shape(&self, config: &LaunchConfig) -> Result<()> {
-        let (grid, block) = (<[u32; 3]>::from(config.grid_dim), <[u32; 3]>::from(config.block_dim));
+        let grid = <[u32; 3]>::from(config.grid_dim);
+        let block = <[u32; 3]>::from(config.block_dim);
         for (what, size, most) in [("grid", grid, self.limits.grid), ("block", block, self.limits.block)] {
             ensure!((0..3).all(|axis| (1..=most[axis]).contains(&size[axis])), LaunchShape,
                 "kernel `{}` cannot run with a {what} of {size:?}", self.name();
@@ -150,7 +152,8 @@ impl Function {
         let (x, y, z) = config.grid_dim;
         let blocks = u64::from(x) * u64::from(y) * u64::from(z);
         ensure!(blocks <= most.into(), LaunchShape,
-            "kernel `{}` uses the grid's cooperative group, so its {blocks} blocks would all have to run at once", self.name();
+            "kernel `{}` uses the grid's cooperative group, so its {blocks} blocks would all have to run at once",
+            self.name();
             "launch at most {most} blocks of {threads} threads, and have each thread loop over its share");
         Ok(())
     }
@@ -166,7 +169,8 @@ impl Function {
                 ArgKind::Bytes(bytes) => {
                     ensure!(bytes == size, ArgumentSize,
                         "argument {position} of kernel `{}` has {bytes} bytes, and its parameter {size}", self.name();
-                        "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs its padding");
+                        "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs \
+                         its padding");
                     continue;
                 }
                 ArgKind::Surface => (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)"),
@@ -195,7 +199,7 @@ impl Function {
                 return check("cuLaunchCooperativeKernel", result);
             }
         }
-        // SAFETY: promised by the caller. The driver only reads the table.
+        // SAFETY: the caller vouches for the context, the stream and the arguments. The driver only reads the table.
         unsafe {
             cu!(cuLaunchKernel(
                 self.raw,
@@ -238,7 +242,8 @@ mod tests {
         let kind = |function: &Function, grid_dim, block_dim, shared_mem_bytes| {
             function.check_shape(&LaunchConfig { grid_dim, block_dim, shared_mem_bytes }).err().map(|e| e.kind())
         };
-        let (free, one) = (function(), (1, 1, 1));
+        let free = function();
+        let one = (1, 1, 1);
         assert_eq!(kind(&free, (9, 65535, 1), (8, 1, 64), 47 * 1024), None);
         assert_eq!(kind(&free, one, one, 47 * 1024 + 1), Some(ErrorKind::SharedMemory));
         assert_eq!(kind(&free, one, one, u32::MAX), Some(ErrorKind::SharedMemory));

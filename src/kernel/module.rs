@@ -131,7 +131,8 @@ unsafe fn load_image(context: &Arc<Context>, image: *const c_void, name: &str) -
     // SAFETY: the log is as long as stated, and the caller vouches for the image.
     let result = unsafe { sys::cuModuleLoadDataEx(&mut module, image, 2, options.as_mut_ptr(), values.as_mut_ptr()) };
     let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
-    let (log, architecture) = (log.trim_end(), context.device.architecture);
+    let log = log.trim_end();
+    let architecture = context.device.architecture;
     match result {
         CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
             let (major, minor) = driver::driver_version()?;

@@ -47,7 +47,8 @@ fn name<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> &'a str {
 pub(super) fn survey(ptx: &str) -> Survey<'_> {
     let mut survey = Survey::default();
     let mut calls: HashMap<&str, HashSet<&str>> = HashMap::new();
-    let (mut function, mut previous) = ("", "");
+    let mut function = "";
+    let mut previous = "";
     let mut tokens = tokens(ptx);
     while let Some(token) = tokens.next() {
         let mut found = None;

@@ -35,7 +35,8 @@ impl Route {
     }
 }
 
-/// Decides whether a bridge stages, and gives the reason if it does. `sharing` says whether the two APIs can share memory.
+/// Decides whether a bridge stages, and gives the reason if it does. `sharing` says whether the two APIs can share
+/// memory.
 pub(crate) fn staging_reason(pinned: Option<Route>, allow_staged: bool, sharing: Result<()>) -> Result<Option<Reason>> {
     match (pinned, sharing) {
         (Some(Route::Staged), _) => Ok(Some(Reason::Pinned)),

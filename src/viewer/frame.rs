@@ -55,7 +55,9 @@ impl Viewer {
             // A window that is hidden or still empty has no vertical blank to pace it.
             let timeout =
                 Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
-            window::pump(Some(own), timeout).into_iter().for_each(|event| self.handle(event));
+            for event in window::pump(Some(own), timeout) {
+                self.handle(event);
+            }
         }
         if let Some(ending) = self.ending.take_if(|ending| ending.is_signalled()) {
             ending.start_saving();
@@ -76,7 +78,8 @@ impl Viewer {
             Output::Window(..) if !controls.paused => f64::from(elapsed.min(0.25)),
             _ => 1.0 / 60.0,
         };
-        (self.time, self.ticks) = (self.time + dt, self.ticks + 1);
+        self.time += dt;
+        self.ticks += 1;
         Ok(Some(Tick {
             index: self.ticks - 1,
             advance,

@@ -156,15 +156,16 @@ impl Viewer {
                 Presenter::new(&mut gpu, &(window.clone() as _), controls.size, window::refresh_interval(&window))?;
             return Self::assemble(gpu, options, Output::Window(Box::new(presenter), Some(window)), controls);
         }
-        let (output, controls) = (otherwise(&mut options)?, Controls::new(options.size, 1.0));
+        let output = otherwise(&mut options)?;
+        let controls = Controls::new(options.size, 1.0);
         Self::assemble(gpu, options, output, controls)
     }
 
     /// A viewer in your own window, whose size in pixels is `options.size`. Your event loop passes on what
     /// happens with [`Viewer::handle`]. `options.out` is not used.
     pub fn for_window(mut gpu: Bridge, window: Arc<dyn WindowHandle>, options: ViewerOptions) -> Result<Self> {
-        let (presenter, controls) =
-            (Presenter::new(&mut gpu, &window, options.size, None)?, Controls::new(options.size, 1.0));
+        let presenter = Presenter::new(&mut gpu, &window, options.size, None)?;
+        let controls = Controls::new(options.size, 1.0);
         Self::assemble(gpu, options, Output::Window(Box::new(presenter), None), controls)
     }
 

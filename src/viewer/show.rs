@@ -45,7 +45,8 @@ impl Default for Style {
 impl Style {
     /// How an array is shown: the image that it becomes, the conversion of it `as_stored`, and that image's style.
     pub(crate) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
-        let (is_field, natural) = (array.channels == 1, ValueRange::Fixed(0.0, array.element.natural_top().into()));
+        let is_field = array.channels == 1;
+        let natural = ValueRange::Fixed(0.0, array.element.natural_top().into());
         let given = if let ValueRange::Fixed(..) = self.range { self.range } else { natural };
         let (format, range) = match is_field {
             true if is_doubles(array) => (DOUBLES, ValueRange::Natural),

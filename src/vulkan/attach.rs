@@ -50,7 +50,8 @@ impl Options {
     pub(crate) fn cuda_devices(&self) -> Result<Vec<cuda::DeviceInfo>> {
         let mut devices = cuda::devices()?;
         if let Some(wanted) = self.device {
-            ensure!(wanted < devices.len(), NoDevice, "CUDA has no device {wanted}"; "it has {}, counted from 0", devices.len());
+            ensure!(wanted < devices.len(), NoDevice, "CUDA has no device {wanted}";
+                "it has {}, counted from 0", devices.len());
             devices.retain(|device| device.ordinal == wanted);
         }
         Ok(devices)
@@ -88,7 +89,7 @@ impl Bridge {
     ///   after that during the drop of anything that it made.
     /// - Its images and buffers are used on that queue alone, or by work that the queue waits for.
     pub unsafe fn attach(host: Host, stream: Arc<CudaStream>) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the host's handles, their lives and the use of the queue.
         unsafe { Self::attach_with(host, stream, Options::default()) }
     }
 
@@ -97,7 +98,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::attach`].
     pub unsafe fn attach_with(host: Host, stream: Arc<CudaStream>, options: Options) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the host's handles, their lives and the use of the queue.
         unsafe { Self::attach_through(host, None, stream, options) }
     }
 
@@ -111,7 +112,7 @@ impl Bridge {
     ) -> Result<Self> {
         let options = options.with_env()?;
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the host's handles and their lives.
         let device = unsafe { Device::new(host) }?;
         let staging = staging_reason(options.route, options.allow_staged, check_sharing(&device, &context.device))?;
         let link = CudaLink::new(context, staging.is_none());
@@ -125,9 +126,8 @@ impl Bridge {
             }
         }
         if let (Some(Route::Recorded), Err(reason)) = (bridge.backend.options.route, &bridge.backend.recorder) {
-            return Err(
-                error!(RouteUnavailable, "kernels cannot be recorded: {reason}"; "leave the route unpinned, and they will be lent"),
-            );
+            return Err(error!(RouteUnavailable, "kernels cannot be recorded: {reason}";
+                    "leave the route unpinned, and they will be lent"));
         }
         Ok(bridge)
     }
@@ -137,7 +137,7 @@ impl Bridge {
     /// # Safety
     /// As for [`Bridge::attach`].
     pub unsafe fn without_cuda(host: Host, options: Options) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the host's handles, their lives and the use of the queue.
         unsafe { Self::without_cuda_through(host, None, options) }
     }
 

@@ -28,7 +28,7 @@ fn not_vulkan(backend: Backend) -> Error {
 unsafe fn offered(instance: &hal::InstanceShared, device: vk::PhysicalDevice) -> Result<Requirements> {
     ensure!(instance.instance_api_version() >= Requirements::API_VERSION, MissingRequirement,
         "wgpu's Vulkan instance is older than 1.2"; "update the Vulkan loader");
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller vouches that the device is the instance's.
     let mut offered = unsafe { Requirements::offered(instance.raw_instance(), device) }?;
     offered.extensions.retain(|&name| name != ext::custom_border_color::NAME);
     offered.border_color = Default::default();
@@ -98,7 +98,8 @@ pub fn request_device_with(
     // SAFETY: the adapter is not destroyed.
     let raw = unsafe { adapter.as_hal::<Vulkan>() }.ok_or_else(|| not_vulkan(info.backend))?;
     let lacking = desc.required_features - adapter.features();
-    ensure!(lacking.is_empty(), MissingRequirement, "{} lacks the features {lacking}", info.name; "ask only for Adapter::features");
+    ensure!(lacking.is_empty(), MissingRequirement, "{} lacks the features {lacking}", info.name;
+        "ask only for Adapter::features");
     ensure!(desc.required_limits.check_limits(&adapter.limits()), MissingRequirement,
         "the limits are beyond those of {}", info.name; "stay within Adapter::limits");
     // SAFETY: the features and limits have been checked, and the device is this adapter's.
@@ -156,8 +157,10 @@ pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
     // SAFETY: neither is destroyed.
     let raw = unsafe { device.as_hal::<Vulkan>().zip(queue.as_hal::<Vulkan>()) };
     let (raw, raw_queue) = raw.ok_or_else(|| not_vulkan(device.adapter_info().backend))?;
-    ensure!(raw_queue.as_raw() == raw.raw_queue(), ForeignResource, "the queue belongs to another device"; "pass the two that were made together");
-    let (instance, listed) = (raw.shared_instance(), raw.enabled_device_extensions());
+    ensure!(raw_queue.as_raw() == raw.raw_queue(), ForeignResource, "the queue belongs to another device";
+        "pass the two that were made together");
+    let instance = raw.shared_instance();
+    let listed = raw.enabled_device_extensions();
     // SAFETY: the device is the instance's.
     let mut enabled = unsafe { offered(instance, raw.raw_physical_device()) }?;
     let needed = enabled.extensions.iter().filter(|name| !Requirements::RECORDING.contains(name));

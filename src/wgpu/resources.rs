@@ -30,7 +30,8 @@ impl Format {
         table! {
             R8Unorm R8Snorm R8Uint R8Sint Rg8Unorm Rg8Snorm Rg8Uint Rg8Sint Rgba8Unorm Rgba8Snorm Rgba8Uint Rgba8Sint
             R16Unorm R16Snorm R16Uint R16Sint R16Float Rg16Unorm Rg16Snorm Rg16Uint Rg16Sint Rg16Float
-            Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float R32Uint R32Sint R32Float Rg32Uint Rg32Sint Rg32Float
+            Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float
+            R32Uint R32Sint R32Float Rg32Uint Rg32Sint Rg32Float
             Rgba32Uint Rgba32Sint Rgba32Float Bgra8Unorm Rgb10a2Unorm Depth16Unorm Depth32Float;
             Rgba8Srgb Rgba8UnormSrgb, Bgra8Srgb Bgra8UnormSrgb,
             Bc1Unorm Bc1RgbaUnorm, Bc1Srgb Bc1RgbaUnormSrgb, Bc2Unorm Bc2RgbaUnorm, Bc2Srgb Bc2RgbaUnormSrgb,
@@ -49,7 +50,9 @@ struct TextureOwner {
 
 impl ExternalOwner for TextureOwner {
     fn before_use(&self) {
-        self.texture.iter().for_each(|(texture, touched)| touched.lock().push(texture.clone()));
+        if let Some((texture, touched)) = &self.texture {
+            touched.lock().push(texture.clone());
+        }
     }
 
     fn takes_writes(&self) -> bool {
@@ -61,8 +64,10 @@ impl ExternalOwner for TextureOwner {
 fn describe(device: &wgpu::Device, desc: &ImageDesc, usage: TextureUsages) -> Result<wgpu::TextureDescriptor<'static>> {
     let ImageDesc { format, shape, width, height, depth, levels } = *desc;
     desc.check()?;
-    let (lacking, limits) = (format.to_wgpu().required_features() - device.features(), device.limits());
-    ensure!(lacking.is_empty(), MissingRequirement, "{format:?} needs the wgpu feature {lacking}"; "ask for it when you make the device");
+    let lacking = format.to_wgpu().required_features() - device.features();
+    let limits = device.limits();
+    ensure!(lacking.is_empty(), MissingRequirement, "{format:?} needs the wgpu feature {lacking}";
+        "ask for it when you make the device");
     ensure!(shape != Shape::Layered1D && (shape != Shape::D1 || levels == 1), UnsupportedFormat,
         "wgpu has no 1D textures with layers or mip levels"; "use a 2D image with a height of 1");
     let (dimension, side, layers) = match shape {
@@ -72,7 +77,8 @@ fn describe(device: &wgpu::Device, desc: &ImageDesc, usage: TextureUsages) -> Re
     };
     ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
         "an image of {width} × {height} × {depth} is past the wgpu device's limits";
-        "stay within {side} × {side} × {layers}; where Adapter::limits allows more, ask for that when you make the device");
+        "stay within {side} × {side} × {layers}; where Adapter::limits allows more, ask for that when you make \
+         the device");
     ensure!((width | height).is_multiple_of(format.block_side()), InvalidSize,
         "wgpu has no {format:?} texture of {width} × {height}"; "make both multiples of 4");
     Ok(wgpu::TextureDescriptor {
@@ -107,15 +113,19 @@ impl Bridge {
     /// `StoreOp::Store`: wgpu cannot clear a texture that it did not make, and panics when it next reads one
     /// that was discarded.
     pub fn image(&mut self, desc: ImageDesc, usage: TextureUsages) -> Result<(Image, Texture)> {
-        let (device, touched) = (&self.api.submitter.device, &self.api.submitter.touched);
-        let (described, mut made) = (describe(device, &desc, usage)?, None);
+        let device = &self.api.submitter.device;
+        let touched = &self.api.submitter.touched;
+        let described = describe(device, &desc, usage)?;
+        let mut made = None;
         let layout = match desc.format.packing() {
             Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
             _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
         };
         let share = |raw, usage, co_owned: Arc<CoOwned<vk::Image>>| {
-            let (format, extra) = (desc.format, described.usage - allowed(desc.format, usage));
-            ensure!(extra.is_empty(), UnsupportedFormat, "a {:?} image in {format:?} cannot have the usage {extra:?}", desc.shape;
+            let format = desc.format;
+            let extra = described.usage - allowed(desc.format, usage);
+            ensure!(extra.is_empty(), UnsupportedFormat,
+                "a {:?} image in {format:?} cannot have the usage {extra:?}", desc.shape;
                 "leave that out, or use a 2D image in Format::Rgba8Unorm");
             let in_hal = hal::TextureDescriptor {
                 label: None,
@@ -128,7 +138,8 @@ impl Bridge {
                 memory_flags: hal::MemoryFlags::empty(),
                 view_formats: Vec::new(),
             };
-            let (share, memory) = (co_owned.clone(), hal::vulkan::TextureMemory::External);
+            let share = co_owned.clone();
+            let memory = hal::vulkan::TextureMemory::External;
             // SAFETY: the image is this device's and as described. It is zeroed and at rest before the texture
             // is returned, and wgpu calls back when it has finished with it.
             let texture = unsafe {
@@ -152,15 +163,18 @@ impl Bridge {
     /// up to a multiple of 4 bytes. Either may outlive the other. Work that you submit from inside a `lend` of it
     /// races CUDA's.
     pub fn buffer<T: Pod>(&mut self, len: usize, usage: BufferUsages) -> Result<(Buffer<T>, wgpu::Buffer)> {
-        let (size, most) = (byte_size::<T>(len)?, self.device().limits().max_buffer_size & !3);
+        let size = byte_size::<T>(len)?;
+        let most = self.device().limits().max_buffer_size & !3;
         ensure!(size <= most, InvalidSize, "{size} bytes are past the wgpu device's limit";
             "split it into buffers of at most {most} bytes, or use `buffer_from`, whose buffer wgpu does not see");
         let extra = usage
             & (BufferUsages::MAP_READ | BufferUsages::MAP_WRITE | BufferUsages::BLAS_INPUT | BufferUsages::TLAS_INPUT);
-        ensure!(extra.is_empty(), InvalidValue, "a shared buffer cannot have the usage {extra:?}"; "copy it to a buffer of wgpu's own");
+        ensure!(extra.is_empty(), InvalidValue, "a shared buffer cannot have the usage {extra:?}";
+            "copy it to a buffer of wgpu's own");
         let described =
             wgpu::BufferDescriptor { label: None, size: size.next_multiple_of(4), usage, mapped_at_creation: false };
-        // SAFETY: the buffer is this device's, zeroed and as described, and wgpu calls back when it has finished with it.
+        // SAFETY: the buffer is this device's, zeroed and as described, and wgpu calls back when it has finished with
+        // it.
         unsafe {
             let (created, share) = self.backend.create_co_owned_buffer(size)?;
             let buffer = Buffer::wrap(created);

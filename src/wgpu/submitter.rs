@@ -63,7 +63,8 @@ impl Submitter {
         }
     }
 
-    /// wgpu gives its device up when a submission runs out of memory. With the device alive, it was a user's callback that did.
+    /// wgpu gives its device up when a submission runs out of memory. With the device alive, it was a user's callback
+    /// that did.
     pub fn send(&self, commands: Vec<CommandBuffer>) -> Result<()> {
         match self.catching(|| self.queue.submit(commands)) {
             (_, Some(error)) => self.check_alive().map(|()| log::error!("in a wgpu callback: {error}")),
@@ -82,7 +83,8 @@ impl Submitter {
         recorded?;
         // SAFETY: nothing is done with the textures.
         ensure!(touched.iter().all(|texture| unsafe { texture.as_hal::<Vulkan>() }.is_some()), InvalidName,
-            "the image's wgpu texture has been destroyed"; "drop the texture in place of destroying it, or make a new pair");
+            "the image's wgpu texture has been destroyed";
+            "drop the texture in place of destroying it, or make a new pair");
         let transitions = (!touched.is_empty()).then(|| {
             let mut encoder = self.device.create_command_encoder(&Default::default());
             let all = touched.iter().map(|texture| TextureTransition { texture, selector: None, state: AT_REST });

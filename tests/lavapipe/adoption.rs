@@ -8,8 +8,10 @@ use crate::bridge;
 #[test]
 fn an_adopted_image_is_found_and_left_in_its_layout() {
     let (_validation, mut gpu) = bridge();
-    let (info, layout) = (plain::rgba8(7, 5), vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL);
-    let (host, bytes) = (gpu.host().clone(), random_bytes(1, 7 * 5 * 4));
+    let info = plain::rgba8(7, 5);
+    let layout = vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL;
+    let host = gpu.host().clone();
+    let bytes = random_bytes(1, 7 * 5 * 4);
     let own = PlainImage::new(&host, info, false, layout);
     // SAFETY: the arguments are the image's own, and it outlives every use.
     let mut image = unsafe { gpu.adopt_image(own.raw, &info, layout, None) }.unwrap();
@@ -17,8 +19,8 @@ fn an_adopted_image_is_found_and_left_in_its_layout() {
     assert_eq!((image.desc(), gpu.read_image::<u8>(&image).unwrap()), (&ImageDesc::rgba8(7, 5), bytes));
     drop((image, gpu));
     // The validation layer objects if the image is gone or in another layout.
-    let (all, barrier) =
-        (vk::PipelineStageFlags::ALL_COMMANDS, [plain::transition(own.raw, layout, vk::ImageLayout::GENERAL)]);
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
+    let barrier = [plain::transition(own.raw, layout, vk::ImageLayout::GENERAL)];
     // SAFETY: the command buffer is recording.
     plain::run_now(&host, |commands| unsafe {
         host.device.cmd_pipeline_barrier(commands, all, all, Default::default(), &[], &[], &barrier)
@@ -28,7 +30,8 @@ fn an_adopted_image_is_found_and_left_in_its_layout() {
 #[test]
 fn images_that_cuda_cannot_take_are_refused_by_name() {
     let (_validation, mut gpu) = bridge();
-    let (info, general) = (plain::rgba8(64, 64), vk::ImageLayout::GENERAL);
+    let info = plain::rgba8(64, 64);
+    let general = vk::ImageLayout::GENERAL;
     let own = PlainImage::new(gpu.host(), info, false, general);
     // SAFETY: every adoption but the last is refused, and that one understates the usage.
     unsafe {
@@ -59,8 +62,8 @@ fn images_that_cuda_cannot_take_are_refused_by_name() {
 #[test]
 fn a_copy_from_a_buffer_is_checked_before_it_is_recorded() {
     let (_validation, mut gpu) = bridge();
-    let (mut image, buffer) =
-        (gpu.image(ImageDesc::rgba8(2, 2)).unwrap(), gpu.buffer_from(&[0u32, 1, 2, 0, 3, 4]).unwrap());
+    let mut image = gpu.image(ImageDesc::rgba8(2, 2)).unwrap();
+    let buffer = gpu.buffer_from(&[0u32, 1, 2, 0, 3, 4]).unwrap();
     let whole = image.desc().region(0);
     refused(
         gpu.copy_to_image(&buffer, Rows::pitched(4), &mut image, whole),

@@ -107,7 +107,8 @@ fn bad_input_is_refused_and_the_bridge_goes_on() {
     use ErrorKind::*;
     let (_validation, mut gpu) = bridge();
     let (_other_validation, mut other) = bridge();
-    let (mut image, mut buffer) = (gpu.image(ImageDesc::rgba8(4, 4)).unwrap(), gpu.buffer_from(&[7u32; 4]).unwrap());
+    let mut image = gpu.image(ImageDesc::rgba8(4, 4)).unwrap();
+    let mut buffer = gpu.buffer_from(&[7u32; 4]).unwrap();
     refused(gpu.image(ImageDesc::rgba8(0, 4)), InvalidSize, "no texels");
     refused(gpu.image(ImageDesc::rgba8(1 << 20, 4)), InvalidSize, "too large");
     refused(gpu.image(ImageDesc::rgba8(u32::MAX, u32::MAX).with_layers(u32::MAX)), InvalidSize, "too large");
@@ -157,7 +158,8 @@ fn resources_may_outlive_the_bridge_and_go_with_work_in_flight() {
         let mut image = gpu.image(ImageDesc::rgba8(256, 256)).unwrap();
         gpu.write_image(&mut image, &[1u32; 256 * 256]).unwrap();
     }
-    let (image, buffer) = (gpu.image(ImageDesc::rgba8(9, 9)).unwrap(), gpu.buffer::<u8>(9).unwrap());
+    let image = gpu.image(ImageDesc::rgba8(9, 9)).unwrap();
+    let buffer = gpu.buffer::<u8>(9).unwrap();
     let owner = std::sync::Arc::downgrade(gpu.host().owner.as_ref().unwrap());
     drop(gpu);
     std::thread::spawn(move || drop(image)).join().unwrap();

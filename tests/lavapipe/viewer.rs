@@ -80,8 +80,8 @@ fn a_field_has_its_colours_its_nan_and_its_bar() {
             viewer.show_field(&image, &style)
         })
     };
-    let (auto, colour) =
-        (field(Style { colormap: Colormap::Magma, ..Default::default() }), |index| Colormap::Magma.color(index));
+    let auto = field(Style { colormap: Colormap::Magma, ..Default::default() });
+    let colour = |index| Colormap::Magma.color(index);
     let spots = [(50, 50), (150, 50), (250, 50), (50, 150), (150, 150)];
     assert_eq!(spots.map(|at| auto[at].0), [colour(0), colour(51), colour(255), [255, 0, 255], colour(255)]);
     assert!(
@@ -196,7 +196,8 @@ fn mistakes_are_refused_and_an_old_file_outlives_a_run_with_no_frames() {
     refused(count_up(&folder.path().join("a.png"), (0, 8)), ErrorKind::InvalidSize, "no texels");
     let path = folder.path().join("a.png");
     std::fs::write(&path, "precious").unwrap();
-    let ((_validation, viewer), (_other_validation, mut other)) = (open(&path, (8, 8), 1), bridge());
+    let (_validation, viewer) = open(&path, (8, 8), 1);
+    let (_other_validation, mut other) = bridge();
     let mut viewer = viewer.unwrap();
     let [integers, volume, field] =
         [ImageDesc::new(Format::R8Uint, 1, 1), ImageDesc::volume(Format::R8Unorm, 1, 1, 1), ImageDesc::rgba8(1, 1)]
@@ -277,7 +278,8 @@ fn sigterm_leaves_the_last_frame_saved() {
 fn turns_that_show_nothing_do_not_use_up_the_frames() {
     let folder = tempfile::tempdir().unwrap();
     let (_validation, viewer) = open(&folder.path().join("a.png"), (1, 1), 2);
-    let (mut viewer, mut turns) = (viewer.unwrap(), 0);
+    let mut viewer = viewer.unwrap();
+    let mut turns = 0;
     while viewer.next_frame().unwrap().is_some() {
         turns += 1;
         if turns > 5 {

@@ -29,7 +29,8 @@ impl Pool {
     }
 
     pub fn new(host: &Host, layout: vk::ImageLayout) -> Self {
-        let (device, all) = (&host.device, vk::PipelineStageFlags::ALL_COMMANDS);
+        let device = &host.device;
+        let all = vk::PipelineStageFlags::ALL_COMMANDS;
         let mut for_buffer = vk::ExternalMemoryBufferCreateInfo::default().handle_types(plain::HANDLE_TYPE);
         let mut for_image = vk::ExternalMemoryImageCreateInfo::default().handle_types(plain::HANDLE_TYPE);
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(plain::HANDLE_TYPE);
@@ -75,8 +76,8 @@ pub fn scrambled(texels: &[u32], key: u32) -> Vec<u32> {
 
 fn resources_in_a_pool(gpu: &mut Bridge) {
     let layout = vk::ImageLayout::COLOR_ATTACHMENT_OPTIMAL;
-    let (pool, [scramble, scale_add]) =
-        (Pool::new(gpu.host(), layout), ["scramble", "scale_add"].map(|name| kernel(gpu, BASIC, name)));
+    let pool = Pool::new(gpu.host(), layout);
+    let [scramble, scale_add] = ["scramble", "scale_add"].map(|name| kernel(gpu, BASIC, name));
     // SAFETY: the arguments are the pool's own, or are refused, and it outlives every use.
     let (mut buffer, mut image) = unsafe {
         let memory = gpu.adopt_memory(pool.memory, Pool::SIZE, false);
@@ -90,8 +91,8 @@ fn resources_in_a_pool(gpu: &mut Bridge) {
             gpu.adopt_image(pool.image, &plain::rgba8(333, 77), layout, Some((&memory, Pool::IMAGE_AT))).unwrap(),
         )
     };
-    let (texels, ones): (Vec<u32>, _) =
-        (bytemuck::pod_collect_to_vec(&random_bytes(1, 333 * 77 * 4)), gpu.buffer_from(&[1u32]).unwrap());
+    let texels: Vec<u32> = bytemuck::pod_collect_to_vec(&random_bytes(1, 333 * 77 * 4));
+    let ones = gpu.buffer_from(&[1u32]).unwrap();
     gpu.write_image(&mut image, &texels).unwrap();
     gpu.write_buffer(&mut buffer, 0, &Vec::from_iter(0..1000)).unwrap();
     launch!(gpu, scramble, image.grid(), (&mut image, 5u32)).unwrap();
@@ -106,9 +107,10 @@ fn resources_in_a_pool(gpu: &mut Bridge) {
 
 /// Not exportable, and not in `GENERAL` layout.
 fn a_renderers_own_targets(gpu: &mut Bridge) {
-    let (info, layout) = (plain::rgba8(333, 77), vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL);
-    let (own_image, own_buffer) =
-        (PlainImage::new(gpu.host(), info, false, layout), PlainBuffer::new(gpu.host(), 333 * 77 * 16, false));
+    let info = plain::rgba8(333, 77);
+    let layout = vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL;
+    let own_image = PlainImage::new(gpu.host(), info, false, layout);
+    let own_buffer = PlainBuffer::new(gpu.host(), 333 * 77 * 16, false);
     let buffer_info = vk::BufferCreateInfo::default().size(333 * 77 * 16).usage(PlainBuffer::USAGE);
     // SAFETY: the arguments are the resources' own, and they outlive every use.
     let (mut image, mut seen) = unsafe {
@@ -137,14 +139,18 @@ fn a_renderers_own_targets(gpu: &mut Bridge) {
 }
 
 fn memory_that_cuda_owns(gpu: &mut Bridge) {
-    let (stream, size) = (gpu.stream().unwrap().clone(), 2 << 20);
+    let stream = gpu.stream().unwrap().clone();
+    let size = 2 << 20;
     stream.context().bind_to_thread().unwrap();
-    let (mut handle, mut address) = (0, 0);
-    let (scale_add, ones) = (kernel(gpu, BASIC, "scale_add"), gpu.buffer_from(&[1u32]).unwrap());
+    let mut handle = 0;
+    let mut address = 0;
+    let scale_add = kernel(gpu, BASIC, "scale_add");
+    let ones = gpu.buffer_from(&[1u32]).unwrap();
     // SAFETY: this is the documented way to make, map and free such memory. The structs are written as
     // words, since their fields differ between toolkits: pinned, exportable, on device 0; and read-write there.
     unsafe {
-        let (properties, access) = ([1u64 | if cfg!(windows) { 2 } else { 1 } << 32, 1, 0, 0], [1u32, 0, 3]);
+        let properties = [1u64 | if cfg!(windows) { 2 } else { 1 } << 32, 1, 0, 0];
+        let access = [1u32, 0, 3];
         sys::cuMemCreate(&mut handle, size, properties.as_ptr().cast(), 0).result().unwrap();
         sys::cuMemAddressReserve(&mut address, size, 0, 0, 0).result().unwrap();
         sys::cuMemMap(address, size, 0, handle, 0).result().unwrap();

@@ -9,12 +9,13 @@ use crate::rig::{self, BASIC, kernel, launch};
 
 fn mistakes(route: Route) {
     let (_other_validation, mut other) = rig::lent();
-    let (foreign_kernel, mut foreign_image) =
-        (kernel(&other, BASIC, "scramble"), other.image(ImageDesc::rgba8(4, 4)).unwrap());
+    let foreign_kernel = kernel(&other, BASIC, "scramble");
+    let mut foreign_image = other.image(ImageDesc::rgba8(4, 4)).unwrap();
     let (_validation, mut gpu) = rig::open(Some(route), intercept::install);
     let module = gpu.module(BASIC).unwrap();
     let [scramble, reverse, fetch] = ["scramble", "reverse", "fetch"].map(|name| module.kernel(name).unwrap());
-    let (mut image, mut words) = (gpu.image(ImageDesc::rgba8(4, 1)).unwrap(), gpu.buffer::<u32>(16).unwrap());
+    let mut image = gpu.image(ImageDesc::rgba8(4, 1)).unwrap();
+    let mut words = gpu.buffer::<u32>(16).unwrap();
     let mut blocks = gpu.image(ImageDesc::new(Format::Bc1Unorm, 4, 4)).unwrap();
     let grid = image.grid();
     let submitted = SUBMISSIONS.get();

@@ -36,7 +36,8 @@ fn surfaces(gpu: &mut Bridge) {
 
 fn textures(gpu: &mut Bridge) {
     let fetch = kernel(gpu, BASIC, "fetch");
-    let (width, height) = (67u32, 41u32);
+    let width = 67u32;
+    let height = 41u32;
     let bytes = random_bytes(1, (width * height * 4) as usize);
     let halves: Vec<f16> = bytes.iter().map(|&v| f16::from_f32(f32::from(v) / 7.0 - 9.0)).collect();
     let floats: Vec<f32> = bytes.iter().step_by(4).map(|&v| f32::from(v) * 1e7 + 0.1).collect();
@@ -66,7 +67,8 @@ fn buffers(gpu: &mut Bridge) {
     let scale_add = kernel(gpu, BASIC, "scale_add");
     for len in [1, 1001, 3_000_017] {
         let added: Vec<u32> = bytemuck::pod_collect_to_vec(&random_bytes(2, 4 * 777));
-        let (mut to, from) = (gpu.buffer::<u32>(len).unwrap(), gpu.buffer_from(&added).unwrap());
+        let mut to = gpu.buffer::<u32>(len).unwrap();
+        let from = gpu.buffer_from(&added).unwrap();
         // Each step depends on the one before.
         // SAFETY: these are the kernel's arguments.
         gpu.launch(|pass| unsafe {
@@ -119,11 +121,14 @@ fn globals(gpu: &mut Bridge) {
 /// A kernel writes vertices, indices, an indirect command and a storage buffer; Vulkan draws with them;
 /// and a second kernel reads the drawing.
 fn geometry(gpu: &mut Bridge) {
-    let (rectangle, fetch) = (kernel(gpu, BASIC, "rectangle"), kernel(gpu, BASIC, "fetch"));
-    let (mut corners, mut indices) = (gpu.buffer::<[f32; 2]>(4).unwrap(), gpu.buffer::<u16>(6).unwrap());
-    let (mut draw, mut colour) = (gpu.buffer::<u32>(5).unwrap(), gpu.buffer::<u32>(1).unwrap());
-    let (image, mut seen) =
-        (gpu.image(ImageDesc::rgba8(512, 256)).unwrap(), gpu.buffer::<[f32; 4]>(512 * 256).unwrap());
+    let rectangle = kernel(gpu, BASIC, "rectangle");
+    let fetch = kernel(gpu, BASIC, "fetch");
+    let mut corners = gpu.buffer::<[f32; 2]>(4).unwrap();
+    let mut indices = gpu.buffer::<u16>(6).unwrap();
+    let mut draw = gpu.buffer::<u32>(5).unwrap();
+    let mut colour = gpu.buffer::<u32>(1).unwrap();
+    let image = gpu.image(ImageDesc::rgba8(512, 256)).unwrap();
+    let mut seen = gpu.buffer::<[f32; 4]>(512 * 256).unwrap();
     let target = Target {
         view: image.view().unwrap(),
         format: vk::Format::R8G8B8A8_UNORM,
@@ -169,13 +174,16 @@ fn geometry(gpu: &mut Bridge) {
 /// The program's reaction-diffusion step.
 fn simulation(gpu: &mut Bridge) {
     let react = kernel(gpu, include_str!("../../kernels/demos/reaction.ptx"), "react");
-    let (width, height) = (45i32, 19i32);
+    let width = 45i32;
+    let height = 19i32;
     let mut rng = fastrand::Rng::with_seed(4);
     let cells: Vec<_> = (0..width * height).map(|_| [rng.f32(), rng.f32()]).collect();
-    let (from, mut to) = (gpu.buffer_from(&cells).unwrap(), gpu.buffer::<[f32; 2]>(cells.len()).unwrap());
+    let from = gpu.buffer_from(&cells).unwrap();
+    let mut to = gpu.buffer::<[f32; 2]>(cells.len()).unwrap();
     launch!(gpu, react, ImageDesc::rgba8(45, 19).grid(0), (&mut to, &from, width, height)).unwrap();
     for (index, found) in (0..).zip(gpu.read_buffer(&to).unwrap()) {
-        let (x, y) = (index % width, index / width);
+        let x = index % width;
+        let y = index / width;
         let at = |i: i32, j: i32, c: usize| {
             cells[((y + j).rem_euclid(height) * width + (x + i).rem_euclid(width)) as usize][c]
         };
@@ -184,7 +192,9 @@ fn simulation(gpu: &mut Bridge) {
             0.2 * sum([(1, 0), (-1, 0), (0, 1), (0, -1)], c) + 0.05 * sum([(1, 1), (-1, 1), (1, -1), (-1, -1)], c)
                 - at(0, 0, c)
         };
-        let (u, v, kill) = (at(0, 0, 0), at(0, 0, 1), 0.0575 + 0.0075 * x as f32 / width as f32);
+        let u = at(0, 0, 0);
+        let v = at(0, 0, 1);
+        let kill = 0.0575 + 0.0075 * x as f32 / width as f32;
         let expected =
             [u + laplacian(0) - u * v * v + 0.037 * (1.0 - u), v + 0.5 * laplacian(1) + u * v * v - (0.037 + kill) * v];
         assert!(

@@ -25,7 +25,8 @@ fn numbers(element: Element, len: usize, rng: &mut fastrand::Rng) -> (Vec<u8>, V
     let number = |_| {
         let float =
             *[f32::NAN, f32::INFINITY, f32::NEG_INFINITY].get(rng.usize(..200)).unwrap_or(&(rng.f32() * 1.5 - 0.25));
-        let (byte, word) = (rng.u8(9..250), rng.u16(..));
+        let byte = rng.u8(9..250);
+        let word = rng.u16(..);
         match element {
             Element::U8 => (vec![byte], byte.into()),
             Element::U16 => (word.to_le_bytes().into(), word.into()),
@@ -118,7 +119,8 @@ fn arrays_agree_with_the_cpu<A: Api>(gpu: &mut Bridge<A>) {
 
 fn photographs_keep_their_bytes_and_gamma_is_applied_once<A: Api>(gpu: &mut Bridge<A>) {
     let bytes = random_bytes(1, (WIDTH * HEIGHT * 4) as usize);
-    let (photo, quarter) = (gpu.buffer_from(&bytes).unwrap(), gpu.buffer_from(&[0.25f32, 1.0, 0.0]).unwrap());
+    let photo = gpu.buffer_from(&bytes).unwrap();
+    let quarter = gpu.buffer_from(&[0.25f32, 1.0, 0.0]).unwrap();
     for (format, encoded) in [(Format::Rgba8Unorm, 64), (Format::Rgba8Srgb, 137)] {
         let mut image = Image::new(gpu, ImageDesc::new(format, WIDTH, HEIGHT).with_levels(2)).unwrap();
         gpu.convert(&photo, &ArrayDesc::hwc(Element::U8, HEIGHT, WIDTH, 4), &mut image, &Mapping::default()).unwrap();
@@ -133,8 +135,8 @@ fn photographs_keep_their_bytes_and_gamma_is_applied_once<A: Api>(gpu: &mut Brid
 }
 
 fn ranges_survive_extremes<A: Api>(gpu: &mut Bridge<A>) {
-    let (mut image, auto) =
-        (Image::new(gpu, ImageDesc::rgba8(3, 1)).unwrap(), Mapping { range: ValueRange::Auto, ..Default::default() });
+    let mut image = Image::new(gpu, ImageDesc::rgba8(3, 1)).unwrap();
+    let auto = Mapping { range: ValueRange::Auto, ..Default::default() };
     let mut converter = Converter::new(gpu).unwrap();
     for (values, reds, range) in [
         ([-3e38, 1e38, 3e38], [0, 170, 255], Some([-3e38, 3e38])),
@@ -165,8 +167,10 @@ fn doubles_keep_their_detail<A: Api>(gpu: &mut Bridge<A>) {
 
 /// The picture that the viewer saves of an array in a buffer.
 fn shown<T: cuglass::bytemuck::Pod>(values: &[T], array: &ArrayDesc) -> Vec<u8> {
-    let ((_validation, mut gpu), folder) = (rig::recorded(), tempfile::tempdir().unwrap());
-    let (buffer, out) = (gpu.buffer_from(values).unwrap(), folder.path().join("a.png"));
+    let (_validation, mut gpu) = rig::recorded();
+    let folder = tempfile::tempdir().unwrap();
+    let buffer = gpu.buffer_from(values).unwrap();
+    let out = folder.path().join("a.png");
     let options = ViewerOptions { size: (array.width, array.height), out: Some(out.clone()), ..Default::default() };
     let style = Style { colormap: Colormap::Grey, color_bar: false, ..Default::default() };
     Viewer::with_bridge(gpu, options).unwrap().show_array(&buffer, array, &style).unwrap();
@@ -191,7 +195,8 @@ gpu_tests! {
 
     fn the_probe_of_colours_gives_the_arrays_own_numbers() {
         for open in [rig::lent, rig::recorded] {
-            let ((_validation, mut gpu), folder) = (open(), tempfile::tempdir().unwrap());
+            let (_validation, mut gpu) = open();
+            let folder = tempfile::tempdir().unwrap();
             let values = Vec::from_iter((0..24).map(|index| index as f32 / 7.0 - 1.5));
             let floats = gpu.buffer_from(&values).unwrap();
             let halves = gpu.buffer_from(&Vec::from_iter(values.iter().map(|&value| f16::from_f32(value)))).unwrap();
@@ -214,12 +219,26 @@ gpu_tests! {
 
     fn arrays_that_do_not_fit_are_refused() {
         let (_validation, mut gpu) = rig::lent();
-        let (mut image, slice) = (gpu.image(ImageDesc::rgba8(4, 2)).unwrap(), gpu.stream().unwrap().alloc_zeros::<u8>(40).unwrap());
-        let (field, plain) = (ArrayDesc::hw(Element::F32, 2, 4), Mapping::default());
-        refused(gpu.convert(&slice, &ArrayDesc::hw(Element::F32, 4, 2), &mut image, &plain), ErrorKind::InvalidSize, "height first");
-        refused(gpu.convert(&slice, &ArrayDesc::hwc(Element::U8, 2, 4, 5), &mut image, &plain), ErrorKind::InvalidSize, "chw");
+        let mut image = gpu.image(ImageDesc::rgba8(4, 2)).unwrap();
+        let slice = gpu.stream().unwrap().alloc_zeros::<u8>(40).unwrap();
+        let field = ArrayDesc::hw(Element::F32, 2, 4);
+        let plain = Mapping::default();
+        refused(
+            gpu.convert(&slice, &ArrayDesc::hw(Element::F32, 4, 2), &mut image, &plain),
+            ErrorKind::InvalidSize,
+            "height first",
+        );
+        refused(
+            gpu.convert(&slice, &ArrayDesc::hwc(Element::U8, 2, 4, 5), &mut image, &plain),
+            ErrorKind::InvalidSize,
+            "chw",
+        );
         refused(gpu.convert(&slice.slice(..28), &field, &mut image, &plain), ErrorKind::OutOfBounds, "has 7");
         refused(gpu.convert(&slice.slice(1..), &field, &mut image, &plain), ErrorKind::Misaligned, "aligned");
-        refused(gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }), ErrorKind::InvalidValue, "from 1 to 1");
+        refused(
+            gpu.convert(&slice, &field, &mut image, &Mapping { range: ValueRange::Fixed(1.0, 1.0), ..plain }),
+            ErrorKind::InvalidValue,
+            "from 1 to 1",
+        );
     }
 }

@@ -7,7 +7,9 @@ use support::{same, table};
 
 use crate::texels::{self, each};
 
-on!([recorded, lent, staged, lavapipe, wgpu_recorded, gl_memory, gl_registered, gl_staged]: random_regions_agree_with_the_cpu);
+on!([recorded, lent, staged, lavapipe, wgpu_recorded, gl_memory, gl_registered, gl_staged]:
+    random_regions_agree_with_the_cpu
+);
 on!([lent]: memory_from_another_cudarc_context_value_is_ordered, the_copy_kernel_fills_its_rows_and_no_more);
 
 /// The library only records this kernel. Here it is on a stream, where compute-sanitizer can see it.
@@ -16,8 +18,10 @@ fn the_copy_kernel_fills_its_rows_and_no_more(gpu: &mut Bridge) {
     let formats = [Format::R8Uint, Format::R16Uint, Format::R32Uint, Format::Rg32Uint, Format::Rgba32Uint];
     for (format, &shape) in formats.into_iter().flat_map(|format| Shape::ALL.iter().map(move |shape| (format, shape))) {
         let desc = table::odd_image(format, shape);
-        let ((mut from, levels), mut to) = (texels::random_image(gpu, desc, 3), gpu.image(desc).unwrap());
-        let ([width, height, depth], mut rows) = (desc.extent(0), gpu.buffer::<u8>(levels[0].len()).unwrap());
+        let (mut from, levels) = texels::random_image(gpu, desc, 3);
+        let mut to = gpu.image(desc).unwrap();
+        let [width, height, depth] = desc.extent(0);
+        let mut rows = gpu.buffer::<u8>(levels[0].len()).unwrap();
         let grid = cuglass::LaunchConfig {
             grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
             block_dim: (16, 16, 1),
@@ -35,9 +39,10 @@ fn the_copy_kernel_fills_its_rows_and_no_more(gpu: &mut Bridge) {
 fn memory_from_another_cudarc_context_value_is_ordered(gpu: &mut Bridge) {
     let stream = cuglass::cudarc::driver::CudaContext::new(0).unwrap().default_stream();
     let mut image = gpu.image(cuglass::ImageDesc::rgba8(4096, 4096)).unwrap();
-    let ([mut a, mut b], mut out) =
-        ([1u32, 2].map(|v| stream.clone_htod(&vec![v; 1 << 24]).unwrap()), stream.alloc_zeros::<u32>(1).unwrap());
-    let (whole, corner) = (image.desc().region(0), Region { level: 0, origin: [4095, 4095, 0], extent: [1; 3] });
+    let [mut a, mut b] = [1u32, 2].map(|v| stream.clone_htod(&vec![v; 1 << 24]).unwrap());
+    let mut out = stream.alloc_zeros::<u32>(1).unwrap();
+    let whole = image.desc().region(0);
+    let corner = Region { level: 0, origin: [4095, 4095, 0], extent: [1; 3] };
     for value in 3..6u32 {
         (0..200).for_each(|_| stream.memcpy_dtod(&a, &mut b).unwrap());
         stream.memcpy_htod(&[value], &mut a.slice_mut((1 << 24) - 1..)).unwrap();
@@ -49,8 +54,10 @@ fn memory_from_another_cudarc_context_value_is_ordered(gpu: &mut Bridge) {
 
 /// The byte ranges of a region's rows within its level.
 fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::ops::Range<usize>> {
-    let (blocks, bytes) = (|texels: u32| texels.div_ceil(format.block_side()) as usize, format.block_bytes() as usize);
-    let ([x, y, z], [width, height, depth]) = (region.origin, region.extent);
+    let blocks = |texels: u32| texels.div_ceil(format.block_side()) as usize;
+    let bytes = format.block_bytes() as usize;
+    let [x, y, z] = region.origin;
+    let [width, height, depth] = region.extent;
     let rows =
         (z..z + depth).flat_map(|z| (0..blocks(height)).map(move |row| z as usize * blocks(size[1]) + blocks(y) + row));
     rows.map(|row| (row * blocks(size[0]) + blocks(x)) * bytes)
@@ -59,7 +66,8 @@ fn rows_in_level(format: Format, size: [u32; 3], region: &Region) -> Vec<std::op
 }
 
 fn random_regions_agree_with_the_cpu<A: Api>(gpu: &mut bridge::Bridge<A>) {
-    let (stream, mut rng) = (gpu.stream().unwrap().clone(), fastrand::Rng::with_seed(8));
+    let stream = gpu.stream().unwrap().clone();
+    let mut rng = fastrand::Rng::with_seed(8);
     let formats = [
         Format::R8Unorm,
         Format::Rg8Uint,
@@ -83,22 +91,24 @@ fn random_regions_agree_with_the_cpu<A: Api>(gpu: &mut bridge::Bridge<A>) {
         // Through a shared buffer, through CUDA's memory, and inside a `lend`, which compressed images cannot write in.
         for way in 0..if format.block_side() == 1 { 3 } else { 2 } {
             let level = rng.u32(..3);
-            let (size, steps) = (desc.extent(level), [format.block_side(), format.block_side(), 1]);
+            let size = desc.extent(level);
+            let steps = [format.block_side(), format.block_side(), 1];
             let origin = [0, 1, 2].map(|axis| rng.u32(..size[axis]) / steps[axis] * steps[axis]);
             let extent = [0, 1, 2]
                 .map(|axis| rng.u32(1..=size[axis]).next_multiple_of(steps[axis]).min(size[axis] - origin[axis]));
             let region = Region { level, origin, extent };
             let ranges = rows_in_level(format, size, &region);
-            let (offset, pitch) = (16, ranges[0].len() + 3 * format.block_bytes() as usize);
-            let (rows, new) = (
-                Rows { offset, pitch: Some(pitch) },
-                texels::random_texels(format, offset + pitch * ranges.len(), &mut rng),
-            );
+            let offset = 16;
+            let pitch = ranges[0].len() + 3 * format.block_bytes() as usize;
+            let rows = Rows { offset, pitch: Some(pitch) };
+            let new = texels::random_texels(format, offset + pitch * ranges.len(), &mut rng);
 
             // Reads the region's old texels, and writes new ones.
-            let (mut old, source) = (stream.alloc_zeros::<u8>(new.len()).unwrap(), stream.clone_htod(&new).unwrap());
+            let mut old = stream.alloc_zeros::<u8>(new.len()).unwrap();
+            let source = stream.clone_htod(&new).unwrap();
             let found = if way == 0 {
-                let (mut old, source) = (Buffer::<u8, A>::new(gpu, new.len()).unwrap(), gpu.buffer_from(&new).unwrap());
+                let mut old = Buffer::<u8, A>::new(gpu, new.len()).unwrap();
+                let source = gpu.buffer_from(&new).unwrap();
                 gpu.copy_from_image(&image, region, &mut old, rows).unwrap();
                 gpu.copy_to_image(&source, rows, &mut image, region).unwrap();
                 gpu.read_buffer(&old).unwrap()
@@ -115,7 +125,8 @@ fn random_regions_agree_with_the_cpu<A: Api>(gpu: &mut bridge::Bridge<A>) {
                 stream.clone_dtoh(&old).unwrap()
             };
 
-            let (mut expected, texels) = (vec![0; new.len()], &mut model[level as usize]);
+            let mut expected = vec![0; new.len()];
+            let texels = &mut model[level as usize];
             for (start, range) in (offset..).step_by(pitch).zip(ranges) {
                 expected[start..][..range.len()].copy_from_slice(&texels[range.clone()]);
                 texels[range.clone()].copy_from_slice(&new[start..][..range.len()]);

@@ -20,7 +20,8 @@ on!([recorded, lent]: effects_keep_light_and_blur_by_depth, the_cloud_has_true_l
 
 fn tick(time: f32) -> Tick {
     let mut tick = Tick::default();
-    (tick.advance, tick.time) = (true, time);
+    tick.advance = true;
+    tick.time = time;
     tick
 }
 
@@ -51,7 +52,8 @@ fn the_fluid_is_incompressible(gpu: &mut Bridge) {
             let fastest = flow.as_flattened().iter().fold(0f32, |most, v| most.max(v.abs()));
             ((0..flow.len()).map(|i| divergence(i).powi(2)).sum::<f32>().sqrt(), fastest)
         };
-        let ((before, _), (after, fastest)) = (measure(&fluid.stirred), measure(&fluid.flow));
+        let (before, _) = measure(&fluid.stirred);
+        let (after, fastest) = measure(&fluid.flow);
         assert!(
             after < 0.02 * before && (0.3..10.0).contains(&fastest),
             "divergence {before} became {after}, at a speed of {fastest}"
@@ -64,7 +66,8 @@ fn gravity_is_right_and_keeps_momentum(gpu: &mut Bridge) {
     let read = |gpu: &mut Bridge, buffer| {
         gpu.read_buffer::<[f32; 4]>(buffer).unwrap().iter().map(|v| v.map(f64::from)).collect::<Vec<_>>()
     };
-    let (bodies, before) = (read(gpu, &galaxies.bodies), read(gpu, &galaxies.velocities));
+    let bodies = read(gpu, &galaxies.bodies);
+    let before = read(gpu, &galaxies.velocities);
     galaxies.step(gpu, &tick(0.0)).unwrap();
     let kicked = bodies.iter().zip(&before).map(|(body, velocity)| {
         bodies.iter().fold([velocity[0], velocity[1], velocity[2], 1.0], |[u, v, w, one], other| {
@@ -86,7 +89,8 @@ fn gravity_is_right_and_keeps_momentum(gpu: &mut Bridge) {
 }
 
 fn one_wave_travels_at_its_speed(gpu: &mut Bridge) {
-    let (mut ocean, mut waves) = (Ocean::new(gpu, 64, (32, 32)).unwrap(), vec![[0f32; 2]; 64 * 64]);
+    let mut ocean = Ocean::new(gpu, 64, (32, 32)).unwrap();
+    let mut waves = vec![[0f32; 2]; 64 * 64];
     // Three crests along x, and minus four along z.
     waves[60 * 64 + 3] = [0.25, 0.0];
     gpu.write_buffer(&mut ocean.waves, 0, &waves).unwrap();

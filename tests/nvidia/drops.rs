@@ -86,14 +86,17 @@ on_routes!(in_every_order);
 
 /// Once the bridge is gone, only the context's thread can free OpenGL's objects, so that one drops the rest.
 fn in_every_order_on_gl(sharing: cuglass::gl::Sharing) {
-    let (context, _keeps_cuda, watch) = (Context::nvidia(true), device::stream(), Watch::start());
+    let context = Context::nvidia(true);
+    let _keeps_cuda = device::stream();
+    let watch = Watch::start();
     leaves_nothing(&watch, |manner, order| {
-        let (stream, options) =
-            (device::stream(), cuglass::gl::Options { sharing: Some(sharing), ..Default::default() });
+        let stream = device::stream();
+        let options = cuglass::gl::Options { sharing: Some(sharing), ..Default::default() };
         // SAFETY: the loader is the current context's.
         let mut gpu = unsafe { cuglass::gl::Bridge::attach_with(context.loader(), stream.clone(), options) }.unwrap();
         let (resources, kernel) = start_work(&mut gpu);
-        let (mut gpu, mut parts) = (Some(gpu), [None, Some(resources), Some(kernel), Some(Box::new(stream) as Part)]);
+        let mut gpu = Some(gpu);
+        let mut parts = [None, Some(resources), Some(kernel), Some(Box::new(stream) as Part)];
         for part in order {
             match parts[part].take() {
                 Some(part) if gpu.is_some() || manner != Manner::OnAnotherThread => manner.drop(part),

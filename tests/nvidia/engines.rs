@@ -11,12 +11,16 @@ use crate::adoption::scrambled;
 use crate::lending::function;
 use crate::rig::{BASIC, kernel, launch};
 
-on!([lent, staged]: cublas_takes_lent_buffers, a_graph_is_captured_once_and_replayed, a_worker_thread_keeps_its_context);
+on!([lent, staged]:
+    cublas_takes_lent_buffers,
+    a_graph_is_captured_once_and_replayed,
+    a_worker_thread_keeps_its_context
+);
 
 fn cublas_takes_lent_buffers(gpu: &mut Bridge) {
     let blas = CudaBlas::new(gpu.stream().unwrap().clone()).unwrap();
-    let (mut matrix, mut vector) =
-        (gpu.buffer_from(&[1f32, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap(), gpu.buffer_from(&[1f32, 10.0, 100.0]).unwrap());
+    let mut matrix = gpu.buffer_from(&[1f32, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap();
+    let mut vector = gpu.buffer_from(&[1f32, 10.0, 100.0]).unwrap();
     let mut product = gpu.buffer::<f32>(2).unwrap();
     let config = GemvConfig {
         trans: cublasOperation_t::CUBLAS_OP_N,
@@ -37,7 +41,8 @@ fn cublas_takes_lent_buffers(gpu: &mut Bridge) {
 }
 
 fn a_graph_is_captured_once_and_replayed(gpu: &mut Bridge) {
-    let (scramble, mut image) = (function(gpu, BASIC, "scramble"), gpu.image(ImageDesc::rgba8(333, 7)).unwrap());
+    let scramble = function(gpu, BASIC, "scramble");
+    let mut image = gpu.image(ImageDesc::rgba8(333, 7)).unwrap();
     let grid = image.grid();
     let graph = gpu.lend(&mut image, |stream, image| {
         stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
@@ -45,7 +50,8 @@ fn a_graph_is_captured_once_and_replayed(gpu: &mut Bridge) {
         unsafe { stream.launch_builder(&scramble).arg(&image).arg(&5u32).launch(grid) }?;
         Ok(stream.end_capture(sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?)
     });
-    let (graph, mut model) = (graph.unwrap().unwrap(), vec![0; 333 * 7]);
+    let graph = graph.unwrap().unwrap();
+    let mut model = vec![0; 333 * 7];
     for round in 0..3 {
         gpu.lend(&mut image, |_, _| Ok(graph.launch()?)).unwrap();
         model = scrambled(&model, 5);
@@ -57,7 +63,8 @@ fn a_worker_thread_keeps_its_context(gpu: &mut Bridge) {
     let slice = gpu.stream().unwrap().clone_htod(&[1f32; 333]).unwrap();
     let work = |gpu: &mut Bridge| {
         let before = result::ctx::get_current().unwrap();
-        let (scramble, mut image) = (kernel(gpu, BASIC, "scramble"), gpu.image(ImageDesc::rgba8(333, 1)).unwrap());
+        let scramble = kernel(gpu, BASIC, "scramble");
+        let mut image = gpu.image(ImageDesc::rgba8(333, 1)).unwrap();
         gpu.convert(&slice, &ArrayDesc::hw(Element::F32, 1, 333), &mut image, &Mapping::default()).unwrap();
         launch!(gpu, scramble, image.grid(), (&mut image, 5u32)).unwrap();
         gpu.lend(&mut image, |stream, _| Ok(stream.synchronize()?)).unwrap();

@@ -67,8 +67,10 @@ pub struct Bench {
 
 impl Bench {
     pub fn new(route: Route) -> Self {
-        let (validation, stream) = (Validation::default(), device::stream());
-        let (host, side) = (rig::host(&validation, route == Route::Recorded), stream.context().new_stream().unwrap());
+        let validation = Validation::default();
+        let stream = device::stream();
+        let host = rig::host(&validation, route == Route::Recorded);
+        let side = stream.context().new_stream().unwrap();
         Self { host, stream, side, route, watch: Watch::start(), validation }
     }
 
@@ -79,7 +81,8 @@ impl Bench {
     }
 
     pub fn idle(&self) -> impl FnOnce() + Send + 'static {
-        let (device, context) = (self.host.device.clone(), self.stream.context().clone());
+        let device = self.host.device.clone();
+        let context = self.stream.context().clone();
         move || {
             context.synchronize().unwrap();
             // SAFETY: this runs on the one thread that has the queue.
@@ -120,7 +123,9 @@ fn each_call_under_wgpu(route: Route) {
     use support::refused;
     use support::wgpu::{Validation, open};
 
-    let (validation, stream, watch) = (Validation, device::stream(), Watch::for_wgpu());
+    let validation = Validation;
+    let stream = device::stream();
+    let watch = Watch::for_wgpu();
     let attach = || {
         let (device, queue) = open(device::Driver::Nvidia, Some(&validation));
         let gpu =
@@ -135,7 +140,9 @@ fn each_call_under_wgpu(route: Route) {
         gpu.read_image::<u32>(&image).map(|texels| assert_eq!(texels, [9; 6]))
     };
     work(&mut attach()).unwrap();
-    let (before, mut kept, mut losses) = (watch.census(), None, 0);
+    let before = watch.census();
+    let mut kept = None;
+    let mut losses = 0;
     for after in 0.. {
         let mut subject = kept.take().unwrap_or_else(attach);
         let (outcome, struck) = watch.run(Fault::Once, after, || (), || work(&mut subject));
@@ -162,7 +169,8 @@ fn each_call_under_wgpu(route: Route) {
 }
 
 fn each_call_in_use_on_gl(open: fn() -> (Context, gl::Bridge)) {
-    let (side, watch) = (device::stream(), Watch::start());
+    let side = device::stream();
+    let watch = Watch::start();
     let (_context, mut gpu) = open();
     let module = gpu.module(BASIC).unwrap();
     fail_each_call(&watch, &mut gpu, |gpu| use_everything_on_gl(gpu, &module, &side), |gpu| gpu.trim().unwrap());
@@ -206,7 +214,9 @@ gpu_tests! {
     }
 
     fn each_call_from_attach_to_drop_on_gl() {
-        let (context, stream, watch) = (Context::nvidia(true), device::stream(), Watch::start());
+        let context = Context::nvidia(true);
+        let stream = device::stream();
+        let watch = Watch::start();
         let options = gl::Options { sharing: Some(gl::Sharing::Registered), ..Default::default() };
         // SAFETY: the loader is the current context's.
         let attach = || unsafe { gl::Bridge::attach_with(context.loader(), stream.clone(), options.clone()) };

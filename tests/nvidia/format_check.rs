@@ -35,13 +35,16 @@ pub fn check<A: Api>(
     desc: ImageDesc,
     decoded_blocks: Decoder<A>,
 ) -> Vec<[u32; 4]> {
-    let (format, what) = (desc.format, |step| (desc.format, desc.shape, module.report().route, step));
+    let format = desc.format;
+    let what = |step| (desc.format, desc.shape, module.report().route, step);
     let [load_all, store_all, sample_all] =
         ["load_all", "store_all", "sample_all"].map(|name| module.kernel(name).unwrap());
-    let (mut image, levels) = (Image::new(gpu, desc).unwrap(), texels::random_levels(desc, 1));
+    let mut image = Image::new(gpu, desc).unwrap();
+    let levels = texels::random_levels(desc, 1);
     same(&read_levels(gpu, &image), &vec![0; levels.concat().len()], what("new"));
     (0..).zip(&levels).for_each(|(level, bytes)| gpu.write_region(&mut image, desc.region(level), bytes).unwrap());
-    let (bytes, size) = (levels.concat(), format.block_bytes() as usize);
+    let bytes = levels.concat();
+    let size = format.block_bytes() as usize;
     let expected = match format.packing() {
         Packing::Block => decoded_blocks(gpu, &image),
         _ => Some(bytes.chunks(size).map(|texel| decode(format, texel)).collect()),

@@ -17,7 +17,9 @@ pub fn decoded_blocks(gpu: &mut Bridge, image: &Image) -> Option<Vec<[f64; 4]>> 
     }
     let mut desc = *image.desc();
     desc.format = Format::Rgba32Float;
-    let (plain, device, general) = (gpu.image(desc).unwrap(), gpu.host().device.clone(), vk::ImageLayout::GENERAL);
+    let plain = gpu.image(desc).unwrap();
+    let device = gpu.host().device.clone();
+    let general = vk::ImageLayout::GENERAL;
     let blit = |level| {
         let [width, height, _] = desc.extent(level).map(|size| size as i32);
         let layers = vk::ImageSubresourceLayers::default()
@@ -82,7 +84,8 @@ on!(every_way: a_colour_is_the_same_in_every_format);
 
 gpu_tests! {
     fn every_format_and_shape_is_the_same_recorded_and_staged() {
-        let ((_validation, mut recorded), (_other_validation, mut staged)) = (rig::recorded(), rig::staged());
+        let (_validation, mut recorded) = rig::recorded();
+        let (_other_validation, mut staged) = rig::staged();
         assert_eq!(recorded.report().unwrap().route, Route::Recorded);
         check_all(&mut [&mut recorded, &mut staged]);
     }

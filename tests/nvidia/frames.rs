@@ -17,7 +17,11 @@ use support::{refused, same};
 use crate::lending::function;
 use crate::rig::{self, FRAME};
 
-on!([lent, staged]: a_ring_draws_every_frame_whole, the_display_sees_whole_frames_in_order_and_the_last, neither_side_waits_for_the_other);
+on!([lent, staged]:
+    a_ring_draws_every_frame_whole,
+    the_display_sees_whole_frames_in_order_and_the_last,
+    neither_side_waits_for_the_other
+);
 
 /// Numbers an image, its lower half after a delay in GPU cycles.
 pub fn number(
@@ -43,9 +47,11 @@ pub fn number(
 }
 
 fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
-    let (exchange, device) = (function(gpu, FRAME, "exchange"), gpu.host().device.clone());
+    let exchange = function(gpu, FRAME, "exchange");
+    let device = gpu.host().device.clone();
     let mut ring = Ring::new(gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(256, 256))).unwrap();
-    let (screen, wrong) = (gpu.image(ImageDesc::rgba8(128, 128)).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let screen = gpu.image(ImageDesc::rgba8(128, 128)).unwrap();
+    let wrong = gpu.buffer::<u32>(1).unwrap();
     let target = Target::of(&screen, None).unwrap();
     let check = |image: &Image| {
         let bindings = [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())];
@@ -57,7 +63,9 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
     refused(gpu.read_image::<u32>(&ring.slots()[0]), ErrorKind::OutOfTurn, "ring");
     refused(ring.draw(gpu, |_, _, _| Ok(())), ErrorKind::OutOfTurn, "fill one first");
     refused(ring.fill(gpu, |_, _| Err::<(), _>(Error::other("mine"))), ErrorKind::Other, "mine");
-    let (mut rng, mut filled, mut drawn) = (fastrand::Rng::with_seed(10), 0, 0);
+    let mut rng = fastrand::Rng::with_seed(10);
+    let mut filled = 0;
+    let mut drawn = 0;
     while drawn < 3000 {
         let (cycles, turns) = [(0, 0), (400_000, 0), (0, 20_000)][(drawn / 50 % 3) as usize];
         if ring.pending() == 0 || (ring.pending() < 3 && rng.bool()) {
@@ -68,7 +76,8 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
         drawn += 1;
         // SAFETY: the command buffer is recording.
         ring.draw(gpu, |commands, slot, _| unsafe {
-            let (all, write) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::AccessFlags::SHADER_WRITE);
+            let all = vk::PipelineStageFlags::ALL_COMMANDS;
+            let write = vk::AccessFlags::SHADER_WRITE;
             let counted = vk::MemoryBarrier::default()
                 .src_access_mask(write)
                 .dst_access_mask(write | vk::AccessFlags::SHADER_READ);
@@ -85,7 +94,8 @@ fn a_ring_draws_every_frame_whole(gpu: &mut Bridge) {
 }
 
 fn the_display_sees_whole_frames_in_order_and_the_last(gpu: &mut Bridge) {
-    let (exchange, stream) = (function(gpu, FRAME, "exchange"), gpu.stream().unwrap().fork().unwrap());
+    let exchange = function(gpu, FRAME, "exchange");
+    let stream = gpu.stream().unwrap().fork().unwrap();
     let (mut producer, mut consumer) = latest(gpu, stream, |gpu| gpu.image(ImageDesc::rgba8(256, 64))).unwrap();
     let simulation = std::thread::spawn(move || {
         (1..=3000).for_each(|count| {
@@ -107,7 +117,8 @@ fn the_display_sees_whole_frames_in_order_and_the_last(gpu: &mut Bridge) {
 
 /// Each side in turn is held still, by a channel and not by a clock, while the other goes on.
 fn neither_side_waits_for_the_other(gpu: &mut Bridge) {
-    let (own, stream) = (gpu.stream().unwrap().clone(), gpu.stream().unwrap().fork().unwrap());
+    let own = gpu.stream().unwrap().clone();
+    let stream = gpu.stream().unwrap().fork().unwrap();
     refused(latest(gpu, own, |gpu| gpu.buffer::<u32>(1)), ErrorKind::InvalidValue, "fork");
     let (mut producer, mut consumer) = latest(gpu, stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
     assert!(consumer.latest(gpu).unwrap().is_none() && producer.is_wanted());
@@ -149,15 +160,23 @@ fn neither_side_waits_for_the_other(gpu: &mut Bridge) {
 
 gpu_tests! {
     fn the_viewer_shows_arrays() {
-        let (folder, (_validation, gpu)) = (tempfile::tempdir().unwrap(), rig::lent());
-        let (stream, path) = (gpu.stream().unwrap().clone(), folder.path().join("a.png"));
-        let mut viewer = Viewer::with_bridge(gpu, ViewerOptions { size: (3, 1), out: Some(path.clone()), ..Default::default() }).unwrap();
-        let (values, style) = (stream.clone_htod(&[-50f32, f32::NAN, 150.0, 0.0, 0.2, 1.0]).unwrap(), Style { color_bar: false, ..Default::default() });
+        let folder = tempfile::tempdir().unwrap();
+        let (_validation, gpu) = rig::lent();
+        let stream = gpu.stream().unwrap().clone();
+        let path = folder.path().join("a.png");
+        let mut viewer =
+            Viewer::with_bridge(gpu, ViewerOptions { size: (3, 1), out: Some(path.clone()), ..Default::default() })
+                .unwrap();
+        let values = stream.clone_htod(&[-50f32, f32::NAN, 150.0, 0.0, 0.2, 1.0]).unwrap();
+        let style = Style { color_bar: false, ..Default::default() };
         let mut shown = |array| {
             viewer.show_array(&values, &array, &style).and_then(|()| viewer.save(&path)).unwrap();
             image::open(&path).unwrap().into_rgb8().into_raw()
         };
-        assert_eq!(shown(ArrayDesc::hw(Element::F32, 1, 3)), [Colormap::Viridis.color(0), [255, 0, 255], Colormap::Viridis.color(255)].concat());
+        assert_eq!(
+            shown(ArrayDesc::hw(Element::F32, 1, 3)),
+            [Colormap::Viridis.color(0), [255, 0, 255], Colormap::Viridis.color(255)].concat()
+        );
         assert_eq!(shown(ArrayDesc::hwc(Element::F32, 1, 3, 3).with_strides(3, [0, 0, 1])), [0, 51, 255].repeat(3));
     }
 }

@@ -15,8 +15,12 @@ use crate::rig::{self, BASIC};
 /// An engine's own loop: Vulkan fills a buffer and an image, CUDA works on both, and Vulkan takes them back.
 fn own_scheduling(kind: SemaphoreKind) {
     let (_validation, mut gpu) = rig::lent();
-    let (host, stream, general) = (gpu.host().clone(), gpu.stream().unwrap().clone(), vk::ImageLayout::GENERAL);
-    let (pool, scramble, device) = (Pool::new(&host, general), function(&gpu, BASIC, "scramble"), &host.device);
+    let host = gpu.host().clone();
+    let stream = gpu.stream().unwrap().clone();
+    let general = vk::ImageLayout::GENERAL;
+    let pool = Pool::new(&host, general);
+    let scramble = function(&gpu, BASIC, "scramble");
+    let device = &host.device;
     // SAFETY: the descriptions are the pool's own, and each wait follows its signal.
     unsafe {
         let info = vk::MemoryGetFdInfoKHR::default().memory(pool.memory).handle_type(plain::HANDLE_TYPE);
@@ -27,7 +31,8 @@ fn own_scheduling(kind: SemaphoreKind) {
         let mut words = memory.buffer::<u32>(Pool::BUFFER_AT, 1000).unwrap();
         let mut picture = memory.image(Pool::IMAGE_AT, ImageDesc::rgba8(333, 77), true).unwrap();
         drop(memory);
-        let (to_cuda, to_vulkan) = (gpu.semaphore(kind).unwrap(), gpu.semaphore(kind).unwrap());
+        let to_cuda = gpu.semaphore(kind).unwrap();
+        let to_vulkan = gpu.semaphore(kind).unwrap();
         let image = gpu.adopt_image(pool.image, &plain::rgba8(333, 77), general, None).unwrap();
 
         for value in 1..4u64 {
@@ -37,7 +42,9 @@ fn own_scheduling(kind: SemaphoreKind) {
                 Ok(())
             })
             .unwrap();
-            let (values, signal, wait) = ([value], [to_cuda.raw()], [to_vulkan.raw()]);
+            let values = [value];
+            let signal = [to_cuda.raw()];
+            let wait = [to_vulkan.raw()];
             let mut timeline = vk::TimelineSemaphoreSubmitInfo::default().signal_semaphore_values(&values);
             device
                 .queue_submit(
@@ -82,11 +89,19 @@ gpu_tests! {
     fn resources_of_every_kind_leave_no_descriptor_open() {
         let (_validation, mut gpu) = rig::lent();
         let mut open_after_a_round = || {
-            let (mut image, mut buffer) = (gpu.image(ImageDesc::rgba8(9, 9)).unwrap(), gpu.buffer::<u8>(9).unwrap());
+            let mut image = gpu.image(ImageDesc::rgba8(9, 9)).unwrap();
+            let mut buffer = gpu.buffer::<u8>(9).unwrap();
             gpu.lend((&mut image, &mut buffer), |_, _| Ok(())).unwrap();
             let (exported, ticket) = gpu.export(image).unwrap();
             // SAFETY: the ticket is whole, and the semaphore is never used.
-            drop(unsafe { (gpu.import::<cuglass::vulkan::Image>(ticket).unwrap(), gpu.semaphore(SemaphoreKind::Binary).unwrap(), exported, buffer) });
+            drop(unsafe {
+                (
+                    gpu.import::<cuglass::vulkan::Image>(ticket).unwrap(),
+                    gpu.semaphore(SemaphoreKind::Binary).unwrap(),
+                    exported,
+                    buffer,
+                )
+            });
             gpu.trim().unwrap();
             std::fs::read_dir("/proc/self/fd").unwrap().count()
         };

@@ -33,12 +33,12 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HEAP_ALLOCATIONS.set(HEAP_ALLOCATIONS.get() + 1);
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the rules of `GlobalAlloc`, which are the system allocator's too.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the rules of `GlobalAlloc`, which are the system allocator's too.
         unsafe { System.dealloc(pointer, layout) }
     }
 }
@@ -62,9 +62,11 @@ unsafe extern "system" fn submit(
         if SABOTAGE.get() == Sabotage::None {
             return (device.fp_v1_0().queue_submit)(queue, count, infos, fence);
         }
-        let (mut info, mut values) = (*infos, *(*infos).p_next.cast::<vk::TimelineSemaphoreSubmitInfo<'_>>());
+        let mut info = *infos;
+        let mut values = *(*infos).p_next.cast::<vk::TimelineSemaphoreSubmitInfo<'_>>();
         if SABOTAGE.get() == Sabotage::VulkanWait {
-            (info.wait_semaphore_count, values.wait_semaphore_value_count) = (0, 0);
+            info.wait_semaphore_count = 0;
+            values.wait_semaphore_value_count = 0;
         } else if info.signal_semaphore_count > 0
             && EXPORTED.with_borrow(|all| all.contains(&*info.p_signal_semaphores))
         {
@@ -72,10 +74,10 @@ unsafe extern "system" fn submit(
                 .semaphore(*info.p_signal_semaphores)
                 .value(*values.p_signal_semaphore_values);
             device.signal_semaphore(&now).unwrap();
-            (info.signal_semaphore_count, info.p_signal_semaphores) =
-                (info.signal_semaphore_count - 1, info.p_signal_semaphores.add(1));
-            (values.signal_semaphore_value_count, values.p_signal_semaphore_values) =
-                (info.signal_semaphore_count, values.p_signal_semaphore_values.add(1));
+            info.signal_semaphore_count -= 1;
+            info.p_signal_semaphores = info.p_signal_semaphores.add(1);
+            values.signal_semaphore_value_count = info.signal_semaphore_count;
+            values.p_signal_semaphore_values = values.p_signal_semaphore_values.add(1);
         }
         info.p_next = (&raw const values).cast();
         (device.fp_v1_0().queue_submit)(queue, 1, &info, fence)

@@ -11,7 +11,13 @@ use support::{refused, same};
 use crate::intercept::{self, ALLOCATIONS_FREED, SUBMISSIONS};
 use crate::rig::{self, BASIC, kernel, launch};
 
-on!([lent, staged]: lent_resources_are_cudarc_arguments, lent_buffers_take_cudarc_copies, failures_still_hand_back, a_capture_is_refused, the_users_submission_follows_only_a_success);
+on!([lent, staged]:
+    lent_resources_are_cudarc_arguments,
+    lent_buffers_take_cudarc_copies,
+    failures_still_hand_back,
+    a_capture_is_refused,
+    the_users_submission_follows_only_a_success
+);
 
 pub fn function<A: cuglass::Api>(gpu: &cuglass::bridge::Bridge<A>, ptx: &str, name: &str) -> CudaFunction {
     gpu.stream().unwrap().context().load_module(ptx.into()).unwrap().load_function(name).unwrap()
@@ -21,8 +27,10 @@ fn lent_resources_are_cudarc_arguments(gpu: &mut Bridge) {
     let [scramble, fetch, scale_add] = ["scramble", "fetch", "scale_add"].map(|name| function(gpu, BASIC, name));
     let mut image = gpu.image(ImageDesc::rgba8(50, 1)).unwrap();
     let mut seen = gpu.buffer::<[f32; 4]>(50).unwrap();
-    let (mut sums, mut ones) = (gpu.buffer_from(&[5u32; 50]).unwrap(), gpu.buffer_from(&[1u32]).unwrap());
-    let (grid, line) = (image.grid(), sums.grid());
+    let mut sums = gpu.buffer_from(&[5u32; 50]).unwrap();
+    let mut ones = gpu.buffer_from(&[1u32]).unwrap();
+    let grid = image.grid();
+    let line = sums.grid();
     // SAFETY: these are the kernels' arguments.
     gpu.lend(
         (&mut image, seen.overwrite(), (&mut sums, ones.read_only())),
@@ -85,14 +93,13 @@ fn failures_still_hand_back(gpu: &mut Bridge) {
 }
 
 fn the_users_submission_follows_only_a_success(gpu: &mut Bridge) {
-    let (device, mut lent, copy) =
-        (gpu.host().device.clone(), gpu.buffer::<u32>(1).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let device = gpu.host().device.clone();
+    let mut lent = gpu.buffer::<u32>(1).unwrap();
+    let copy = gpu.buffer::<u32>(1).unwrap();
     // SAFETY: this is a renderer's own command buffer and fence, used in order and destroyed when idle.
     unsafe {
-        let (pool, fence) = (
-            device.create_command_pool(&Default::default(), None).unwrap(),
-            device.create_fence(&Default::default(), None).unwrap(),
-        );
+        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let fence = device.create_fence(&Default::default(), None).unwrap();
         let commands = device
             .allocate_command_buffers(
                 &vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1),
@@ -155,7 +162,8 @@ gpu_tests! {
     fn several_resources_share_one_hand_off_and_are_freed_once_passed() {
         let (_validation, mut gpu) = rig::open(Some(Route::Lent), intercept::install);
         let mut images: Vec<_> = (0..8).map(|_| gpu.image(ImageDesc::rgba8(8, 8)).unwrap()).collect();
-        let (submitted, freed) = (SUBMISSIONS.get(), ALLOCATIONS_FREED.get());
+        let submitted = SUBMISSIONS.get();
+        let freed = ALLOCATIONS_FREED.get();
         gpu.lend(images.iter_mut().collect::<Vec<_>>(), |_, _| Ok(())).unwrap();
         assert_eq!(SUBMISSIONS.get() - submitted, 2);
         drop(images);

@@ -6,7 +6,10 @@ use support::same;
 
 use crate::rig::{LOAD, kernel, launch};
 
-on!([recorded, recorded_nv, lent, staged]: every_texel_is_exact_at_awkward_sizes, outside_the_image_the_address_mode_applies);
+on!([recorded, recorded_nv, lent, staged]:
+    every_texel_is_exact_at_awkward_sizes,
+    outside_the_image_the_address_mode_applies
+);
 
 /// Numbers an image's texels from 1, and returns what `load` gives over it and a margin around it.
 fn load_numbered(gpu: &mut Bridge, desc: ImageDesc, sampling: Sampling, margin: u32) -> Vec<f32> {
@@ -38,7 +41,9 @@ fn every_texel_is_exact_at_awkward_sizes(gpu: &mut Bridge) {
 }
 
 fn outside_the_image_the_address_mode_applies(gpu: &mut Bridge) {
-    let (width, height, margin) = (5, 3, 12);
+    let width = 5;
+    let height = 3;
+    let margin = 12;
     for mode in [Address::Clamp, Address::Wrap, Address::Mirror, Address::Border] {
         let along = |at: i32, size: i32| match mode {
             Address::Clamp => Some(at.clamp(0, size - 1)),

@@ -32,17 +32,29 @@ gpu_tests! {
     fn a_million_frames_and_ten_thousand_resizes_leave_nothing() {
         let watch = Watch::start();
         let mut gpu = rig::attach(device::open(Driver::Nvidia, None, |all| all), rig::options(None)).unwrap();
-        let ([recorded, lent], device) = (on_both_routes(&gpu, FRAME, "fill"), gpu.host().device.clone());
-        let (wrong, screen) = (gpu.buffer::<u32>(1).unwrap(), gpu.image(ImageDesc::rgba8(128, 128)).unwrap());
-        let target = Target { view: screen.view().unwrap(), format: vk::Format::R8G8B8A8_UNORM, width: 128, height: 128, depth: None };
-        let bindings = |image: &cuglass::vulkan::Image| [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())];
+        let [recorded, lent] = on_both_routes(&gpu, FRAME, "fill");
+        let device = gpu.host().device.clone();
+        let wrong = gpu.buffer::<u32>(1).unwrap();
+        let screen = gpu.image(ImageDesc::rgba8(128, 128)).unwrap();
+        let target = Target {
+            view: screen.view().unwrap(),
+            format: vk::Format::R8G8B8A8_UNORM,
+            width: 128,
+            height: 128,
+            depth: None,
+        };
+        let bindings =
+            |image: &cuglass::vulkan::Image| [Binding::Sampled(image.view().unwrap()), Binding::Buffer(wrong.raw())];
         // SAFETY: these are the shader's bindings, and each image is bound before it is drawn.
-        let mut check = unsafe { Pipeline::draw(&device, &spirv(shaders::CHECK), &bindings(&screen), target, Raster::Fill) }.unwrap();
+        let mut check =
+            unsafe { Pipeline::draw(&device, &spirv(shaders::CHECK), &bindings(&screen), target, Raster::Fill) }
+                .unwrap();
         let mut rng = fastrand::Rng::with_seed(1);
         // Draws a hundred frames at each of these sizes, expecting each frame's number plus `skew`.
         let mut run = |gpu: &mut Bridge, resizes: u32, skew: u32| {
             for resize in 0..resizes {
-                let (width, height) = (rng.u32(1..700), rng.u32(1..400));
+                let width = rng.u32(1..700);
+                let height = rng.u32(1..400);
                 let mut image = gpu.image(ImageDesc::rgba8(width, height)).unwrap();
                 gpu.wait().unwrap();
                 // SAFETY: the GPU is idle.
@@ -63,7 +75,8 @@ gpu_tests! {
             gpu.trim().unwrap();
             (gpu.read_buffer(&wrong).unwrap()[0], watch.census(), memory(gpu))
         };
-        let ((_, census, before), (wrong, census_after, after)) = (run(&mut gpu, 500, 0), run(&mut gpu, 10_000, 0));
+        let (_, census, before) = run(&mut gpu, 500, 0);
+        let (wrong, census_after, after) = run(&mut gpu, 10_000, 0);
         println!("GPU and host memory went from {before:?} to {after:?} KiB");
         assert_eq!((wrong, census_after), (0, census));
         // The drivers' allocators keep a little. A leak of 8 bytes a frame, or 1 KiB a resize, is more.
@@ -73,8 +86,10 @@ gpu_tests! {
 
     fn a_buffer_of_six_gib() {
         let (validation, mut gpu) = rig::unpinned();
-        let (len, cycle) = (6 << 28, [1u32, 2, 3, 4, 5, 6, 7]);
-        let (mut words, from) = (gpu.buffer::<u32>(len).unwrap(), gpu.buffer_from(&cycle).unwrap());
+        let len = 6 << 28;
+        let cycle = [1u32, 2, 3, 4, 5, 6, 7];
+        let mut words = gpu.buffer::<u32>(len).unwrap();
+        let from = gpu.buffer_from(&cycle).unwrap();
         // The layer's advice, not a rule: past that limit an allocation may fail, which is then an error.
         validation.forgive("is larger than maxMemoryAllocationSize");
         for kernel in on_both_routes(&gpu, BASIC, "scale_add").iter().rev() {
@@ -82,7 +97,8 @@ gpu_tests! {
         }
         gpu.write_buffer(&mut words, len - 1, &[0]).unwrap();
         for start in [0, (1 << 29) - 500, (1 << 30) - 500, len - 1000] {
-            let expected: Vec<_> = (start..start + 1000).map(|i| if i == len - 1 { 0 } else { cycle[i % 7] * 11 }).collect();
+            let expected: Vec<_> =
+                (start..start + 1000).map(|i| if i == len - 1 { 0 } else { cycle[i % 7] * 11 }).collect();
             same(&gpu.read_range(&words, start..start + 1000).unwrap(), &expected, start);
         }
     }
@@ -99,16 +115,23 @@ gpu_tests! {
     }
 
     fn ten_thousand_live_resources_need_no_descriptors() {
-        let ((_validation, mut gpu), usual) = (rig::unpinned(), getrlimit(Resource::Nofile));
+        let (_validation, mut gpu) = rig::unpinned();
+        let usual = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: Some(1024), ..usual }).unwrap();
-        let ([_, scramble], [fetch, _]) = (on_both_routes(&gpu, BASIC, "scramble"), on_both_routes(&gpu, BASIC, "fetch"));
-        let mut make = |_| (gpu.image(ImageDesc::new(Format::R32Float, 1, 1)).unwrap(), gpu.buffer::<[u32; 4]>(1).unwrap());
+        let [_, scramble] = on_both_routes(&gpu, BASIC, "scramble");
+        let [fetch, _] = on_both_routes(&gpu, BASIC, "fetch");
+        let mut make =
+            |_| (gpu.image(ImageDesc::new(Format::R32Float, 1, 1)).unwrap(), gpu.buffer::<[u32; 4]>(1).unwrap());
         let mut all: Vec<_> = (0..5000).map(&mut make).collect();
         gpu.lend(Vec::from_iter(all.iter_mut().map(|(_, out)| out)), |_, _| Ok(())).unwrap();
         // SAFETY: these are the kernels' arguments.
         gpu.launch(|pass| unsafe {
-            (0u32..).zip(&mut all).try_for_each(|(key, (image, _))| pass.run(&scramble, image.grid(), (image, key as f32)))?;
-            all.iter_mut().try_for_each(|(image, out)| pass.run(&fetch, image.grid(), (out, image.texture(Sampling::NEAREST.in_texels()), 1, 1)))
+            (0u32..)
+                .zip(&mut all)
+                .try_for_each(|(key, (image, _))| pass.run(&scramble, image.grid(), (image, key as f32)))?;
+            all.iter_mut().try_for_each(|(image, out)| {
+                pass.run(&fetch, image.grid(), (out, image.texture(Sampling::NEAREST.in_texels()), 1, 1))
+            })
         })
         .unwrap();
         for (key, (_, out)) in (0u32..).zip(&all) {

@@ -26,7 +26,8 @@ fn all_is_lost<A: Api>(gpu: &mut Bridge<A>, kept: &mut Buffer<u32, A>) {
 /// Loses a side after so many calls. Says whether there were that many.
 fn lose(bench: &Bench, fault: Fault, after: usize) -> bool {
     let mut gpu = bench.attach(&bench.stream).unwrap();
-    let (module, mut kept) = (gpu.module(BASIC).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let module = gpu.module(BASIC).unwrap();
+    let mut kept = gpu.buffer::<u32>(1).unwrap();
     let work = move || {
         let outcome = bench.use_everything(&mut gpu, &module);
         if !bench.watch.has_struck() {
@@ -65,15 +66,21 @@ fn either_side_is_lost(route: Route) {
 }
 
 fn either_side_is_lost_on_gl(sharing: gl::Sharing) {
-    let (context, stream, side) = (Context::nvidia(true), device::stream(), device::stream());
-    let (options, watch) =
-        (gl::Options { sharing: Some(sharing), timeout: Duration::from_secs(10), allow_staged: false }, Watch::start());
+    let context = Context::nvidia(true);
+    let stream = device::stream();
+    let side = device::stream();
+    let options = gl::Options { sharing: Some(sharing), timeout: Duration::from_secs(10), allow_staged: false };
+    let watch = Watch::start();
     lose_at_intervals(&watch, [Fault::GlLost, Fault::CudaLost], 37, |fault, after| {
         let loader = boundary::around(context.loader());
         // SAFETY: the loader is the current context's.
         let mut gpu = unsafe { gl::Bridge::attach_with(loader, stream.clone(), options.clone()) }.unwrap();
-        let (module, mut kept) = (gpu.module(BASIC).unwrap(), gpu.buffer::<u32>(1).unwrap());
-        let (in_gl, in_cuda, watch, side) = (context.idle(), stream.context().clone(), &watch, &side);
+        let module = gpu.module(BASIC).unwrap();
+        let mut kept = gpu.buffer::<u32>(1).unwrap();
+        let in_gl = context.idle();
+        let in_cuda = stream.context().clone();
+        let watch = &watch;
+        let side = &side;
         let work = move || {
             let outcome = use_everything_on_gl(&mut gpu, &module, side);
             if !watch.has_struck() {

@@ -18,7 +18,8 @@ struct Modelled {
 
 impl Modelled {
     fn new(gpu: &mut Bridge, rng: &mut Rng) -> Self {
-        let (width, height) = (rng.u32(1..200), rng.u32(1..100));
+        let width = rng.u32(1..200);
+        let height = rng.u32(1..100);
         Self {
             image: gpu.image(ImageDesc::new(Format::R32Uint, width, height)).unwrap(),
             texels: vec![0; (width * height) as usize],
@@ -34,10 +35,12 @@ impl Modelled {
 
     /// Copies the corner that both have, through a shared buffer or through CUDA's own memory.
     fn copy_to(&self, gpu: &mut Bridge, to: &mut Self, shared: bool) {
-        let (ours, theirs) = (*self.image.desc(), *to.image.desc());
-        let (width, height) = (ours.width.min(theirs.width), ours.height.min(theirs.height));
-        let (region, len) =
-            (Region { level: 0, origin: [0; 3], extent: [width, height, 1] }, (width * height) as usize);
+        let ours = *self.image.desc();
+        let theirs = *to.image.desc();
+        let width = ours.width.min(theirs.width);
+        let height = ours.height.min(theirs.height);
+        let region = Region { level: 0, origin: [0; 3], extent: [width, height, 1] };
+        let len = (width * height) as usize;
         if shared {
             let mut between = gpu.buffer::<u32>(len).unwrap();
             gpu.copy_from_image(&self.image, region, &mut between, Rows::PACKED).unwrap();
@@ -64,17 +67,20 @@ struct Actor {
 
 impl Actor {
     fn new(mut gpu: Bridge, seed: u64) -> Self {
-        let (mut rng, on_stream) = (Rng::with_seed(seed), gpu.report().unwrap().route.max(Route::Lent));
+        let mut rng = Rng::with_seed(seed);
+        let on_stream = gpu.report().unwrap().route.max(Route::Lent);
         let load = |route| {
             gpu.module_with(BASIC, &ModuleOptions { route, ..Default::default() }).unwrap().kernel("scramble").unwrap()
         };
-        let (kernels, in_cudarc) = ([None, Some(on_stream)].map(load), function(&gpu, BASIC, "scramble"));
+        let kernels = [None, Some(on_stream)].map(load);
+        let in_cudarc = function(&gpu, BASIC, "scramble");
         Self { pool: vec![Modelled::new(&mut gpu, &mut rng)], gpu, kernels, in_cudarc, rng }
     }
 
     fn step(&mut self, bin: &Sender<Modelled>) {
         let Self { gpu, kernels, in_cudarc, pool, rng } = self;
-        let (mut one, key) = (pool.swap_remove(rng.usize(..pool.len())), rng.u32(..));
+        let mut one = pool.swap_remove(rng.usize(..pool.len()));
+        let key = rng.u32(..);
         let grid = one.image.grid();
         match rng.u8(..10) {
             0 if pool.len() < 12 => pool.push(Modelled::new(gpu, rng)),
@@ -110,7 +116,8 @@ impl Actor {
 
 gpu_tests! {
     fn random_calls_agree_with_the_cpu() {
-        let (_validations, bridges): (Vec<_>, Vec<_>) = [rig::unpinned(), rig::lent(), rig::staged()].into_iter().unzip();
+        let (_validations, bridges): (Vec<_>, Vec<_>) =
+            [rig::unpinned(), rig::lent(), rig::staged()].into_iter().unzip();
         let mut actors: Vec<_> = bridges.into_iter().zip(1..).map(|(gpu, seed)| Actor::new(gpu, seed)).collect();
         // Each bridge moves to a new thread in each round, while this one drops what they are done with.
         for _ in 0..10 {

@@ -24,7 +24,8 @@ gpu_tests! {
             let address = pixels.device_ptr(&stream).0 as usize;
             let array = RawArray { place, address, element: Element::U8, shape: &[1, 2, 3], strides: &[6, 3, 1] };
             // SAFETY: the array describes the pixels, which its owner keeps alive with their stream.
-            unsafe { monitor.show(&array, PIXELS, &Style::default(), Some(Box::new((pixels, owner.clone())))) }.unwrap();
+            unsafe { monitor.show(&array, PIXELS, &Style::default(), Some(Box::new((pixels, owner.clone())))) }
+                .unwrap();
         }
         assert_eq!(monitor.snapshot(None).unwrap().texels(), [[3, 2, 3, 255], [4, 5, 6, 255]]);
         assert_eq!(Arc::strong_count(&owner), 1);

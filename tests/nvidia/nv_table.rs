@@ -174,7 +174,8 @@ unsafe extern "system" fn create_function(
 ) -> vk::Result {
     // SAFETY: the pointers are the caller's, under the specification's rules.
     with(|state| unsafe {
-        let (module, name) = ((*info).module.as_raw(), CStr::from_ptr((*info).p_name));
+        let module = (*info).module.as_raw();
+        let name = CStr::from_ptr((*info).p_name);
         let ptx = state.modules.get(&module).map(|ptx| String::from_utf8_lossy(ptx).into_owned());
         let signature = ptx
             .as_deref()

@@ -123,7 +123,11 @@ gpu_tests! {
         let raw = stream.cu_stream();
         // SAFETY: the stream is alive and has the loan. Only the last launch is not refused, and it is as declared.
         unsafe {
-            refused(recorded.launch_on(raw, threads(1), (&to, &to, 1u32, 0i64)), ErrorKind::RouteUnavailable, "is recorded");
+            refused(
+                recorded.launch_on(raw, threads(1), (&to, &to, 1u32, 0i64)),
+                ErrorKind::RouteUnavailable,
+                "is recorded",
+            );
             refused(lent.launch_on(raw, threads(1), (&to, &to, 1u32)), ErrorKind::ArgumentCount, "late_add");
             refused(lent.launch_on(raw, threads(1), (&to, &to, 1u32, 0i32)), ErrorKind::ArgumentSize, "late_add");
             refused(lent.launch_on(raw, threads(0), (&to, &to, 1u32, 0i64)), ErrorKind::LaunchShape, "");

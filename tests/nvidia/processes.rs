@@ -38,9 +38,10 @@ fn consume() {
 fn produce() {
     let (_validation, mut gpu) = rig::recorded();
     let scramble = kernel(&gpu, BASIC, "scramble");
-    let (image, count) = (gpu.image(ImageDesc::rgba8(333, 77)).unwrap(), gpu.buffer::<u32>(1).unwrap());
-    let ((mut image, image_ticket), (mut count, count_ticket)) =
-        (gpu.export(image).unwrap(), gpu.export(count).unwrap());
+    let image = gpu.image(ImageDesc::rgba8(333, 77)).unwrap();
+    let count = gpu.buffer::<u32>(1).unwrap();
+    let (mut image, image_ticket) = gpu.export(image).unwrap();
+    let (mut count, count_ticket) = gpu.export(count).unwrap();
     let (socket, theirs) = UnixStream::pair().unwrap();
     let mut consumer = start("two_processes_take_turns", theirs);
     let consumer = std::thread::spawn(move || consumer.output().unwrap());
@@ -79,12 +80,14 @@ fn stall() {
 
 fn survive() {
     let (_validation, mut gpu) = rig::lent();
-    let (words, (mut socket, theirs)) = (gpu.buffer_from(&[7u32]).unwrap(), UnixStream::pair().unwrap());
+    let words = gpu.buffer_from(&[7u32]).unwrap();
+    let (mut socket, theirs) = UnixStream::pair().unwrap();
     let (mut words, ticket) = gpu.export(words).unwrap();
     let mut other = start("the_survivor_of_a_killed_process_gets_an_error", theirs).spawn().unwrap();
     ticket.send(&socket).unwrap();
     words.turn(&mut gpu, LIMIT, |_, _| Ok(())).unwrap();
-    let (mut seen, limited) = ([0], socket.set_read_timeout(Some(LIMIT * 2)));
+    let mut seen = [0];
+    let limited = socket.set_read_timeout(Some(LIMIT * 2));
     let told = limited.and_then(|()| socket.read_exact(&mut seen));
     other.kill().and(other.wait()).and(told).unwrap();
     assert_eq!(seen, [7]);
@@ -121,7 +124,8 @@ gpu_tests! {
             edit(&mut ticket.description);
             ticket
         };
-        let tickets = [ticket(|_| ()), ticket(|_| ()), ticket(|bytes| bytes.truncate(9)), ticket(|bytes| bytes[8] ^= 1)];
+        let tickets =
+            [ticket(|_| ()), ticket(|_| ()), ticket(|bytes| bytes.truncate(9)), ticket(|bytes| bytes[8] ^= 1)];
         let [first, second, cut_short, other_gpu] = tickets;
         // SAFETY: each import is refused before its handles are used.
         unsafe {

@@ -22,7 +22,8 @@ fn simulate(route: &str) -> RgbImage {
 fn pictures_pass_through_unchanged(route: &str) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("copy.cu"), COPY).unwrap();
-    let (width, height) = (4099, 7);
+    let width = 4099;
+    let height = 7;
     let pictures: [(DynamicImage, &str); 4] = [
         (RgbImage::from_fn(2, 4677, |x, y| Rgb([((x + y) % 2 * 255) as u8; 3])).into(), "png"),
         (image::RgbaImage::from_raw(width, height, random_bytes(1, 4099 * 7 * 4)).unwrap().into(), "png"),
@@ -51,8 +52,15 @@ gpu_tests! {
 
     fn every_demo_saves_a_picture() {
         let folder = tempfile::tempdir().unwrap();
-        for (demo, route) in [("", "recorded"), ("demo nbody", "recorded"), ("demo postprocess", "recorded"), ("demo volume", "recorded"), ("demo ocean", "lent")] {
-            run(folder.path(), &format!("{demo} --size 161x91 --frames 30"), &[]).expect(0, &[&format!("route:  {route}"), "saved:  cuglass.png"]);
+        for (demo, route) in [
+            ("", "recorded"),
+            ("demo nbody", "recorded"),
+            ("demo postprocess", "recorded"),
+            ("demo volume", "recorded"),
+            ("demo ocean", "lent"),
+        ] {
+            run(folder.path(), &format!("{demo} --size 161x91 --frames 30"), &[])
+                .expect(0, &[&format!("route:  {route}"), "saved:  cuglass.png"]);
             let picture = image::open(folder.path().join("cuglass.png")).unwrap().into_rgb8();
             let colours: std::collections::HashSet<_> = picture.pixels().collect();
             assert!(picture.dimensions() == (161, 91) && colours.len() > 200, "{demo}: {} colours", colours.len());
@@ -77,7 +85,8 @@ gpu_tests! {
         std::fs::write(folder.path().join("src/k.cu"), utf16).unwrap();
         std::fs::write(folder.path().join("src/scale.h"), "#define SCALE 2\n").unwrap();
         run(folder.path(), "run src/k.cu", &[]).expect(2, &["--entry", "clock_face"]);
-        run(folder.path(), "run src/k.cu --entry clock_face --size 5x3 --time 1.5 --frames 61 --out out.exr", &[]).expect(0, &["recorded"]);
+        run(folder.path(), "run src/k.cu --entry clock_face --size 5x3 --time 1.5 --frames 61 --out out.exr", &[])
+            .expect(0, &["recorded"]);
         assert_eq!(image::open(folder.path().join("out.exr")).unwrap().into_rgb32f()[(4, 2)], Rgb([2.5, 5.0, 6.0]));
     }
 
@@ -110,7 +119,8 @@ gpu_tests! {
         // SAFETY: `signal` may be called between a fork and an exec.
         let mut running = unsafe { program.pre_exec(heed_ctrl_c) }.spawn().unwrap();
         support::display::eventually("frames are written", || folder.path().join("000020.png").exists());
-        rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&running), rustix::process::Signal::INT)
+            .unwrap();
         assert_eq!(running.wait().unwrap().signal(), Some(2));
         for index in 0..std::fs::read_dir(&folder).unwrap().count() {
             assert_eq!(image::open(folder.path().join(format!("{index:06}.png"))).unwrap().width(), 64);
@@ -128,6 +138,7 @@ gpu_tests! {
 
     fn doctor_finds_every_route_working() {
         let folder = tempfile::tempdir().unwrap();
-        run(folder.path(), "doctor", &[]).expect(0, &["is Vulkan's", "recorded  works", "lent      works", "staged    works"]);
+        run(folder.path(), "doctor", &[])
+            .expect(0, &["is Vulkan's", "recorded  works", "lent      works", "staged    works"]);
     }
 }

@@ -14,7 +14,8 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
     let exchange = kernel(gpu, FRAME, "exchange");
     let mut to_vulkan = gpu.image(ImageDesc::rgba8(256, 256)).unwrap();
     let mut to_cuda = gpu.image(ImageDesc::new(Format::R32Uint, 256, 256)).unwrap();
-    let (wrong_in_vulkan, mut wrong_in_cuda) = (gpu.buffer::<u32>(1).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let wrong_in_vulkan = gpu.buffer::<u32>(1).unwrap();
+    let mut wrong_in_cuda = gpu.buffer::<u32>(1).unwrap();
     let screen = gpu.image(ImageDesc::rgba8(128, 128)).unwrap();
     let target = Target {
         view: screen.view().unwrap(),
@@ -42,12 +43,14 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
         // SAFETY: the command buffer is recording, and the image rests in GENERAL layout.
         gpu.submit(|commands| unsafe {
             check.fill(commands, &[number, turns]);
-            let (drawn, cleared) = (vk::PipelineStageFlags::FRAGMENT_SHADER, vk::PipelineStageFlags::TRANSFER);
+            let drawn = vk::PipelineStageFlags::FRAGMENT_SHADER;
+            let cleared = vk::PipelineStageFlags::TRANSFER;
             device.cmd_pipeline_barrier(commands, drawn, cleared, Default::default(), &[], &[], &[]);
             let next = vk::ClearColorValue { uint32: [number + 1; 4] };
             device.cmd_clear_color_image(commands, to_cuda.raw(), vk::ImageLayout::GENERAL, &next, &[whole]);
             // The draws all add to one counter.
-            let (write, read) = (vk::AccessFlags::SHADER_WRITE, vk::AccessFlags::SHADER_READ);
+            let write = vk::AccessFlags::SHADER_WRITE;
+            let read = vk::AccessFlags::SHADER_READ;
             let counted = vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(read | write);
             device.cmd_pipeline_barrier(commands, drawn, drawn, Default::default(), &[counted], &[], &[]);
             Ok(())

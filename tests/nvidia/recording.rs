@@ -13,7 +13,8 @@ on!([recorded, recorded_nv]: kernels_run_between_the_users_commands);
 
 fn kernels_run_between_the_users_commands(gpu: &mut Bridge) {
     let scale_add = kernel(gpu, BASIC, "scale_add");
-    let (mut sums, added) = (gpu.buffer::<u32>(100_000).unwrap(), gpu.buffer::<u32>(1).unwrap());
+    let mut sums = gpu.buffer::<u32>(100_000).unwrap();
+    let added = gpu.buffer::<u32>(1).unwrap();
     let host = gpu.host().clone();
     // SAFETY: this is a renderer's own command buffer, used in order and destroyed when idle.
     unsafe {
@@ -47,12 +48,14 @@ fn kernels_run_between_the_users_commands(gpu: &mut Bridge) {
 
 /// Loads a module on a new NV bridge with a cache, runs it, and returns what the cache did.
 fn load_cached(folder: &std::path::Path, refuse_caches: bool) -> (CacheUse, usize) {
-    let (_audit, validation) = (nv_table::Audit, Validation::default());
+    let _audit = nv_table::Audit;
+    let validation = Validation::default();
     let mut host = rig::host(&validation, true);
     nv_table::install(&mut host);
     nv_table::with(|state| state.refuse_caches = refuse_caches);
     let mut gpu = rig::attach(host, Options { cache_dir: Some(folder.into()), ..rig::options(None) }).unwrap();
-    let (tally, mut out) = (kernel(&gpu, BASIC, "tally"), gpu.buffer::<u32>(1).unwrap());
+    let tally = kernel(&gpu, BASIC, "tally");
+    let mut out = gpu.buffer::<u32>(1).unwrap();
     assert_eq!(launch!(gpu, tally, threads(1), (&mut out,)).unwrap().route, Route::Recorded);
     assert_eq!(gpu.read_buffer(&out).unwrap(), [1]);
     (tally.module().cache_use().clone(), nv_table::with(|state| state.compiled))
@@ -61,9 +64,12 @@ fn load_cached(folder: &std::path::Path, refuse_caches: bool) -> (CacheUse, usiz
 gpu_tests! {
     fn a_steady_frame_makes_no_object_and_no_allocation() {
         let (_validation, mut gpu) = rig::open(None, intercept::install);
-        let (scramble, fetch) = (kernel(&gpu, BASIC, "scramble"), kernel(&gpu, BASIC, "fetch"));
-        let (mut image, mut seen) = (gpu.image(ImageDesc::rgba8(8, 8)).unwrap(), gpu.buffer::<[f32; 4]>(64).unwrap());
-        let (grid, sampling) = (image.grid(), Sampling::NEAREST.in_texels());
+        let scramble = kernel(&gpu, BASIC, "scramble");
+        let fetch = kernel(&gpu, BASIC, "fetch");
+        let mut image = gpu.image(ImageDesc::rgba8(8, 8)).unwrap();
+        let mut seen = gpu.buffer::<[f32; 4]>(64).unwrap();
+        let grid = image.grid();
+        let sampling = Sampling::NEAREST.in_texels();
         // SAFETY: the command buffer is recording, and these are the kernels' arguments.
         let mut frame = || unsafe {
             gpu.submit(|commands| {
@@ -90,7 +96,8 @@ gpu_tests! {
 
     fn nvx_comes_first_unless_nv_is_asked_for_and_either_gives_way_when_it_fails() {
         use LaunchExtension::{Nv, Nvx};
-        for (asked, broken, expected) in [("", None, Nvx), ("", Some(Nvx), Nv), ("nv", None, Nv), ("nv", Some(Nv), Nvx)] {
+        for (asked, broken, expected) in [("", None, Nvx), ("", Some(Nvx), Nv), ("nv", None, Nv), ("nv", Some(Nv), Nvx)]
+        {
             let _audit = nv_table::Audit;
             let install = |host: &mut _| {
                 nv_table::install_beside_nvx(host);
@@ -110,7 +117,9 @@ gpu_tests! {
         for file in std::fs::read_dir(folder.path()).unwrap() {
             std::fs::File::options().write(true).open(file.unwrap().path()).unwrap().set_len(500).unwrap();
         }
-        assert!(matches!(load_cached(folder.path(), false), (CacheUse::Repaired(error), 2) if error.kind() == ErrorKind::DamagedCache));
+        assert!(
+            matches!(load_cached(folder.path(), false), (CacheUse::Repaired(error), 2) if error.kind() == ErrorKind::DamagedCache)
+        );
         assert!(matches!(load_cached(folder.path(), false), (CacheUse::Hit, 0)));
         let not_a_folder = tempfile::NamedTempFile::new().unwrap();
         assert!(matches!(load_cached(not_a_folder.path(), false), (CacheUse::Missed, 2)));

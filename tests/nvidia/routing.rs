@@ -14,7 +14,8 @@ const FATBINS: [&[u8]; 3] = [
 ];
 
 fn count(gpu: &mut Bridge, code: &[u8]) -> (Route, Reason) {
-    let (count, mut out) = (gpu.module(code).unwrap().kernel("count").unwrap(), gpu.buffer::<u32>(4).unwrap());
+    let count = gpu.module(code).unwrap().kernel("count").unwrap();
+    let mut out = gpu.buffer::<u32>(4).unwrap();
     let report = launch!(gpu, count, threads(4), (&mut out, 7u32)).unwrap();
     assert_eq!(gpu.read_buffer(&out).unwrap(), [7, 8, 9, 10]);
     (report.route, report.reason)
@@ -50,8 +51,10 @@ gpu_tests! {
 
     fn a_pass_mixes_routes_in_order_and_reports_the_slowest() {
         let (_validation, mut gpu) = rig::unpinned();
-        let (scale_add, add) = (kernel(&gpu, BASIC, "scale_add"), kernel(&gpu, TALK, "add"));
-        let (mut sums, zero) = (gpu.buffer_from(&[1u32; 5000]).unwrap(), gpu.buffer::<u32>(1).unwrap());
+        let scale_add = kernel(&gpu, BASIC, "scale_add");
+        let add = kernel(&gpu, TALK, "add");
+        let mut sums = gpu.buffer_from(&[1u32; 5000]).unwrap();
+        let zero = gpu.buffer::<u32>(1).unwrap();
         // SAFETY: these are the kernels' arguments.
         let report = gpu.launch(|pass| unsafe {
             for digit in 2..6u32 {
@@ -63,13 +66,21 @@ gpu_tests! {
         assert_eq!(report.unwrap().to_string(), "lent (the module uses printf, which only CUDA provides)");
         same(&gpu.read_buffer(&sums).unwrap(), &[12345; 5000], "digits");
         // SAFETY: the launch is refused.
-        refused(gpu.submit(|commands| unsafe { add.record(commands, sums.grid(), (&mut sums, 1u32)) }), ErrorKind::RouteUnavailable, "printf");
+        refused(
+            gpu.submit(|commands| unsafe { add.record(commands, sums.grid(), (&mut sums, 1u32)) }),
+            ErrorKind::RouteUnavailable,
+            "printf",
+        );
     }
 
     fn assert_malloc_and_recursion_are_lent() {
         let (_validation, gpu) = rig::unpinned();
-        for (body, what) in [("assert(*p);", "assert"), ("*(void**)p = malloc(4);", "malloc"), ("*p = fib(*p);", "recursion")] {
-            let text = format!("__device__ int fib(int n) {{ return n < 2 ? n : fib(n - 1) + fib(n - 2); }}\n__global__ void k(int* p) {{ {body} }}");
+        for (body, what) in
+            [("assert(*p);", "assert"), ("*(void**)p = malloc(4);", "malloc"), ("*p = fib(*p);", "recursion")]
+        {
+            let text = format!(
+                "__device__ int fib(int n) {{ return n < 2 ? n : fib(n - 1) + fib(n - 2); }}\n__global__ void k(int* p) {{ {body} }}"
+            );
             let report = gpu.compile(&Source::new("k.cu", text)).unwrap().report().clone();
             assert!(report.route == Route::Lent && report.reason.to_string().contains(what), "{report}");
         }
@@ -77,8 +88,15 @@ gpu_tests! {
 
     fn more_than_48_kib_of_shared_memory_is_lent() {
         let (_validation, mut gpu) = rig::unpinned();
-        let reverse = gpu.module_with(BASIC, &ModuleOptions { max_shared_memory: 64 << 10, ..Default::default() }).unwrap().kernel("reverse").unwrap();
-        assert_eq!((reverse.module().report().route, &reverse.module().report().reason), (Route::Lent, &Reason::SharedMemory));
+        let reverse = gpu
+            .module_with(BASIC, &ModuleOptions { max_shared_memory: 64 << 10, ..Default::default() })
+            .unwrap()
+            .kernel("reverse")
+            .unwrap();
+        assert_eq!(
+            (reverse.module().report().route, &reverse.module().report().reason),
+            (Route::Lent, &Reason::SharedMemory)
+        );
         let mut buffer = gpu.buffer_from(&Vec::from_iter(0..16384u32)).unwrap();
         launch!(gpu, reverse, LaunchConfig { shared_mem_bytes: 64 << 10, ..threads(256) }, (&mut buffer,)).unwrap();
         same(&gpu.read_buffer(&buffer).unwrap(), &Vec::from_iter((0..16384).rev()), "reversed");
@@ -87,7 +105,12 @@ gpu_tests! {
     fn lavapipe_is_staged_only_on_request() {
         let (_validation, gpu) = rig::lavapipe();
         let report = gpu.report().unwrap().to_string();
-        assert!(report.starts_with("staged") && report.contains("llvmpipe") && report.contains(&gpu.cuda_device().unwrap().name), "{report}");
+        assert!(
+            report.starts_with("staged")
+                && report.contains("llvmpipe")
+                && report.contains(&gpu.cuda_device().unwrap().name),
+            "{report}"
+        );
         refused(rig::attach(gpu.host().clone(), rig::options(None)), ErrorKind::NoDevice, "allow_staged");
     }
 
@@ -96,7 +119,9 @@ gpu_tests! {
         let (done, results) = std::sync::mpsc::channel();
         for done in [(); 4].map(|()| done.clone()) {
             let bridge = || Bridge::headless_with(rig::options(None)).unwrap();
-            std::thread::spawn(move || (0..10).map(|_| count(&mut bridge(), FATBINS[0]).0).try_for_each(|route| done.send(route)));
+            std::thread::spawn(move || {
+                (0..10).map(|_| count(&mut bridge(), FATBINS[0]).0).try_for_each(|route| done.send(route))
+            });
         }
         for _ in 0..40 {
             assert_eq!(results.recv_timeout(std::time::Duration::from_secs(10)), Ok(Route::Recorded));
@@ -138,9 +163,11 @@ gpu_tests! {
         let (_validation, gpu) = rig::unpinned();
         let nested = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }";
         refused(gpu.compile(&Source::new("k.cu", nested)), ErrorKind::Compile, "-lcudadevrt");
-        let calls = |name: &str| format!(
-            ".version 7.0\n.target sm_60\n.address_size 64\n.extern .func {name}();\n.visible .entry k() {{ call {name}; ret; }}"
-        );
+        let calls = |name: &str| {
+            format!(
+                ".version 7.0\n.target sm_60\n.address_size 64\n.extern .func {name}();\n.visible .entry k() {{ call {name}; ret; }}"
+            )
+        };
         refused(gpu.module(calls("cudaLaunchDeviceV2")), ErrorKind::Compile, "-lcudadevrt");
         refused(gpu.module(calls("elsewhere")), ErrorKind::Compile, "link the files");
     }
@@ -150,7 +177,11 @@ gpu_tests! {
         let mut host = rig::host(&validation, false);
         let report = rig::attach(host.clone(), rig::options(None)).unwrap().module(BASIC).unwrap().report().clone();
         assert!(report.route == Route::Lent && report.reason.to_string().contains("VK_NVX_binary_import"), "{report}");
-        refused(rig::attach(host.clone(), rig::options(Some(Route::Recorded))), ErrorKind::RouteUnavailable, "VK_NVX_binary_import");
+        refused(
+            rig::attach(host.clone(), rig::options(Some(Route::Recorded))),
+            ErrorKind::RouteUnavailable,
+            "VK_NVX_binary_import",
+        );
         host.enabled.extensions.clear();
         refused(rig::attach(host, rig::options(None)), ErrorKind::MissingRequirement, "VK_KHR_external_memory");
     }

@@ -37,8 +37,8 @@ fn samplings() -> Vec<(&'static str, Sampling)> {
 fn vulkan_sampler(gpu: &Bridge, sampling: &Sampling, format: Format) -> vk::Sampler {
     use vk::SamplerAddressMode as Mode;
     let modes = [Mode::CLAMP_TO_EDGE, Mode::REPEAT, Mode::MIRRORED_REPEAT, Mode::CLAMP_TO_BORDER];
-    let ([u, v, w], filter) =
-        (sampling.address.map(|mode| modes[mode as usize]), vk::Filter::from_raw(sampling.filter as i32));
+    let [u, v, w] = sampling.address.map(|mode| modes[mode as usize]);
+    let filter = vk::Filter::from_raw(sampling.filter as i32);
     let mut border = vk::SamplerCustomBorderColorCreateInfoEXT::default()
         .custom_border_color(vk::ClearColorValue { float32: sampling.border })
         .format(format.to_vulkan());
@@ -86,10 +86,11 @@ fn agree_with_a_shader(bridges: &mut [&mut Bridge]) {
             let shader_format =
                 if format == Format::Bgra8Srgb && !sampling.decode_srgb { Format::Bgra8Unorm } else { format };
             let gpu = &mut *bridges[0];
-            let (host, sampler) = (gpu.host().clone(), vulkan_sampler(gpu, &sampling, shader_format));
+            let host = gpu.host().clone();
+            let sampler = vulkan_sampler(gpu, &sampling, shader_format);
             let images = SHAPES.map(|shape| texels::random_image(gpu, table::odd_image(shader_format, shape), 2).0);
-            let (mut asked, answers) =
-                (gpu.buffer::<Probe>(PROBES as usize).unwrap(), gpu.buffer::<[u32; 4]>(PROBES as usize).unwrap());
+            let mut asked = gpu.buffer::<Probe>(PROBES as usize).unwrap();
+            let answers = gpu.buffer::<[u32; 4]>(PROBES as usize).unwrap();
             let mut bindings = Vec::from_iter(images.iter().map(|image| Binding::Sampled(image.view().unwrap())));
             bindings.extend([Binding::Sampler(sampler), Binding::Buffer(asked.raw()), Binding::Buffer(answers.raw())]);
             // SAFETY: these are the shader's bindings, and the sampler is destroyed after the pipeline's last use.
@@ -116,7 +117,8 @@ fn agree_with_a_shader(bridges: &mut [&mut Bridge]) {
                     });
                 }
                 let results = bridges.iter_mut().zip(&kernels).map(|(gpu, sample_all)| {
-                    let (image, probes) = (texels::random_image(gpu, desc, 2).0, gpu.buffer_from(&probes).unwrap());
+                    let image = texels::random_image(gpu, desc, 2).0;
+                    let probes = gpu.buffer_from(&probes).unwrap();
                     let mut values = gpu.buffer::<[u32; 4]>(probes.len()).unwrap();
                     let route =
                         launch!(gpu, sample_all, probes.grid(), (&mut values, image.texture(sampling), &probes))
@@ -141,7 +143,8 @@ fn textures_agree_with_a_shader(gpu: &mut Bridge) {
 
 fn buffers_are_textures_unless_recorded(gpu: &mut Bridge) {
     let sample_all = kernel(gpu, FORMATS, "sample_all");
-    let (desc, pitch) = (ImageDesc::new(Format::Bgra8Unorm, 13, 5), 64);
+    let desc = ImageDesc::new(Format::Bgra8Unorm, 13, 5);
+    let pitch = 64;
     let bytes = texels::random_texels(desc.format, pitch * 5, &mut fastrand::Rng::with_seed(7));
     let buffer = gpu.buffer_from(&bytes).unwrap();
     let expected: Vec<_> =
@@ -182,24 +185,50 @@ on!([recorded, lent, staged]: buffers_are_textures_unless_recorded);
 
 gpu_tests! {
     fn textures_are_the_same_recorded_and_staged() {
-        let ((_validation, mut recorded), (_other_validation, mut staged)) = (rig::recorded(), rig::staged());
+        let (_validation, mut recorded) = rig::recorded();
+        let (_other_validation, mut staged) = rig::staged();
         agree_with_a_shader(&mut [&mut recorded, &mut staged]);
     }
 
     fn samplings_that_cannot_work_are_refused() {
         let (_validation, mut gpu) = rig::recorded();
         let sample_all = kernel(&gpu, FORMATS, "sample_all");
-        let (mut values, probes) = (gpu.buffer::<[u32; 4]>(1).unwrap(), gpu.buffer::<Probe>(1).unwrap());
+        let mut values = gpu.buffer::<[u32; 4]>(1).unwrap();
+        let probes = gpu.buffer::<Probe>(1).unwrap();
         for (desc, sampling, kind, words) in [
             (ImageDesc::new(Format::R8Uint, 4, 4), Sampling::LINEAR, ErrorKind::InvalidSampling, "cannot be filtered"),
-            (ImageDesc::rgba8(4, 4), Sampling { anisotropy: 17, ..Sampling::LINEAR }, ErrorKind::InvalidSampling, "1 to 16"),
-            (ImageDesc::rgba8(4, 4), Sampling { mip_bias: f32::NAN, ..Sampling::LINEAR }, ErrorKind::InvalidSampling, "bias"),
-            (ImageDesc::volume(Format::R8Unorm, 4, 4, 4), Sampling::LINEAR.in_texels(), ErrorKind::RouteUnavailable, "Route::Lent"),
+            (
+                ImageDesc::rgba8(4, 4),
+                Sampling { anisotropy: 17, ..Sampling::LINEAR },
+                ErrorKind::InvalidSampling,
+                "1 to 16",
+            ),
+            (
+                ImageDesc::rgba8(4, 4),
+                Sampling { mip_bias: f32::NAN, ..Sampling::LINEAR },
+                ErrorKind::InvalidSampling,
+                "bias",
+            ),
+            (
+                ImageDesc::volume(Format::R8Unorm, 4, 4, 4),
+                Sampling::LINEAR.in_texels(),
+                ErrorKind::RouteUnavailable,
+                "Route::Lent",
+            ),
         ] {
             let image = gpu.image(desc).unwrap();
-            refused(launch!(gpu, sample_all, probes.grid(), (&mut values, image.texture(sampling), &probes)), kind, words);
+            refused(
+                launch!(gpu, sample_all, probes.grid(), (&mut values, image.texture(sampling), &probes)),
+                kind,
+                words,
+            );
         }
-        let (fetch, line) = (kernel(&gpu, rig::BASIC, "fetch"), gpu.image(ImageDesc::line(Format::R8Unorm, 4)).unwrap());
-        refused(launch!(gpu, fetch, line.grid(), (&mut values, line.texture(Sampling::NEAREST), 1, 1)), ErrorKind::RouteUnavailable, "bare");
+        let fetch = kernel(&gpu, rig::BASIC, "fetch");
+        let line = gpu.image(ImageDesc::line(Format::R8Unorm, 4)).unwrap();
+        refused(
+            launch!(gpu, fetch, line.grid(), (&mut values, line.texture(Sampling::NEAREST), 1, 1)),
+            ErrorKind::RouteUnavailable,
+            "bare",
+        );
     }
 }

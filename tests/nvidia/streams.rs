@@ -30,7 +30,8 @@ fn lend_to_orders_any_stream_both_ways<A: Api>(gpu: &mut Bridge<A>) {
             let lent = gpu.lend_to(&other, (&mut even, odd.read_only()), |stream, (even, odd)| {
                 assert_eq!(stream.cu_stream(), other.cu_stream());
                 // Bare addresses, as other people's code takes them, leave all ordering to the bridge.
-                let (to, from) = (even.raw(), odd.raw());
+                let to = even.raw();
+                let from = odd.raw();
                 // SAFETY: these are the kernel's arguments.
                 unsafe {
                     stream.launch_builder(&on_stream).arg(&to).arg(&from).arg(&1u32).arg(&CYCLES).launch(threads(1))
@@ -114,7 +115,8 @@ gpu_tests! {
         gpu.wait().unwrap();
         assert!(!unrelated.is_busy());
 
-        let (mut producer, consumer) = latest(&mut on_gl, unrelated.stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
+        let (mut producer, consumer) =
+            latest(&mut on_gl, unrelated.stream.clone(), |gpu| gpu.buffer::<u32>(1)).unwrap();
         producer.publish(|_, _| start()).unwrap();
         drop((producer, consumer));
         on_gl.wait().unwrap();

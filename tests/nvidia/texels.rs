@@ -32,11 +32,15 @@ pub struct Probe {
 
 /// A probe at the centre of each texel of a level, in memory order.
 pub fn centres(desc: &ImageDesc, level: u32) -> impl Iterator<Item = Probe> {
-    let ([width, height, depth], shape) = (desc.extent(level), desc.shape);
+    let [width, height, depth] = desc.extent(level);
+    let shape = desc.shape;
     (0..width * height * depth).map(move |index| {
-        let (x, y, z) = (index % width, index / width % height, index / width / height);
+        let x = index % width;
+        let y = index / width % height;
+        let z = index / width / height;
         let [u, v, w] = [(x, width), (y, height), (z, depth)].map(|(at, size)| (at as f32 + 0.5) / size as f32);
-        let (s, t) = (2.0 * u - 1.0, 2.0 * v - 1.0);
+        let s = 2.0 * u - 1.0;
+        let t = 2.0 * v - 1.0;
         let directions = [[1.0, -t, -s], [-1.0, -t, s], [s, 1.0, t], [s, -1.0, -t], [s, -t, 1.0], [-s, -t, -1.0]];
         let (at, layer) = if matches!(shape, Shape::Cube | Shape::LayeredCube) {
             (directions[z as usize % 6], z / 6)
@@ -68,7 +72,8 @@ pub fn random_levels(desc: ImageDesc, seed: u64) -> Vec<Vec<u8>> {
 
 /// An image with random texels in every level, and those texels.
 pub fn random_image<A: Api>(gpu: &mut Bridge<A>, desc: ImageDesc, seed: u64) -> (Image<A>, Vec<Vec<u8>>) {
-    let (mut image, levels) = (Image::new(gpu, desc).unwrap(), random_levels(desc, seed));
+    let mut image = Image::new(gpu, desc).unwrap();
+    let levels = random_levels(desc, seed);
     (0..).zip(&levels).for_each(|(level, bytes)| gpu.write_region(&mut image, desc.region(level), bytes).unwrap());
     (image, levels)
 }
@@ -86,7 +91,8 @@ pub fn decode(format: Format, texel: &[u8]) -> [f64; 4] {
         };
         let top = u32::MAX >> (32 - bits);
         let raw = (all >> shift) as u32 & top;
-        let (unit, signed) = (f64::from(raw) / f64::from(top), f64::from(((raw << (32 - bits)) as i32) >> (32 - bits)));
+        let unit = f64::from(raw) / f64::from(top);
+        let signed = f64::from(((raw << (32 - bits)) as i32) >> (32 - bits));
         shift += bits;
         *value = match format.numeric() {
             Numeric::Srgb if channel < 3 && unit <= 0.04045 => unit / 12.92,

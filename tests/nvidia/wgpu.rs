@@ -27,12 +27,15 @@ fn bridge(driver: Driver, route: Route) -> (Validation, Bridge) {
 /// Another thread submits all the while, and may take any semaphore that the bridge adds.
 fn race(driver: Driver, route: Route, frames: u32) {
     let (_validation, mut gpu) = bridge(driver, route);
-    let (device, queue, exchange) = (gpu.device().clone(), gpu.queue().clone(), kernel(&gpu, FRAME, "exchange"));
+    let device = gpu.device().clone();
+    let queue = gpu.queue().clone();
+    let exchange = kernel(&gpu, FRAME, "exchange");
     let (mut to_wgpu, shown) = gpu.image(ImageDesc::rgba8(256, 256), TextureUsages::empty()).unwrap();
     let (mut to_cuda, cleared) = gpu.image(ImageDesc::rgba8(256, 256), TextureUsages::RENDER_ATTACHMENT).unwrap();
     let (mut wrong, wrong_in_cuda) = gpu.buffer::<u32>(1, BufferUsages::COPY_SRC).unwrap();
-    let (checker, cleared, done) =
-        (Checker::new(&device, &shown), cleared.create_view(&Default::default()), AtomicBool::new(false));
+    let checker = Checker::new(&device, &shown);
+    let cleared = cleared.create_view(&Default::default());
+    let done = AtomicBool::new(false);
     std::thread::scope(|scope| {
         scope.spawn(|| {
             for _ in (0..frames).take_while(|_| !done.load(Ordering::Relaxed)) {
@@ -43,7 +46,8 @@ fn race(driver: Driver, route: Route, frames: u32) {
         for number in 0..frames {
             let slow = if driver == Driver::Lavapipe { 20 } else { 2000 };
             let (cycles, turns) = [(0u32, 0), (400_000, 0), (0, slow)][(number / 50 % 3) as usize];
-            let (grid, args) = (to_wgpu.grid(), (to_wgpu.overwrite(), &mut to_cuda, &mut wrong, number, cycles));
+            let grid = to_wgpu.grid();
+            let args = (to_wgpu.overwrite(), &mut to_cuda, &mut wrong, number, cycles);
             let mut commands = Vec::new();
             if route == Route::Recorded && number % 2 == 1 {
                 // SAFETY: these are the kernel's arguments, and the commands are submitted below.
@@ -112,7 +116,9 @@ gpu_tests! {
         let (mut producer, mut consumer) = latest(&mut gpu, device::stream(), make).unwrap();
         let simulation = std::thread::spawn(move || {
             for count in 1..=1000 {
-                producer.publish(|stream, image| number(&exchange, stream, &image, count, count % 7 * 100_000)).unwrap();
+                producer
+                    .publish(|stream, image| number(&exchange, stream, &image, count, count % 7 * 100_000))
+                    .unwrap();
             }
         });
         eventually("the producer ends", || {
@@ -144,7 +150,8 @@ gpu_tests! {
     /// Here no barrier of the bridge's stands between a kernel and the next, or between a kernel and a draw.
     fn submissions_alone_order_what_wgpu_cannot_write() {
         let (_validation, mut gpu) = rig::wgpu_recorded();
-        let (fill, scale_add) = (kernel(&gpu, FRAME, "fill"), kernel(&gpu, BASIC, "scale_add"));
+        let fill = kernel(&gpu, FRAME, "fill");
+        let scale_add = kernel(&gpu, BASIC, "scale_add");
         let (mut image, texture) = gpu.image(ImageDesc::rgba8(1024, 1024), TextureUsages::empty()).unwrap();
         let [mut sums, ones] = [0u32, 1].map(|value| gpu.buffer_from(&vec![value; 1 << 20]).unwrap());
         let checker = Checker::new(gpu.device(), &texture);
@@ -184,16 +191,19 @@ gpu_tests! {
     }
 
     fn a_bridge_pinned_to_lending_leaves_recording_off() {
-        let has_nvx = |route| Bridge::headless_with(rig::options(route)).unwrap().host().enabled.has(LaunchExtension::Nvx.name());
+        let has_nvx =
+            |route| Bridge::headless_with(rig::options(route)).unwrap().host().enabled.has(LaunchExtension::Nvx.name());
         assert_eq!([None, Some(Route::Lent)].map(has_nvx), [true, false]);
     }
 
     /// Its texels are a race, but the layer must find nothing wrong.
     fn a_shared_texture_may_be_submitted_while_it_is_lent() {
         let (_validation, mut gpu) = rig::wgpu_lent();
-        let (device, queue) = (gpu.device().clone(), gpu.queue().clone());
+        let device = gpu.device().clone();
+        let queue = gpu.queue().clone();
         let (mut image, texture) = gpu.image(ImageDesc::rgba8(8, 8), TextureUsages::RENDER_ATTACHMENT).unwrap();
-        let (checker, view) = (Checker::new(&device, &texture), texture.create_view(&Default::default()));
+        let checker = Checker::new(&device, &texture);
+        let view = texture.create_view(&Default::default());
         for number in 1..4 {
             let lent = gpu.lend(&mut image, |_, _| {
                 let mut encoder = device.create_command_encoder(&Default::default());
@@ -211,7 +221,8 @@ gpu_tests! {
         let (done, results) = std::sync::mpsc::channel();
         let count = || {
             let mut gpu = Bridge::headless().unwrap();
-            let (tally, mut out) = (kernel(&gpu, BASIC, "tally"), gpu.buffer_from(&[0u32]).unwrap());
+            let tally = kernel(&gpu, BASIC, "tally");
+            let mut out = gpu.buffer_from(&[0u32]).unwrap();
             launch!(gpu, tally, threads(1), (&mut out,)).unwrap();
             gpu.read_buffer(&out).unwrap()[0]
         };
@@ -225,7 +236,8 @@ gpu_tests! {
 
     fn launch_and_lend_follow_the_queues_writes() {
         let mut gpu = Bridge::headless().unwrap();
-        let (scale_add, ones) = (kernel(&gpu, BASIC, "scale_add"), gpu.buffer_from(&[1u32]).unwrap());
+        let scale_add = kernel(&gpu, BASIC, "scale_add");
+        let ones = gpu.buffer_from(&[1u32]).unwrap();
         let (mut words, buffer) = gpu.buffer::<u32>(2, BufferUsages::COPY_SRC | BufferUsages::COPY_DST).unwrap();
         gpu.queue().write_buffer(&buffer, 0, &[5, 0, 0, 0]);
         assert_eq!(launch!(gpu, scale_add, words.grid(), (&mut words, &ones, 2u32)).unwrap().route, Route::Recorded);

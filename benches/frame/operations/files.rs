@@ -47,8 +47,10 @@ fn through_ffmpeg(out: &Path, (width, height): (u32, u32), texels: &[[u8; 4]], f
 }
 
 pub fn run(setup: &Setup, args: &Args, size: (u32, u32)) {
-    let (folder, texels) = (tempfile::tempdir().unwrap(), picture(size));
-    let (png, video) = (folder.path().join("%d.png"), folder.path().join("a.mp4"));
+    let folder = tempfile::tempdir().unwrap();
+    let texels = picture(size);
+    let png = folder.path().join("%d.png");
+    let video = folder.path().join("a.mp4");
     let rgb: Vec<u8> = texels.iter().flat_map(|&[r, g, b, _]| [r, g, b]).collect();
     let encode = || microseconds(|| image::save_buffer(&png, &rgb, size.0, size.1, image::ColorType::Rgb8).unwrap());
     compare(args, "ops/png", size, || through_viewer(setup, &png, size, &texels, 8), encode);

@@ -30,7 +30,8 @@ fn microseconds<T>(work: impl FnOnce() -> T) -> f64 {
 fn compare(args: &Args, name: &str, size: (u32, u32), mut ours: impl FnMut() -> f64, mut floor: impl FnMut() -> f64) {
     if args.wants(name) {
         let (mut us, mut floors): (Vec<_>, Vec<_>) = (0..=BATCHES).map(|_| (ours(), floor())).skip(1).unzip();
-        let (us, floor) = (median(&mut us), median(&mut floors));
+        let us = median(&mut us);
+        let floor = median(&mut floors);
         if args.json {
             print_json(name, size, us, us, 0);
             print_json(&format!("{name}-floor"), size, floor, floor, 0);
@@ -54,7 +55,8 @@ fn modules(setup: &Setup, args: &Args, gpu: &Bridge) {
             let module = setup.stream.context().load_module(ptx.into()).unwrap();
             Vec::from_iter(names.iter().map(|name| module.load_function(name).unwrap()))
         };
-        let (ours, bare) = (|ptx: String| microseconds(|| gpu.module(ptx).unwrap()), |ptx| microseconds(|| load(ptx)));
+        let ours = |ptx: String| microseconds(|| gpu.module(ptx).unwrap());
+        let bare = |ptx| microseconds(|| load(ptx));
         let size = (ptx.len() as u32, 1);
         compare(args, "ops/module-cold", size, || ours(fresh(ptx)), || bare(fresh(ptx)));
         compare(args, "ops/module-cached", size, || ours(ptx.into()), || bare(ptx.into()));
@@ -62,7 +64,9 @@ fn modules(setup: &Setup, args: &Args, gpu: &Bridge) {
 }
 
 fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): (u32, u32)) {
-    let (host, stream, desc) = (&setup.host, &setup.stream, ImageDesc::rgba8(width, height));
+    let host = &setup.host;
+    let stream = &setup.stream;
+    let desc = ImageDesc::rgba8(width, height);
     let bare_image = || PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::UNDEFINED);
     let make = |gpu: &mut Bridge, lend: bool| {
         let mut image = gpu.image(desc).unwrap();
@@ -77,8 +81,10 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
     };
     compare(args, "ops/resize-lent", size, || microseconds(|| make(gpu, true)), || microseconds(bare_import));
 
-    let (texels, mut image) = (vec![7u32; (width * height) as usize], gpu.image(desc).unwrap());
-    let (mut linear, mut second) = (stream.clone_htod(&texels).unwrap(), stream.clone_htod(&texels).unwrap());
+    let texels = vec![7u32; (width * height) as usize];
+    let mut image = gpu.image(desc).unwrap();
+    let mut linear = stream.clone_htod(&texels).unwrap();
+    let mut second = stream.clone_htod(&texels).unwrap();
     let upload = || microseconds(|| gpu.write_image(&mut image, &texels).and_then(|()| gpu.wait()).unwrap());
     compare(args, "ops/upload", size, upload, || {
         microseconds(|| stream.memcpy_htod(&texels, &mut linear).and_then(|()| stream.synchronize()))
@@ -105,8 +111,8 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
 
 /// Microseconds a kernel, in ten passes of 200 that each depend on the last.
 fn pass<A: Api>(setup: &Setup, args: &Args, name: &str, gpu: &mut bridge::Bridge<A>) {
-    let (churn, mut values) =
-        (gpu.module(PTX).unwrap().kernel("churn").unwrap(), bridge::Buffer::<f32, A>::new(gpu, 256).unwrap());
+    let churn = gpu.module(PTX).unwrap().kernel("churn").unwrap();
+    let mut values = bridge::Buffer::<f32, A>::new(gpu, 256).unwrap();
     assert_eq!(churn.module().report().route, Route::Recorded);
     let mut ours = || {
         // SAFETY: these are the kernel's arguments, with a value for each thread.
@@ -114,12 +120,13 @@ fn pass<A: Api>(setup: &Setup, args: &Args, name: &str, gpu: &mut bridge::Bridge
         (0..10).for_each(|_| _ = gpu.launch(|pass| (0..200).try_for_each(|_| add(pass))).unwrap());
         gpu.wait().unwrap();
     };
-    let (stream, own) = (&setup.stream, setup.stream.alloc_zeros::<f32>(256).unwrap());
-    let (churn, address) =
-        (stream.context().load_module(PTX.into()).unwrap().load_function("churn").unwrap(), own.device_ptr(stream).0);
+    let stream = &setup.stream;
+    let own = setup.stream.alloc_zeros::<f32>(256).unwrap();
+    let churn = stream.context().load_module(PTX.into()).unwrap().load_function("churn").unwrap();
+    let address = own.device_ptr(stream).0;
     let bare = || {
         for _ in 0..2000 {
-            // SAFETY: as above.
+            // SAFETY: these are the kernel's arguments, with a value for each thread.
             unsafe { stream.launch_builder(&churn).arg(&address).arg(&1u32).launch(threads(256)) }.unwrap();
         }
         stream.synchronize().unwrap();

@@ -14,8 +14,8 @@ use crate::routes::PTX;
 /// Draws a frame and reads it back.
 fn first_frame() {
     let mut gpu = Bridge::headless().unwrap();
-    let (fill, mut image) =
-        (gpu.module(PTX).unwrap().kernel("fill").unwrap(), gpu.image(ImageDesc::rgba8(97, 61)).unwrap());
+    let fill = gpu.module(PTX).unwrap().kernel("fill").unwrap();
+    let mut image = gpu.image(ImageDesc::rgba8(97, 61)).unwrap();
     // SAFETY: these are the kernel's arguments.
     gpu.launch(|pass| unsafe { pass.run(&fill, image.grid(), (&mut image, 97, 61, 1)) }).unwrap();
     assert_eq!(gpu.read_image::<u32>(&image).unwrap(), [1; 97 * 61]);
@@ -26,10 +26,8 @@ fn first_frame() {
 fn bare() {
     std::mem::forget(CudaContext::new(0).unwrap().load_module(PTX.into()).unwrap());
     let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
-    let (queues, extensions) = (
-        [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])],
-        Requirements::SHARING.map(|name| name.as_ptr()),
-    );
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+    let extensions = Requirements::SHARING.map(|name| name.as_ptr());
     // SAFETY: every NVIDIA device has these extensions, and nothing is destroyed.
     unsafe {
         let entry = std::mem::ManuallyDrop::new(ash::Entry::load().unwrap());

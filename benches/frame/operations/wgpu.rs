@@ -10,7 +10,9 @@ use crate::Args;
 use crate::routes::Setup;
 
 fn images(args: &Args, gpu: &mut Bridge, size @ (width, height): (u32, u32)) {
-    let (device, queue, desc) = (gpu.device().clone(), gpu.queue().clone(), ImageDesc::rgba8(width, height));
+    let device = gpu.device().clone();
+    let queue = gpu.queue().clone();
+    let desc = ImageDesc::rgba8(width, height);
     let submit = |record: &dyn Fn(&mut CommandEncoder)| {
         let mut encoder = device.create_command_encoder(&Default::default());
         record(&mut encoder);
@@ -23,16 +25,19 @@ fn images(args: &Args, gpu: &mut Bridge, size @ (width, height): (u32, u32)) {
         gpu.wait().unwrap();
         wait();
     };
-    let (mut ours, bare) = (ours, || {
+    let mut ours = ours;
+    let bare = || {
         let view = texture(&device, size, usage).create_view(&Default::default());
         submit(&|encoder| drop(clear(encoder, &view, Some(0))));
         drop(view);
         wait();
-    });
+    };
     compare(args, "ops/wgpu-resize", size, || microseconds(&mut ours), || microseconds(bare));
 
-    let (texels, own) = (vec![7u32; (width * height) as usize], texture(&device, size, usage));
-    let ((mut image, _texture), bytes) = (gpu.image(desc, usage).unwrap(), bytemuck::cast_slice(&texels));
+    let texels = vec![7u32; (width * height) as usize];
+    let own = texture(&device, size, usage);
+    let (mut image, _texture) = gpu.image(desc, usage).unwrap();
+    let bytes = bytemuck::cast_slice(&texels);
     let rows = |pitch| TexelCopyBufferLayout { bytes_per_row: Some(pitch), ..Default::default() };
     let bare = || {
         queue.write_texture(own.as_image_copy(), bytes, rows(width * 4), own.size());

@@ -33,7 +33,8 @@ fn parse_scale(text: &str) -> Result<f32, &'static str> {
 
 pub fn main(name: Name, args: &Args) -> Result<(), Failure> {
     let defaults = ViewerOptions::default();
-    let (out, frames) = (args.out.clone().or(defaults.out.clone()), args.frames.or(defaults.frames));
+    let out = args.out.clone().or(defaults.out.clone());
+    let frames = args.frames.or(defaults.frames);
     out.as_deref().map(cuglass::viewer::check_out).transpose()?;
     let gpu = args.gpu.open_with(if name == Name::Postprocess {
         own_device::attach

@@ -58,7 +58,8 @@ fn try_route(route: Route) -> cuglass::Result<String> {
 
 pub fn main() -> Result<(), Failure> {
     let version = |(major, minor)| format!("{major}.{minor}");
-    let (in_cuda, in_vulkan) = (cuda::devices(), vulkan::devices());
+    let in_cuda = cuda::devices();
+    let in_vulkan = vulkan::devices();
     let cuda_devices = list(&in_cuda, |device| {
         format!("{}: {}, sm_{}, UUID {}", device.ordinal, device.name, device.architecture, hex(&device.uuid))
     });
@@ -72,7 +73,10 @@ pub fn main() -> Result<(), Failure> {
         list(&in_vulkan, |device| {
             let api = version((vk::api_version_major(device.api_version), vk::api_version_minor(device.api_version)));
             let extensions: Vec<_> = device.extensions.iter().map(|name| name.to_string_lossy()).collect();
-            let (name, kind, driver, uuid) = (&device.name, device.kind, &device.driver, hex(&device.uuid));
+            let name = &device.name;
+            let kind = device.kind;
+            let driver = &device.driver;
+            let uuid = hex(&device.uuid);
             format!("{name}, {kind:?}, UUID {uuid}\n  Vulkan {api}, {driver}\n  {}", extensions.join(" "))
         }),
     );

@@ -19,7 +19,8 @@ fn or_exit(memory: *mut u8, bytes: usize) -> *mut u8 {
         // Formatting straight into stderr allocates nothing.
         let _ = writeln!(
             std::io::stderr(),
-            "error: the host has no memory for {} MiB more\nhelp: use a smaller picture, or raise the limit that `ulimit -v` shows",
+            "error: the host has no memory for {} MiB more\nhelp: use a smaller picture, or raise the limit \
+             that `ulimit -v` shows",
             bytes.div_ceil(1 << 20)
         );
         _exit(2);
@@ -35,17 +36,17 @@ unsafe impl GlobalAlloc for Allocator {
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the rules of `GlobalAlloc`, which are the system allocator's too.
         or_exit(unsafe { System.alloc_zeroed(layout) }, layout.size())
     }
 
     unsafe fn realloc(&self, memory: *mut u8, layout: Layout, bytes: usize) -> *mut u8 {
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the rules of `GlobalAlloc`, which are the system allocator's too.
         or_exit(unsafe { System.realloc(memory, layout, bytes) }, bytes)
     }
 
     unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as above.
+        // SAFETY: the caller keeps the rules of `GlobalAlloc`, which are the system allocator's too.
         unsafe { System.dealloc(memory, layout) }
     }
 }

@@ -61,7 +61,8 @@ struct Job {
 
 impl Job {
     fn run(&mut self, gpu: &mut Bridge, time: f32) -> cuglass::Result<Report> {
-        let (grid, source) = (self.target.grid(), self.source.texture(Sampling::LINEAR));
+        let grid = self.target.grid();
+        let source = self.source.texture(Sampling::LINEAR);
         // SAFETY: running the user's kernel is what the user asked for. It is given the documented arguments.
         gpu.launch(|pass| unsafe { pass.run(&self.kernel, grid, (&mut self.target, source, time)) })
     }
@@ -94,7 +95,8 @@ pub fn main(args: &Args) -> Result<(), Failure> {
     let Some((path, output)) = still else { return watch(gpu, job, args, sequence, code) };
 
     let frames = args.frames.unwrap_or(1);
-    let (mut progress, mut report) = (Progress::new(Some(frames)), gpu.report()?);
+    let mut progress = Progress::new(Some(frames));
+    let mut report = gpu.report()?;
     for index in 0..frames {
         report = job.run(&mut gpu, args.time + index as f32 / 60.0)?;
         progress.count(&mut gpu)?;
@@ -117,7 +119,8 @@ fn watch(gpu: Bridge, mut job: Job, args: &Args, out: Option<PathBuf>, mut code:
         frames: args.frames,
         ..Default::default()
     };
-    let (mut viewer, mut looked) = (Viewer::with_bridge(gpu, options)?, Instant::now());
+    let mut viewer = Viewer::with_bridge(gpu, options)?;
+    let mut looked = Instant::now();
     Progress::of_viewer(&mut viewer, |viewer, tick| {
         let due = viewer.out().is_none() && looked.elapsed() > Duration::from_millis(200);
         if due {

@@ -19,7 +19,7 @@ struct Own(PossiblyCurrentContext);
 // SAFETY: EGL's calls may be made on any thread. A context that is current on another refuses to become
 // current here, and its destruction waits until it no longer is.
 unsafe impl Send for Own {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference reaches nothing: only the drop uses the context.
 unsafe impl Sync for Own {}
 
 impl Drop for Own {

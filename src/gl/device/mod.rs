@@ -129,7 +129,8 @@ pub(crate) fn get<T: Default>(query: impl FnOnce(*mut T)) -> T {
 }
 
 fn none_current() -> crate::Error {
-    error!(NoContext, "no OpenGL context is current on this thread"; "make the context current before each call on its bridge")
+    error!(NoContext, "no OpenGL context is current on this thread";
+        "make the context current before each call on its bridge")
 }
 
 impl GlContext {
@@ -144,7 +145,9 @@ impl GlContext {
                 let text = (functions.GetString)(which);
                 if text.is_null() { String::new() } else { CStr::from_ptr(text).to_string_lossy().into_owned() }
             };
-            let (vendor, renderer, version) = (text(glow::VENDOR), text(glow::RENDERER), text(glow::VERSION));
+            let vendor = text(glow::VENDOR);
+            let renderer = text(glow::RENDERER);
+            let version = text(glow::VERSION);
             ensure!(!version.is_empty(), NoContext, "the loader's functions do not reach the current context";
                 "pass the get_proc_address of that context's display");
             let glow = Arc::new(glow::Context::from_loader_function_cstr(loader));
@@ -171,7 +174,8 @@ impl GlContext {
 
     pub fn check_current(&self) -> Result<()> {
         ensure!(current().ok_or_else(none_current)? == self.identity, NoContext,
-            "another OpenGL context is current on this thread"; "make the bridge's context current, or attach a bridge to this one");
+            "another OpenGL context is current on this thread";
+            "make the bridge's context current, or attach a bridge to this one");
         Ok(())
     }
 }
@@ -201,7 +205,8 @@ impl Name {
 impl Drop for Name {
     fn drop(&mut self) {
         if let Some(delete) = self.delete.filter(|_| self.api.is_current()) {
-            // SAFETY: promised to `create`. OpenGL keeps an object until its commands have finished.
+            // SAFETY: `create` was given this name's function, and the context is current. OpenGL keeps an object
+            // until its commands have finished.
             unsafe { delete(1, &self.raw) }
         }
     }

@@ -42,7 +42,7 @@ pub(crate) unsafe fn load(api: &GlContext, loader: Loader<'_>) -> Result<Arc<Fun
         ensure!(api.glow.supported_extensions().contains(&name), MissingRequirement,
             "the OpenGL context lacks {name}"; "update the driver, or use Sharing::Registered");
     }
-    // SAFETY: promised by the caller.
+    // SAFETY: the loader is the context's, which has the extensions that declare these functions.
     unsafe { Functions::load(loader) }.map(Arc::new)
 }
 
@@ -70,10 +70,10 @@ impl MemoryObjects {
         BinarySemaphorePair::new(&self.queue, &self.functions, &self.allocator)
     }
 
-    /// Imports an allocation of the donor's as a memory object.
+    /// Imports one of the allocator's allocations as a memory object.
     pub(crate) fn import(&self, (handle, size): Allocation) -> Name {
         let gl = &self.functions;
-        // SAFETY: the context is on the donor's GPU, and the handle is to a dedicated allocation of this size.
+        // SAFETY: the context is on the allocator's GPU, and the handle is to a dedicated allocation of this size.
         unsafe {
             let memory =
                 Name::create(&self.queue.api, |name| (gl.CreateMemoryObjectsEXT)(1, name), gl.DeleteMemoryObjectsEXT);

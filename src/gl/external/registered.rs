@@ -25,7 +25,8 @@ type RegisterImage = unsafe extern "system" fn(*mut CUgraphicsResource, u32, u32
 /// The CUDA devices that the current context draws on.
 pub(crate) fn ordinals(api: &GlContext) -> Result<Vec<usize>> {
     const ALL: c_int = 1;
-    let (mut count, mut devices) = (0, [0; 16]);
+    let mut count = 0;
+    let mut devices = [0; 16];
     // SAFETY: the type is the header's, and the list has the room that is stated.
     unsafe {
         let get = symbol::<GetDevices>(&driver::load()?.library, "cuGLGetDevices_v2", ErrorKind::NoDriver)?;
@@ -54,9 +55,10 @@ impl Registration {
         call: &str,
         register: impl FnOnce(*mut CUgraphicsResource) -> CUresult,
     ) -> Result<Self> {
-        let (_current, mut raw) = (context.enter_relaxed()?, std::ptr::null_mut());
+        let _current = context.enter_relaxed()?;
+        let mut raw = std::ptr::null_mut();
         check(call, register(&raw mut raw))?;
-        // SAFETY: promised by the caller. With no OpenGL context current, unregistering only fails.
+        // SAFETY: the resource is new. With no OpenGL context current, unregistering it only fails.
         let resource = unsafe { Owned::new(context, raw, sys::cuGraphicsUnregisterResource) };
         Ok(Self { resource, flags: 0.into(), mapped: false.into() })
     }
@@ -155,7 +157,8 @@ pub(crate) fn set_mapped(context: &Context, all: &[(&Registration, Access)], map
         }
         raw.push(registration.resource.raw);
     }
-    let (count, stream) = (raw.len() as c_uint, context.stream().cu_stream());
+    let count = raw.len() as c_uint;
+    let stream = context.stream().cu_stream();
     // SAFETY: the resources are alive, and the driver checks that they are distinct.
     unsafe {
         match (count, mapped) {
@@ -164,7 +167,9 @@ pub(crate) fn set_mapped(context: &Context, all: &[(&Registration, Access)], map
             (_, false) => cu!(cuGraphicsUnmapResources(count, raw.as_mut_ptr(), stream))?,
         }
     }
-    all.iter().for_each(|(registration, _)| registration.mapped.store(mapped, Relaxed));
+    for (registration, _) in all.iter() {
+        registration.mapped.store(mapped, Relaxed);
+    }
     Ok(())
 }
 
@@ -184,7 +189,7 @@ impl<V> MappedView<V> {
     /// # Safety
     /// No reference from `get` is alive, and no other thread is using this.
     pub unsafe fn update(&self, handles: [u64; 2], make: impl FnOnce() -> V) -> Option<V> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that nothing else refers to the view.
         let view = unsafe { &mut *self.0.get() };
         let is_same = view.as_ref().is_some_and(|(known, _)| *known == handles);
         if is_same { None } else { view.replace((handles, make())).map(|(_, old)| old) }

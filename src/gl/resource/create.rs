@@ -34,22 +34,24 @@ fn check_support(api: &GlContext, desc: &ImageDesc) -> Result<u32> {
         Shape::Cube | Shape::LayeredCube => [glow::MAX_CUBE_MAP_TEXTURE_SIZE, glow::MAX_ARRAY_TEXTURE_LAYERS],
         _ => [glow::MAX_TEXTURE_SIZE, glow::MAX_ARRAY_TEXTURE_LAYERS],
     };
-    // SAFETY: as above.
+    // SAFETY: the context is current, and each of these queries writes one integer.
     let [side, layers] = limits.map(|limit| get(|value| unsafe { (api.GetIntegerv)(limit, value) }) as u32);
     ensure!(width.max(height) <= side && depth <= layers, InvalidSize,
-        "an image of {width} × {height} × {depth} is too large for {}", api.renderer; "stay within {side} × {side} × {layers}");
+        "an image of {width} × {height} × {depth} is too large for {}", api.renderer;
+        "stay within {side} × {side} × {layers}");
     Ok(internal)
 }
 
-/// Makes a texture that has been checked, in a memory object or in storage of OpenGL's own. The context must be current.
+/// Makes a texture that has been checked, in a memory object or in storage of OpenGL's own. The context must be
+/// current.
 pub(crate) fn texture(
     api: &Arc<GlContext>,
     desc: &ImageDesc,
     internal: u32,
     memory: Option<(&MemoryObjects, &Name)>,
 ) -> Result<Name> {
-    let ([width, height, depth], levels) =
-        (storage::in_gl(desc.shape, desc.extent(0)).map(u32::cast_signed), desc.levels as i32);
+    let [width, height, depth] = storage::in_gl(desc.shape, desc.extent(0)).map(u32::cast_signed);
+    let levels = desc.levels as i32;
     let memory = memory.map(|(objects, memory)| (&objects.functions, memory.raw));
     // SAFETY: the format, target and size suit each other, and any memory was allocated for just such an image.
     unsafe {
@@ -106,7 +108,8 @@ impl GlBackend {
             Ok(link) => unsafe { cu_get!(cuDeviceTotalMem_v2(link.context.stream().context().cu_device())) }?,
             Err(_) => isize::MAX as usize,
         };
-        ensure!(bytes <= most as u64, InvalidSize, "{bytes} bytes are more than the GPU has"; "stay under {most} bytes");
+        ensure!(bytes <= most as u64, InvalidSize, "{bytes} bytes are more than the GPU has";
+            "stay under {most} bytes");
         Ok(())
     }
 

@@ -18,10 +18,12 @@ pub(crate) fn target(shape: Shape) -> u32 {
 }
 
 fn check_name(what: &str, name: u32, exists: unsafe extern "system" fn(u32) -> u8) -> Result<()> {
-    ensure!(name != 0, InvalidName, "0 is not the name of a {what}"; "pass the name that OpenGL gave when it made the {what}");
+    ensure!(name != 0, InvalidName, "0 is not the name of a {what}";
+        "pass the name that OpenGL gave when it made the {what}");
     // SAFETY: these calls take any name.
     ensure!(unsafe { exists(name) } != 0, InvalidName, "{what} {name} does not exist in this context";
-        "it has been deleted, has never been bound, or is another kind of object; delete a {what} only after its last use");
+        "it has been deleted, has never been bound, or is another kind of object; delete a {what} only after \
+         its last use");
     Ok(())
 }
 
@@ -35,8 +37,8 @@ fn format(what: &str, name: u32, internal: u32, bits: u32) -> Result<Format> {
         _ => internal,
     };
     Format::ALL.iter().copied().find(|format| format.to_gl() == Some(sized)).ok_or_else(|| {
-        let (three, depth) =
-            ("is RGB, and CUDA arrays have 1, 2 or 4 channels", "has stencil or 24-bit depth, which CUDA arrays lack");
+        let three = "is RGB, and CUDA arrays have 1, 2 or 4 channels";
+        let depth = "has stencil or 24-bit depth, which CUDA arrays lack";
         let (why, nearest) = match internal {
             glow::RGB | glow::RGB8 | glow::RGB565 => (three, "GL_RGBA8"),
             glow::SRGB | glow::SRGB8 => (three, "GL_SRGB8_ALPHA8"),
@@ -57,7 +59,8 @@ fn format(what: &str, name: u32, internal: u32, bits: u32) -> Result<Format> {
 
 fn check_image(what: &str, name: u32, width: u32, samples: u32) -> Result<()> {
     ensure!(width > 0, InvalidName, "{what} {name} has no storage"; "allocate its level 0 before adopting it");
-    ensure!(samples == 0, UnsupportedFormat, "{what} {name} is multisampled ({samples} samples), and CUDA has no such arrays";
+    ensure!(samples == 0, UnsupportedFormat,
+        "{what} {name} is multisampled ({samples} samples), and CUDA has no such arrays";
         "resolve it into a {what} with one sample, and adopt that");
     Ok(())
 }
@@ -70,8 +73,10 @@ pub(crate) fn of_texture(api: &GlContext, name: u32) -> Result<(u32, ImageDesc)>
         get(|value| unsafe { (api.GetTextureLevelParameteriv)(name, level as i32, what, value) }) as u32
     };
     let size = |level| [glow::TEXTURE_WIDTH, glow::TEXTURE_HEIGHT, glow::TEXTURE_DEPTH].map(|what| ask(level, what));
-    let ([width, height, depth], internal) = (size(0), ask(0, glow::TEXTURE_INTERNAL_FORMAT));
-    ensure!(ask(0, glow::TEXTURE_BUFFER_DATA_STORE_BINDING) == 0, UnsupportedFormat, "texture {name} is a buffer texture"; "adopt its buffer");
+    let [width, height, depth] = size(0);
+    let internal = ask(0, glow::TEXTURE_INTERNAL_FORMAT);
+    ensure!(ask(0, glow::TEXTURE_BUFFER_DATA_STORE_BINDING) == 0, UnsupportedFormat,
+        "texture {name} is a buffer texture"; "adopt its buffer");
     check_image("texture", name, width, ask(0, glow::TEXTURE_SAMPLES))?;
     let format = format("texture", name, internal, ask(0, glow::TEXTURE_RED_SIZE))?;
     let target = parameter(api, name, glow::TEXTURE_TARGET);
@@ -83,7 +88,8 @@ pub(crate) fn of_texture(api: &GlContext, name: u32) -> Result<(u32, ImageDesc)>
     };
     let desc = ImageDesc { format, shape, width, height, depth, levels: 1 };
     let follows = |&level: &u32| {
-        let (found, expected) = (size(level), in_gl(shape, desc.extent(level)));
+        let found = size(level);
+        let expected = in_gl(shape, desc.extent(level));
         found[..2] == expected[..2]
             && (shape == Shape::Cube || found[2] == expected[2])
             && ask(level, glow::TEXTURE_INTERNAL_FORMAT) == internal
@@ -107,7 +113,8 @@ pub(crate) fn of_renderbuffer(api: &GlContext, name: u32) -> Result<ImageDesc> {
     check_name("renderbuffer", name, api.IsRenderbuffer)?;
     // SAFETY: the renderbuffer exists.
     let ask = |what| get(|value| unsafe { (api.GetNamedRenderbufferParameteriv)(name, what, value) }) as u32;
-    let (width, height) = (ask(glow::RENDERBUFFER_WIDTH), ask(glow::RENDERBUFFER_HEIGHT));
+    let width = ask(glow::RENDERBUFFER_WIDTH);
+    let height = ask(glow::RENDERBUFFER_HEIGHT);
     check_image("renderbuffer", name, width, ask(glow::RENDERBUFFER_SAMPLES))?;
     let format =
         format("renderbuffer", name, ask(glow::RENDERBUFFER_INTERNAL_FORMAT), ask(glow::RENDERBUFFER_RED_SIZE))?;
@@ -121,7 +128,8 @@ pub(crate) fn of_buffer(api: &GlContext, name: u32) -> Result<u64> {
     let ask = |what| get(|value| unsafe { (api.GetNamedBufferParameteri64v)(name, what, value) }) as u64;
     let size = ask(glow::BUFFER_SIZE);
     ensure!(size > 0, InvalidName, "buffer {name} has no storage"; "allocate it before adopting it");
-    ensure!(ask(glow::BUFFER_MAPPED) == 0 || ask(glow::BUFFER_ACCESS_FLAGS) as u32 & glow::MAP_PERSISTENT_BIT != 0, InvalidName,
+    let is_persistent = || ask(glow::BUFFER_ACCESS_FLAGS) as u32 & glow::MAP_PERSISTENT_BIT != 0;
+    ensure!(ask(glow::BUFFER_MAPPED) == 0 || is_persistent(), InvalidName,
         "buffer {name} is mapped"; "unmap it first");
     Ok(size)
 }
@@ -131,17 +139,20 @@ const REALLOCATED: &str = "drop it before changing its storage, and adopt it aga
 impl RawImage {
     /// Checks that the name still stands for what CUDA has.
     pub(crate) fn check(&self) -> Result<()> {
-        let (api, name) = (&*self.name.api, self.name.raw);
+        let api = &*self.name.api;
+        let name = self.name.raw;
         let found = match (self.target, &self.side) {
             (_, CudaSide::Memory(..)) => return check_name("texture", name, api.IsTexture),
             (glow::RENDERBUFFER, _) => (self.target, of_renderbuffer(api, name)?),
             _ => of_texture(api, name)?,
         };
         ensure!(found == (self.target, self.desc), InvalidName,
-            "image {name} was reallocated after it was adopted: it was {:?}, and is {:?}", self.desc, found.1; "{REALLOCATED}");
+            "image {name} was reallocated after it was adopted: it was {:?}, and is {:?}", self.desc, found.1;
+            "{REALLOCATED}");
         if let (CudaSide::Registered(..), false) = (&self.side, self.target == glow::RENDERBUFFER) {
             ensure!(parameter(api, name, glow::TEXTURE_BASE_LEVEL) == 0, InvalidName,
-                "texture {name} has a base level, which CUDA would take for its level 0"; "set GL_TEXTURE_BASE_LEVEL to 0 first");
+                "texture {name} has a base level, which CUDA would take for its level 0";
+                "set GL_TEXTURE_BASE_LEVEL to 0 first");
         }
         Ok(())
     }
@@ -150,9 +161,11 @@ impl RawImage {
 impl RawBuffer {
     /// Checks that the name still stands for what CUDA has.
     pub(crate) fn check(&self) -> Result<()> {
-        let (name, found) = (self.name.raw, of_buffer(&self.name.api, self.name.raw)?);
+        let name = self.name.raw;
+        let found = of_buffer(&self.name.api, self.name.raw)?;
         ensure!(found == self.storage, InvalidName,
-            "buffer {name} was reallocated after it was adopted: it had {} bytes, and has {found}", self.storage; "{REALLOCATED}");
+            "buffer {name} was reallocated after it was adopted: it had {} bytes, and has {found}", self.storage;
+            "{REALLOCATED}");
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ unsafe fn copy(
     piece: Subresource<'_, GlBackend>,
     host: &mut [u8],
 ) -> Result<()> {
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller has made the context current and checked the piece, and `host` holds all of it.
     unsafe {
         match (piece, direction) {
             (Subresource::Image(image, region), _) => {
@@ -69,7 +69,8 @@ impl GlBackend {
             Subresource::Buffer(buffer, ..) => buffer.check()?,
         }
         self.order_shader_stores();
-        let (api, staged) = (&self.queue.api, self.link.as_ref().ok().filter(|link| !link.shares_memory));
+        let api = &self.queue.api;
+        let staged = self.link.as_ref().ok().filter(|link| !link.shares_memory);
         let scratch = self.scratch.get_or_insert_with(|| {
             let mut words = vec![0; PIECE_BYTES / 4];
             // SAFETY: the words never move, and are unpinned before they are freed.

@@ -94,7 +94,8 @@ impl Framing {
 impl Camera {
     /// The camera's vectors, for a picture of this size.
     pub fn lens(&self, width: u32, height: u32) -> Lens {
-        let ((sin_yaw, cos_yaw), (sin_pitch, cos_pitch)) = (self.yaw.sin_cos(), self.pitch.sin_cos());
+        let (sin_yaw, cos_yaw) = self.yaw.sin_cos();
+        let (sin_pitch, cos_pitch) = self.pitch.sin_cos();
         let scaled = |[x, y, z]: [f32; 3], by: f32| [x * by, y * by, z * by, 0.0];
         let back = [sin_yaw * cos_pitch, sin_pitch, cos_yaw * cos_pitch];
         let half_height = (self.field_of_view / 2.0).tan();

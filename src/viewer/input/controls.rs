@@ -109,8 +109,8 @@ impl Controls {
 
     /// The texel at the window's top left corner, and the texels in a pixel.
     pub fn placement(&self) -> ([f32; 2], f32) {
-        let (picture, window) =
-            (self.picture.unwrap_or([1.0; 2]), [self.size.0.max(1) as f32, self.size.1.max(1) as f32]);
+        let picture = self.picture.unwrap_or([1.0; 2]);
+        let window = [self.size.0.max(1) as f32, self.size.1.max(1) as f32];
         let (zoom, pan) = if self.orbits { (1.0, [0.0; 2]) } else { (self.zoom, self.pan) };
         let step = (picture[0] / window[0]).max(picture[1] / window[1]) / zoom;
         ([0, 1].map(|axis| (picture[axis] - window[axis] * step) / 2.0 + pan[axis]), step)
@@ -170,12 +170,14 @@ impl Controls {
     }
 
     fn drag(&mut self, [right, down]: [f32; 2]) {
-        let (camera, height) = (&mut self.camera, self.size.1.max(1) as f32);
+        let camera = &mut self.camera;
+        let height = self.size.1.max(1) as f32;
         if self.orbits && self.left_down {
             camera.yaw -= 4.0 * right / height;
             camera.pitch = (camera.pitch + 4.0 * down / height).clamp(-1.55, 1.55);
         } else if self.orbits && self.other_down {
-            let (lens, reach) = (camera.lens(1, 1), 2.0 * camera.distance / height);
+            let lens = camera.lens(1, 1);
+            let reach = 2.0 * camera.distance / height;
             camera.target = std::array::from_fn(|axis| {
                 camera.target[axis] + (down * lens.up[axis] - right * lens.right[axis]) * reach
             });
@@ -204,7 +206,8 @@ mod tests {
 
     #[test]
     fn zooming_and_dragging_keep_the_texel_under_the_cursor() {
-        let (start, end) = (Event::Cursor(Some([120.0, 50.0])), Event::Cursor(Some([300.0, 7.0])));
+        let start = Event::Cursor(Some([120.0, 50.0]));
+        let end = Event::Cursor(Some([300.0, 7.0]));
         let controls = after(&[start, Event::Wheel(5.0), Event::Button(MouseButton::Right, true), end]);
         let [x, y] = controls.pointer().unwrap();
         assert!((x - 10.0).abs() + (y - 25.0).abs() < 1e-3 && controls.placement().1 < 0.2, "{x} {y}");

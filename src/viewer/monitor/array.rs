@@ -52,7 +52,8 @@ pub enum Layout {
 /// What an array stands for. Leading axes of length 1, such as a batch of one, are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    /// A field of height × width, or a picture with 1 to 4 channels. Its shape gives the layout unless that is ambiguous.
+    /// A field of height × width, or a picture with 1 to 4 channels. Its shape gives the layout unless that is
+    /// ambiguous.
     Picture(Option<Layout>),
     /// Rows of x, y, z and perhaps a value.
     Points,
@@ -61,7 +62,8 @@ pub enum View {
 impl View {
     /// Describes an array from its first element. Points are the pixels of one row, which may be empty.
     pub(super) fn describe(self, element: Element, shape: &[usize], strides: &[isize]) -> Result<ArrayDesc> {
-        ensure!(shape.len() == strides.len(), InvalidSize, "{} strides were given for {} axes", strides.len(), shape.len(); "");
+        ensure!(shape.len() == strides.len(), InvalidSize,
+            "{} strides were given for {} axes", strides.len(), shape.len(); "");
         let most_axes = if self == Self::Points { 2 } else { 3 };
         let batch = shape.iter().take(shape.len().saturating_sub(most_axes)).take_while(|&&size| size == 1).count();
         let axes: Vec<_> = shape.iter().copied().zip(strides.iter().copied()).skip(batch).collect();
@@ -74,11 +76,13 @@ impl View {
             }
             (_, &[rows, columns]) => [rows, columns, (1, 0)],
             (Self::Picture(layout), &[first, middle, last]) => {
-                let (hwc, chw) =
-                    (fits(last) && layout != Some(Layout::Chw), fits(first) && layout != Some(Layout::Hwc));
-                ensure!(!(hwc && chw), InvalidValue, "an array of shape {shape:?} could have its channels first or last";
+                let hwc = fits(last) && layout != Some(Layout::Chw);
+                let chw = fits(first) && layout != Some(Layout::Hwc);
+                ensure!(!(hwc && chw), InvalidValue,
+                    "an array of shape {shape:?} could have its channels first or last";
                     "give its layout, hwc or chw");
-                ensure!(hwc || chw, InvalidSize, "an array of shape {shape:?} has no axis of 1 to 4 channels where one should be";
+                ensure!(hwc || chw, InvalidSize,
+                    "an array of shape {shape:?} has no axis of 1 to 4 channels where one should be";
                     "pick up to four channels, or one picture of a batch");
                 if hwc { [first, middle, last] } else { [middle, last, first] }
             }
@@ -109,14 +113,16 @@ pub(super) struct ArraySpan {
 
 impl RawArray<'_> {
     pub(super) fn span(&self, view: View) -> Result<ArraySpan> {
-        let (desc, size) = (view.describe(self.element, self.shape, self.strides)?, self.element.bytes());
+        let desc = view.describe(self.element, self.shape, self.strides)?;
+        let size = self.element.bytes();
         if desc.width == 0 {
             return Ok(ArraySpan { desc, address: size, bytes: 0 });
         }
         ensure!(matches!(self.place, Place::Host) || self.address.is_multiple_of(size), Misaligned,
             "the array is not aligned for {:?}", self.element; "copy it");
         let (first, last) = desc.index_bounds();
-        let (offset, len) = (first.unsigned_abs() as usize, (last - first + 1) as usize);
+        let offset = first.unsigned_abs() as usize;
+        let len = (last - first + 1) as usize;
         Ok(ArraySpan {
             desc: desc.with_strides(offset, desc.strides),
             address: self.address - offset * size,

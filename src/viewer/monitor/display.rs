@@ -108,7 +108,8 @@ impl Display {
         let most = gpu.vulkan_properties().limits.max_image_dimension2_d;
         match capacity {
             Capacity::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
-                "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name; "keep each side within {most}")),
+                "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name;
+                "keep each side within {most}")),
             Capacity::Image(..) => Ok(()),
             Capacity::Points { count, has_doubles } => {
                 Viewer::check_point_count(gpu, count as usize, point_words(has_doubles) * 4)
@@ -240,7 +241,8 @@ impl Display {
             && let Some((subject, style)) = source.subject()
             && (self.draws_wanted > 0 || self.drawn_at.elapsed() > REFRESH)
         {
-            (self.draws_wanted, self.drawn_at) = (self.draws_wanted.saturating_sub(1), Instant::now());
+            self.draws_wanted = self.draws_wanted.saturating_sub(1);
+            self.drawn_at = Instant::now();
             self.viewer.controls.aim_at(&subject);
             let texel = self.viewer.controls.probed_texel();
             *self.mailbox.probed.lock() = texel;

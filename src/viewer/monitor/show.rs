@@ -175,11 +175,14 @@ impl Monitor {
 
     /// Makes a shared array the newest frame. Points, which must be `f32`, are drawn from it until the next frame.
     pub fn show_shared(&mut self, array: &SharedArray, view: View, style: &Style) -> Result<()> {
-        let (desc, handle) = (view.describe(array.element(), array.shape(), &array.strides())?, self.handle(None)?);
-        ensure!(Arc::ptr_eq(&handle, &array.handle), ForeignResource, "the array belongs to another viewer"; "show it there");
+        let desc = view.describe(array.element(), array.shape(), &array.strides())?;
+        let handle = self.handle(None)?;
+        ensure!(Arc::ptr_eq(&handle, &array.handle), ForeignResource, "the array belongs to another viewer";
+            "show it there");
         ensure!(view != View::Points || desc.element == Element::F32, UnsupportedFormat,
             "shared points cannot be {:?}", desc.element; "make them 32-bit floats");
-        let (frame_desc, buffer) = (self.for_probe(FrameDesc::new(&desc, view, style)?), array.buffer.clone());
+        let frame_desc = self.for_probe(FrameDesc::new(&desc, view, style)?);
+        let buffer = array.buffer.clone();
         handle.call(move |display| display.show_shared(buffer, desc, frame_desc))?;
         self.feed = None;
         self.end_frame()

@@ -81,7 +81,8 @@ impl DisplayHandle {
         open: impl FnOnce(Arc<Mailbox>) -> Result<Display> + Send + 'static,
     ) -> Result<Self> {
         static COUNT: AtomicU64 = AtomicU64::new(0);
-        let (id, mailbox) = (COUNT.fetch_add(1, Ordering::Relaxed), Arc::<Mailbox>::default());
+        let id = COUNT.fetch_add(1, Ordering::Relaxed);
+        let mailbox = Arc::<Mailbox>::default();
         let theirs = mailbox.clone();
         call(move |displays| open(theirs).map(|display| drop(displays.insert(id, display))))?;
         Ok(Self { id, mailbox, device })

@@ -88,8 +88,8 @@ pub fn check_out(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Checks a name for [`ViewerOptions::out`](crate::viewer::ViewerOptions::out), and makes it absolute, since the program may
-/// change its folder before the file is written.
+/// Checks a name for [`ViewerOptions::out`](crate::viewer::ViewerOptions::out), and makes it absolute, since the
+/// program may change its folder before the file is written.
 pub(crate) fn resolve_out(path: &Path) -> Result<PathBuf> {
     check_out(path)?;
     std::path::absolute(path).map_err(|cause| unwritable(path, cause))

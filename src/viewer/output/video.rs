@@ -166,7 +166,9 @@ impl Video {
     /// Completes the file.
     pub fn finish(mut self) -> io::Result<()> {
         #[cfg(unix)]
-        self.input.iter().for_each(|input| drop(input.shutdown(std::net::Shutdown::Write)));
+        if let Some(input) = &self.input {
+            let _ = input.shutdown(std::net::Shutdown::Write);
+        }
         self.input = None;
         let start = Instant::now();
         let status = loop {

@@ -65,8 +65,8 @@ fn paint(painter: &Painter, labels: &Labels<'_>) {
         painter.rect_filled(bar.expand(1.0), 0.0, Color32::BLACK);
         let mut mesh = egui::Mesh::default();
         for index in 0..=255 {
-            let ([r, g, b], y) =
-                (colormap.color(index), |step: f32| bar.bottom() - bar.height() * (f32::from(index) + step) / 256.0);
+            let [r, g, b] = colormap.color(index);
+            let y = |step: f32| bar.bottom() - bar.height() * (f32::from(index) + step) / 256.0;
             mesh.add_colored_rect(Rect::from_x_y_ranges(bar.x_range(), y(1.0)..=y(0.0)), Color32::from_rgb(r, g, b));
         }
         painter.add(mesh);

@@ -169,7 +169,7 @@ impl Pipeline {
         let sizes: Vec<_> =
             bindings.iter().map(|b| vk::DescriptorPoolSize { ty: b.kind(), descriptor_count: 2 }).collect();
         let constants = [vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::ALL, offset: 0, size: 128 }];
-        // SAFETY: promised by the caller.
+        // SAFETY: each object is made from valid ones, and the caller vouches for the bindings.
         unsafe {
             this.set_layout = device
                 .create_descriptor_set_layout(&vk::DescriptorSetLayoutCreateInfo::default().bindings(&slots), None)
@@ -210,7 +210,7 @@ impl Pipeline {
                 .descriptor_type(binding.kind());
             let write =
                 if let Binding::Buffer(_) = binding { write.buffer_info(&buffer) } else { write.image_info(&image) };
-            // SAFETY: promised by the caller.
+            // SAFETY: the caller vouches that the set is idle and the binding valid.
             unsafe { self.device.update_descriptor_sets(&[write], &[]) };
         }
     }
@@ -223,7 +223,7 @@ impl Pipeline {
         code: &[u8],
     ) -> Result<vk::PipelineShaderStageCreateInfo<'static>> {
         let words: Vec<u32> = bytemuck::pod_collect_to_vec(code);
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the SPIR-V.
         let module =
             unsafe { self.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None) }
                 .call("vkCreateShaderModule")?;
@@ -236,7 +236,7 @@ impl Pipeline {
     /// # Safety
     /// The shader is valid. The bindings suit it and outlive the pipeline, as does the device.
     pub unsafe fn compute(device: &ash::Device, shader: &[u8], bindings: &[Binding]) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the shader and its bindings.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
             let stage = this.stage(vk::ShaderStageFlags::COMPUTE, shader)?;
@@ -315,7 +315,7 @@ impl Pipeline {
             .dst_alpha_blend_factor(vk::BlendFactor::ONE)
             .color_write_mask(vk::ColorComponentFlags::RGBA)];
         let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&over);
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the shaders, their bindings and the target.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
             this.pass = device.create_render_pass(&pass, None).call("vkCreateRenderPass")?;
@@ -359,15 +359,15 @@ impl Pipeline {
     /// # Safety
     /// The GPU has finished with the pipeline, and the target outlives its next use.
     pub unsafe fn retarget(&mut self, target: Target) -> Result<()> {
-        let (Target { width, height, .. }, views) =
-            (target, Vec::from_iter([target.view].into_iter().chain(target.depth)));
+        let Target { width, height, .. } = target;
+        let views = Vec::from_iter([target.view].into_iter().chain(target.depth));
         let info = vk::FramebufferCreateInfo::default()
             .render_pass(self.pass)
             .attachments(&views)
             .width(width)
             .height(height)
             .layers(1);
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the new target, and that the old framebuffer is idle.
         unsafe {
             let new = self.device.create_framebuffer(&info, None).call("vkCreateFramebuffer")?;
             self.device.destroy_framebuffer(std::mem::replace(&mut self.framebuffer, new), None);
@@ -381,14 +381,15 @@ impl Pipeline {
     /// # Safety
     /// The command buffer is recording outside a render pass.
     pub unsafe fn run(&self, commands: vk::CommandBuffer, constants: &[u32], work: impl FnOnce(&ash::Device)) {
-        let (device, draws) = (&self.device, self.pass != vk::RenderPass::null());
+        let device = &self.device;
+        let draws = self.pass != vk::RenderPass::null();
         let point = if draws { vk::PipelineBindPoint::GRAPHICS } else { vk::PipelineBindPoint::COMPUTE };
         let clear = [vk::ClearValue::default(); 2];
         let begin = vk::RenderPassBeginInfo::default()
             .render_pass(self.pass)
             .framebuffer(self.framebuffer)
             .render_area(self.area);
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches for the command buffer, and the pipeline's objects are alive.
         unsafe {
             if draws {
                 device.cmd_begin_render_pass(commands, &begin.clear_values(&clear), vk::SubpassContents::INLINE);
@@ -423,7 +424,7 @@ impl Pipeline {
     /// # Safety
     /// As for [`Pipeline::run`].
     pub unsafe fn fill(&self, commands: vk::CommandBuffer, constants: &[u32]) {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the command buffer is recording outside a render pass.
         unsafe { self.run(commands, constants, |device| device.cmd_draw(commands, 3, 1, 0, 0)) }
     }
 }
@@ -442,7 +443,9 @@ impl Drop for Pipeline {
             device.destroy_pipeline_layout(self.layout, None);
             device.destroy_descriptor_pool(self.pool, None);
             device.destroy_descriptor_set_layout(self.set_layout, None);
-            self.modules.iter().for_each(|&module| device.destroy_shader_module(module, None));
+            for &module in &self.modules {
+                device.destroy_shader_module(module, None);
+            }
         }
     }
 }

@@ -19,8 +19,8 @@ pub(crate) fn is_doubles(array: &ArrayDesc) -> bool {
 
 /// The array as it is converted for showing: for a field of doubles, as its bits.
 pub(crate) fn as_stored(array: &ArrayDesc) -> ArrayDesc {
-    let (ArrayDesc { height, width, offset, .. }, [row, pixel, _]) =
-        (*array, array.strides.map(|by| by.saturating_mul(4)));
+    let ArrayDesc { height, width, offset, .. } = *array;
+    let [row, pixel, _] = array.strides.map(|by| by.saturating_mul(4));
     match is_doubles(array) {
         true => ArrayDesc::hwc(Element::U16, height, width, 4).with_strides(offset.saturating_mul(4), [row, pixel, 1]),
         false => *array,
@@ -83,7 +83,8 @@ impl Found {
 
     /// `probed` is the texel that was asked for.
     pub fn read(&self, probed: Option<[i32; 2]>, of_doubles: bool) -> Readings {
-        let (range, probe) = (range_keys::decode(self.keys), self.probe.map(f64::from));
+        let range = range_keys::decode(self.keys);
+        let probe = self.probe.map(f64::from);
         if !of_doubles {
             let range = range.map(|ends| ends.map(f64::from));
             return Readings { range, probe: probed.zip(Some(probe)), numbers: None };
@@ -91,7 +92,8 @@ impl Found {
         // The shaders give each end twice: as an f32 distance from the anchor, and as the upper word of its double.
         // The distance is the more precise, unless the end is much nearer to zero than to the anchor.
         let end = |distance: f32, upper: f32| {
-            let (distance, rough) = (f64::from(distance), f64::from_bits(u64::from(upper.to_bits()) << 32));
+            let distance = f64::from(distance);
+            let rough = f64::from_bits(u64::from(upper.to_bits()) << 32);
             let exact = (self.anchor / self.unit() + distance) * self.unit();
             if distance.abs() / 16.0 < rough.abs() / self.unit() && exact.is_finite() { exact } else { rough }
         };

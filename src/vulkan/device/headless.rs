@@ -36,7 +36,8 @@ impl Instance {
         let offered = unsafe { entry.enumerate_instance_extension_properties(None) }
             .call("vkEnumerateInstanceExtensionProperties")?;
         let mut names = Requirements::presenting(&offered);
-        let (debug_names, presents) = (lists(&offered, ext::debug_utils::NAME), !names.is_empty());
+        let debug_names = lists(&offered, ext::debug_utils::NAME);
+        let presents = !names.is_empty();
         names.extend(debug_names.then_some(ext::debug_utils::NAME));
         let extensions: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
         let application = vk::ApplicationInfo::default().engine_name(c"cuglass").api_version(Requirements::API_VERSION);

@@ -36,7 +36,7 @@ impl DeviceInfo {
         let mut driver = vk::PhysicalDeviceDriverProperties::default();
         let mut identity = vk::PhysicalDeviceIDProperties::default();
         let mut extensions = Vec::new();
-        // SAFETY: promised by the caller. Structs of Vulkan 1.2 go only to a device that has it.
+        // SAFETY: the device is the instance's, and structs of Vulkan 1.2 go only to a device that has it.
         let properties = unsafe {
             let properties = instance.get_physical_device_properties(device);
             if properties.api_version >= Requirements::API_VERSION {

@@ -25,12 +25,15 @@ impl<T> Call<T> for VkResult<T> {
     fn call(self, name: &str) -> Result<T> {
         self.map_err(|result| {
             let (kind, remedy) = match result {
-                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY | vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_TOO_MANY_OBJECTS => {
+                vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+                | vk::Result::ERROR_OUT_OF_HOST_MEMORY
+                | vk::Result::ERROR_TOO_MANY_OBJECTS => {
                     (ErrorKind::OutOfMemory, "drop resources that are not in use, or ask for less")
                 }
                 vk::Result::ERROR_DEVICE_LOST => (
                     ErrorKind::DeviceLost,
-                    "a kernel or shader faulted, or ran past the display's watchdog of about two seconds: split long work \
+                    "a kernel or shader faulted, or ran past the display's watchdog of about two seconds: \
+                     split long work \
                      into shorter launches, or set CUGLASS_ROUTE=lent and run the program under compute-sanitizer",
                 ),
                 _ => (ErrorKind::Driver, "`cuglass doctor` shows what this machine supports"),
@@ -59,7 +62,8 @@ impl Device {
         let info = unsafe { DeviceInfo::of(instance, *physical_device) }?;
         ensure!(info.api_version >= Requirements::API_VERSION, MissingRequirement,
             "{} does not have Vulkan 1.2", info.name; "update its driver");
-        ensure!(enabled.vulkan12.timeline_semaphore & enabled.vulkan12.buffer_device_address == vk::TRUE, MissingRequirement,
+        let features = &enabled.vulkan12;
+        ensure!(features.timeline_semaphore & features.buffer_device_address == vk::TRUE, MissingRequirement,
             "the device was made without timelineSemaphore or bufferDeviceAddress"; "make it from Requirements::of");
         let mut maintenance = vk::PhysicalDeviceMaintenance3Properties::default();
         let mut identity = vk::PhysicalDeviceIDProperties::default();
@@ -68,7 +72,7 @@ impl Device {
         if info.api_version >= vk::API_VERSION_1_3 {
             query = query.push_next(&mut buffers);
         }
-        // SAFETY: as above.
+        // SAFETY: the caller vouches for the handles, and the device's version has every struct in the chain.
         let (memory, families) = unsafe {
             instance.get_physical_device_properties2(*physical_device, &mut query);
             (
@@ -78,7 +82,8 @@ impl Device {
         };
         let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         ensure!(families.get(host.queue_family as usize).is_some_and(|family| family.queue_flags.contains(wanted)),
-            MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family; "attach the queue that you draw on");
+            MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family;
+            "attach the queue that you draw on");
         let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let device = Self {
             info,
@@ -133,7 +138,7 @@ macro_rules! objects {
     ($($handle:ident $destroy:ident,)+) => {$(
         impl Object for vk::$handle {
             unsafe fn destroy(self, device: &ash::Device) {
-                // SAFETY: promised by the caller.
+                // SAFETY: the caller vouches that the object is this device's, and idle.
                 unsafe { device.$destroy(self, None) }
             }
         }
@@ -174,7 +179,7 @@ impl<T: Object> Owned<T> {
 impl<T: Object> Drop for Owned<T> {
     fn drop(&mut self) {
         if !self.adopted {
-            // SAFETY: promised to `new`.
+            // SAFETY: `new` was promised that the object is this device's, and idle when it is dropped.
             unsafe { self.raw.destroy(self.device.raw()) }
         }
     }

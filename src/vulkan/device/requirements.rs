@@ -77,7 +77,7 @@ impl Requirements {
     /// # Safety
     /// The device belongs to the instance, whose `api_version` is at least [`Self::API_VERSION`].
     pub(crate) unsafe fn offered(instance: &ash::Instance, device: vk::PhysicalDevice) -> Result<Self> {
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the device is the instance's.
         let offered = unsafe { instance.enumerate_device_extension_properties(device) }
             .call("vkEnumerateDeviceExtensionProperties")?;
         let wanted = Self::SHARING.into_iter().chain(Self::RECORDING).chain([ext::custom_border_color::NAME]);
@@ -90,7 +90,8 @@ impl Requirements {
             kernel_launch: Default::default(),
             border_color: Default::default(),
         };
-        let (mut launch, mut border) = (found.kernel_launch, found.border_color);
+        let mut launch = found.kernel_launch;
+        let mut border = found.border_color;
         let mut query = vk::PhysicalDeviceFeatures2::default();
         if found.has(nv::cuda_kernel_launch::NAME) {
             query = query.push_next(&mut launch);
@@ -98,7 +99,7 @@ impl Requirements {
         if found.has(ext::custom_border_color::NAME) {
             query = query.push_next(&mut border);
         }
-        // SAFETY: as above, and only the structs of offered extensions are chained.
+        // SAFETY: the device is the instance's, and only the structs of offered extensions are chained.
         unsafe { instance.get_physical_device_features2(device, &mut query) };
         found.features.sampler_anisotropy = query.features.sampler_anisotropy;
         found.features.texture_compression_bc = query.features.texture_compression_bc;
@@ -143,7 +144,7 @@ impl Requirements {
             info = info.push_next(&mut border_color);
         }
         let _alone = crate::vulkan::record::recorder::DRIVER.write();
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the device offers all that is listed, and that the chain has no repeats.
         unsafe { instance.create_device(device, &info, None) }.call("vkCreateDevice")
     }
 }

@@ -63,7 +63,7 @@ impl ExportAllocator {
     /// # Safety
     /// Both sides keep the rules of `ExternalSemaphore::import`.
     pub unsafe fn semaphore(&self) -> Result<(ExportedSemaphore, OsHandle)> {
-        let vulkan = semaphore::create(&self.device, SemaphoreKind::Binary, true, "cuglass donated")?;
+        let vulkan = semaphore::create(&self.device, SemaphoreKind::Binary, true, "cuglass exported")?;
         // Windows gives only one handle to a semaphore.
         let handle = semaphore::export(&vulkan)?;
         // SAFETY: the handle is of this kind, and the caller vouches for the rest.

@@ -23,7 +23,8 @@ impl<T: Object> ExternalOwner for Arc<CoOwned<T>> where CoOwned<T>: Send + Sync 
 /// Moves the ownership of a resource out of its `RawImage` or `RawBuffer`, which keeps only the handle.
 ///
 /// # Safety
-/// That struct gets a reference as its external owner, and each reference is dropped only when its library's work is done.
+/// That struct gets a reference as its external owner, and each reference is dropped only when its library's work is
+/// done.
 unsafe fn co_own<T: Object>(resource: &mut Owned<T>, memory: &Option<Placement>) -> Arc<CoOwned<T>> {
     // SAFETY: the caller keeps the result alive beside the handle.
     let borrowed = unsafe { Owned::adopt(&resource.device, resource.raw) };

@@ -167,7 +167,8 @@ impl Bridge {
     /// The ticket's handles are the ones that came with its description, and are imported only once.
     pub unsafe fn import<R: Exportable>(&mut self, ticket: Ticket) -> Result<Exported<R>> {
         self.backend.sharing_link("a resource from another process")?;
-        let (device, description) = (&self.backend.queue.device, Description::read(&ticket.description)?);
+        let device = &self.backend.queue.device;
+        let description = Description::read(&ticket.description)?;
         ensure!(description.gpu == [device.info.uuid, device.driver_uuid], ForeignResource,
             "the ticket is for a GPU or driver other than {}'s", device.info.name; "run both processes on one GPU");
         let [memory, exporters, importers] = ticket.handles;

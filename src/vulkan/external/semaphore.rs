@@ -54,7 +54,8 @@ pub(crate) fn wait(device: &Device, (timeline, wanted): TimelinePoint, limit: Du
     if reached >= wanted {
         return Ok(Some(reached));
     }
-    let (timelines, values) = ([timeline], [wanted]);
+    let timelines = [timeline];
+    let values = [wanted];
     let info = vk::SemaphoreWaitInfo::default().semaphores(&timelines).values(&values);
     // SAFETY: callers own the semaphore.
     match unsafe { device.raw().wait_semaphores(&info, limit.as_nanos().try_into().unwrap_or(u64::MAX)) } {
@@ -65,7 +66,8 @@ pub(crate) fn wait(device: &Device, (timeline, wanted): TimelinePoint, limit: Du
 
 /// A new handle to an exportable semaphore.
 pub(crate) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
-    let (instance, raw_device) = (&semaphore.device.host.instance, semaphore.device.raw());
+    let instance = &semaphore.device.host.instance;
+    let raw_device = semaphore.device.raw();
     #[cfg(unix)]
     // SAFETY: the semaphore is exportable, so the extension is enabled. The descriptor is new and ours.
     unsafe {
@@ -88,9 +90,10 @@ pub(crate) fn export(semaphore: &Owned<vk::Semaphore>) -> Result<OsHandle> {
 /// The device shares, and the handle is to a timeline on the same GPU and driver.
 pub(crate) unsafe fn import(device: &Arc<Device>, handle: OsHandle) -> Result<Owned<vk::Semaphore>> {
     let semaphore = create(device, SemaphoreKind::Timeline, false, "cuglass imported")?;
-    let (instance, raw_device) = (&device.host.instance, device.raw());
+    let instance = &device.host.instance;
+    let raw_device = device.raw();
     #[cfg(unix)]
-    // SAFETY: promised by the caller.
+    // SAFETY: the semaphore is new, and the caller vouches that the handle is a timeline of this GPU's.
     unsafe {
         let info = vk::ImportSemaphoreFdInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
         let info = info.fd(std::os::fd::AsRawFd::as_raw_fd(&handle));
@@ -99,7 +102,7 @@ pub(crate) unsafe fn import(device: &Arc<Device>, handle: OsHandle) -> Result<Ow
             .call("vkImportSemaphoreFdKHR")?;
     }
     #[cfg(windows)]
-    // SAFETY: promised by the caller.
+    // SAFETY: the semaphore is new, and the caller vouches that the handle is a timeline of this GPU's.
     unsafe {
         let info = vk::ImportSemaphoreWin32HandleInfoKHR::default().semaphore(semaphore.raw).handle_type(HANDLE_TYPE);
         let info = info.handle(std::os::windows::io::AsRawHandle::as_raw_handle(&handle) as _);

@@ -37,7 +37,8 @@ impl Description {
 
     pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
         bytemuck::try_pod_read_unaligned::<Self>(bytes).ok().filter(|read| read.magic == MAGIC).ok_or_else(|| {
-            error!(InvalidTicket, "the ticket was not made by this version of cuglass"; "use one version in both processes")
+            error!(InvalidTicket, "the ticket was not made by this version of cuglass";
+                "use one version in both processes")
         })
     }
 
@@ -59,7 +60,8 @@ impl Description {
     pub(crate) fn check_buffer<T>(&self) -> Result<()> {
         ensure!(self.buffer_bytes > 0, InvalidTicket, "the ticket is not for a buffer"; "import it as an Image");
         ensure!(self.buffer_bytes.checked_rem(size_of::<T>() as u64) == Some(0), InvalidSize,
-            "a buffer of {} bytes does not hold elements of {}", self.buffer_bytes, size_of::<T>(); "import it with the exporter's element type");
+            "a buffer of {} bytes does not hold elements of {}", self.buffer_bytes, size_of::<T>();
+            "import it with the exporter's element type");
         Ok(())
     }
 }
@@ -129,7 +131,8 @@ mod tests {
 
     #[test]
     fn a_damaged_description_is_refused_or_gives_an_image_that_can_be_measured() {
-        let (mut rng, whole) = (fastrand::Rng::with_seed(4), Description::image(&ImageDesc::rgba8(9, 7)));
+        let mut rng = fastrand::Rng::with_seed(4);
+        let whole = Description::image(&ImageDesc::rgba8(9, 7));
         for _ in 0..20_000 {
             let mut bytes = bytemuck::bytes_of(&whole).to_vec();
             (0..3).for_each(|_| bytes[rng.usize(..size_of::<Description>())] = rng.u8(..));

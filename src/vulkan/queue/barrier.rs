@@ -289,7 +289,7 @@ pub(crate) unsafe fn initialise(device: &Device, commands: vk::CommandBuffer, im
 /// As for [`record`].
 pub(crate) unsafe fn to_host(device: &Device, commands: vk::CommandBuffer) {
     let barrier = vk::MemoryBarrier::default().src_access_mask(Flags::TRANSFER_WRITE).dst_access_mask(Flags::HOST_READ);
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller vouches that the command buffer is recording outside a render pass.
     unsafe {
         device.raw().cmd_pipeline_barrier(
             commands,

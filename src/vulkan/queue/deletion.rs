@@ -15,9 +15,9 @@ use crate::vulkan::external::semaphore;
 
 /// Dropped objects, each lot with the submission that it waits for, oldest first.
 #[derive(Default)]
-pub(super) struct Retired(VecDeque<(u64, Dropped)>);
+pub(super) struct InFlightDeletes(VecDeque<(u64, Dropped)>);
 
-impl Retired {
+impl InFlightDeletes {
     /// Ties objects to the newest submission. Says whether any now wait for it, which some may from a failed attempt.
     pub fn tie_to(&mut self, submission: u64, dropped: Dropped) -> bool {
         if !dropped.is_empty() {
@@ -54,10 +54,10 @@ impl Queue {
     }
 
     pub(super) fn free_passed(&self, state: &mut State) {
-        if !state.retired.0.is_empty() {
+        if !state.in_flight.0.is_empty() {
             state.completed = semaphore::value(&self.device, self.progress.raw).unwrap_or(state.completed);
             self.recovery.forget_up_to(state.completed);
-            state.retired.free_up_to(state.completed);
+            state.in_flight.free_up_to(state.completed);
         }
     }
 
@@ -125,18 +125,18 @@ fn an_object_is_freed_with_its_submission_and_survives_one_that_fails() {
     let objects = [(); 2].map(Arc::new);
     let lot = |index: usize| -> Dropped { vec![Box::new(objects[index].clone())] };
     let are_alive = || objects.each_ref().map(|object| Arc::strong_count(object) > 1);
-    let mut retired = Retired::default();
-    assert!(!retired.tie_to(1, Vec::new()));
-    assert!(retired.tie_to(2, lot(0)));
-    assert!(retired.tie_to(2, Vec::new()), "a second attempt must signal too");
-    assert!(retired.tie_to(3, lot(1)));
-    assert!(retired.take_back(4).is_empty());
-    let taken = retired.take_back(3);
-    retired.free_up_to(1);
+    let mut in_flight = InFlightDeletes::default();
+    assert!(!in_flight.tie_to(1, Vec::new()));
+    assert!(in_flight.tie_to(2, lot(0)));
+    assert!(in_flight.tie_to(2, Vec::new()), "a second attempt must signal too");
+    assert!(in_flight.tie_to(3, lot(1)));
+    assert!(in_flight.take_back(4).is_empty());
+    let taken = in_flight.take_back(3);
+    in_flight.free_up_to(1);
     assert_eq!(are_alive(), [true, true]);
-    retired.tie_to(4, taken);
-    retired.free_up_to(3);
+    in_flight.tie_to(4, taken);
+    in_flight.free_up_to(3);
     assert_eq!(are_alive(), [false, true]);
-    retired.free_up_to(4);
+    in_flight.free_up_to(4);
     assert_eq!(are_alive(), [false, false]);
 }

@@ -66,7 +66,7 @@ impl Queue {
         // The other library may fail after it has submitted, so the number is used up either way.
         state.submitted = number;
         if let Err(error) = external.submit(&state.pending_waits, has_commands.then_some(&mut record_once), &signals) {
-            self.pending_deletes.dropped.lock().extend(state.retired.take_back(number));
+            self.pending_deletes.dropped.lock().extend(state.in_flight.take_back(number));
             // It may also give up a device that is still running, so only the driver can say whether that is lost.
             let _ = self.note_loss(semaphore::value(&self.device, self.progress.raw));
             return Err(error);

@@ -22,7 +22,7 @@ use self::batch::Few;
 pub use self::batch::Submission;
 pub(crate) use self::batch::{Batch, TimelinePoint};
 use self::commands::CommandRing;
-use self::deletion::Retired;
+use self::deletion::InFlightDeletes;
 use self::external::{BackPressure, ExternalQueue};
 use self::loss::{Recovery, Signaller};
 use super::device::{Call, Device, Owned};
@@ -58,7 +58,7 @@ struct State {
     /// Waits not yet submitted. If their own batch fails they go with the next, so that CUDA is never overtaken.
     pending_waits: SmallVec<[TimelinePoint; 2]>,
     back_pressure: BackPressure,
-    retired: Retired,
+    in_flight: InFlightDeletes,
     commands: CommandRing,
 }
 
@@ -74,7 +74,7 @@ impl Queue {
             completed: 0,
             pending_waits: SmallVec::new(),
             back_pressure: BackPressure::default(),
-            retired: Retired::default(),
+            in_flight: InFlightDeletes::default(),
             commands: CommandRing::new(&device)?,
         };
         Ok(Arc::new(Self {
@@ -173,7 +173,7 @@ impl Queue {
     fn signals(&self, state: &mut State, batch: &Batch<'_>, tracked: bool) -> Few<TimelinePoint> {
         let number = state.submitted + 1;
         let dropped = std::mem::take(&mut *self.pending_deletes.dropped.lock());
-        let frees_objects = state.retired.tie_to(number, dropped);
+        let frees_objects = state.in_flight.tie_to(number, dropped);
         let progress = (tracked || frees_objects).then_some((self.progress.raw, number));
         batch.signal.into_iter().chain(progress).collect()
     }

@@ -37,7 +37,8 @@ impl RawImage {
     pub(crate) fn whole_view(&self) -> Result<Owned<vk::ImageView>> {
         let format = self.desc.format;
         let usage = if format.without_srgb() == format { self.usage } else { self.usage & !Usage::STORAGE };
-        ensure!(usage.intersects(Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT),
+        let viewable = Usage::SAMPLED | Usage::STORAGE | Usage::COLOR_ATTACHMENT | Usage::DEPTH_STENCIL_ATTACHMENT;
+        ensure!(usage.intersects(viewable),
             MissingUsage, "an image with usage {:?} can have no view", self.usage; "make it with SAMPLED usage");
         self.make_view(self.view_info(format).view_type(view_type(self.desc.shape)), usage)
     }
@@ -106,7 +107,8 @@ impl RawImage {
     }
 
     fn texture_view(&self, sampling: &Sampling) -> Result<Owned<vk::ImageView>> {
-        let (format, shape) = (self.texture_format(sampling)?, self.desc.shape);
+        let format = self.texture_format(sampling)?;
+        let shape = self.desc.shape;
         ensure!(self.usage.contains(Usage::SAMPLED), MissingUsage,
             "this image has no SAMPLED usage, so a recorded kernel cannot use it as a texture"; "read it as a surface");
         let mut info = self.view_info(format);
@@ -116,10 +118,13 @@ impl RawImage {
                 "use normalised coordinates, or {LEND_INSTEAD}");
             info.subresource_range.level_count = 1;
         }
-        // An adopted image may have a list of formats, so it gets a swizzle, under which Vulkan leaves most borders undefined.
+        // An adopted image may have a list of formats, so it gets a swizzle, under which Vulkan leaves most borders
+        // undefined.
         if format.packing() == Packing::Bgra {
-            ensure!(!sampling.address.contains(&Address::Border) || [[0.0; 4], [1.0; 4]].contains(&sampling.border), RouteUnavailable,
-                "a recorded kernel cannot give this adopted {format:?} image a coloured border"; "use a transparent or white one, or {LEND_INSTEAD}");
+            let has_plain_border = [[0.0; 4], [1.0; 4]].contains(&sampling.border);
+            ensure!(has_plain_border || !sampling.address.contains(&Address::Border), RouteUnavailable,
+                "a recorded kernel cannot give this adopted {format:?} image a coloured border";
+                "use a transparent or white one, or {LEND_INSTEAD}");
             info.components = vk::ComponentMapping::default().r(vk::ComponentSwizzle::B).b(vk::ComponentSwizzle::R);
         }
         self.make_view(info, Usage::SAMPLED)
@@ -127,15 +132,17 @@ impl RawImage {
 
     /// The image's format without any sRGB curve.
     fn plain_format(&self) -> Result<Format> {
-        let (format, plain) = (self.desc.format, self.desc.format.without_srgb());
+        let format = self.desc.format;
+        let plain = self.desc.format.without_srgb();
         ensure!(plain == format || self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT), MissingUsage,
-            "a recorded kernel cannot reach the bytes of this {format:?} image"; "make it with MUTABLE_FORMAT, or as {plain:?}");
+            "a recorded kernel cannot reach the bytes of this {format:?} image";
+            "make it with MUTABLE_FORMAT, or as {plain:?}");
         Ok(plain)
     }
 
     fn shared_sampler(&self, recorder: &Recorder, sampling: &Sampling) -> Result<Arc<Owned<vk::Sampler>>> {
-        let (key, mut all) =
-            ((*sampling, self.texture_format(sampling)?, self.desc.levels > 1), recorder.samplers.lock());
+        let key = (*sampling, self.texture_format(sampling)?, self.desc.levels > 1);
+        let mut all = recorder.samplers.lock();
         all.retain(|(_, sampler)| sampler.strong_count() > 0);
         if let Some(known) = all.iter().filter(|(known, _)| *known == key).find_map(|(_, sampler)| sampler.upgrade()) {
             return Ok(known);
@@ -149,7 +156,8 @@ impl RawImage {
     }
 
     fn sampler(&self, sampling: &Sampling) -> Result<Owned<vk::Sampler>> {
-        let (device, format) = (&self.image.device, self.desc.format);
+        let device = &self.image.device;
+        let format = self.desc.format;
         let [u, v, w] = sampling.address.map(|address| match address {
             Address::Clamp => vk::SamplerAddressMode::CLAMP_TO_EDGE,
             Address::Wrap => vk::SamplerAddressMode::REPEAT,
@@ -190,7 +198,8 @@ impl RawImage {
             [1.0, 1.0, 1.0, 1.0] => Some([vk::BorderColor::FLOAT_OPAQUE_WHITE, vk::BorderColor::INT_OPAQUE_WHITE]),
             _ => {
                 ensure!(device.host.enabled.border_color.custom_border_colors == vk::TRUE, MissingRequirement,
-                    "a recorded border other than black or white needs VK_EXT_custom_border_color"; "enable it, or {LEND_INSTEAD}");
+                    "a recorded border other than black or white needs VK_EXT_custom_border_color";
+                    "enable it, or {LEND_INSTEAD}");
                 info = info.push_next(&mut custom);
                 Some([vk::BorderColor::FLOAT_CUSTOM_EXT, vk::BorderColor::INT_CUSTOM_EXT])
             }

@@ -72,7 +72,9 @@ pub(crate) struct Recorder {
 impl Recorder {
     /// Loads an extension, if the device was made with it.
     pub fn new(device: &Arc<Device>, extension: LaunchExtension) -> Option<Self> {
-        let (instance, raw_device, enabled) = (&device.host.instance, device.raw(), &device.host.enabled);
+        let instance = &device.host.instance;
+        let raw_device = device.raw();
+        let enabled = &device.host.enabled;
         let usable = |name, function| enabled.has(name) && device.has_function(function);
         let entries = match extension {
             LaunchExtension::Nv => {
@@ -122,12 +124,15 @@ impl RecordedModule {
     /// `code` is PTX that CUDA has compiled, with its NUL, or this driver's cache of such PTX.
     pub unsafe fn new(recorder: &Arc<Recorder>, code: &[u8], name: &str, functions: &[Function]) -> Result<Self> {
         let _shared = DRIVER.read_recursive();
-        let (device, device_handle) = (&recorder.device, recorder.device.raw().handle());
+        let device = &recorder.device;
+        let device_handle = recorder.device.raw().handle();
         let raw = either!(recorder, create = create_cuda_module_nv | create_cu_module_nvx,
             Info = CudaModuleCreateInfoNV | CuModuleCreateInfoNVX, => {
             let mut module = Default::default();
-            // SAFETY: promised by the caller.
-            unsafe { create(device_handle, &Info::default().data(code), null(), &mut module) }.result().call("making a Vulkan CUDA module")?;
+            // SAFETY: the caller vouches that the code is PTX that compiles, or this driver's cache of it.
+            unsafe { create(device_handle, &Info::default().data(code), null(), &mut module) }
+                .result()
+                .call("making a Vulkan CUDA module")?;
             device.name(module, name);
             module.as_raw()
         });
@@ -135,9 +140,12 @@ impl RecordedModule {
         for kernel in functions {
             module.functions.push(either!(recorder, create = create_cuda_function_nv | create_cu_function_nvx,
                 Info = CudaFunctionCreateInfoNV | CuFunctionCreateInfoNVX, => {
-                let (info, mut function) = (Info::default().module(Handle::from_raw(raw)).name(&kernel.name), Default::default());
+                let info = Info::default().module(Handle::from_raw(raw)).name(&kernel.name);
+                let mut function = Default::default();
                 // SAFETY: the module is alive, and CUDA found this name in it.
-                unsafe { create(device_handle, &info, null(), &mut function) }.result().call("making a Vulkan CUDA function")?;
+                unsafe { create(device_handle, &info, null(), &mut function) }
+                    .result()
+                    .call("making a Vulkan CUDA function")?;
                 device.name(function, kernel.name());
                 function.as_raw()
             }));
@@ -149,7 +157,9 @@ impl RecordedModule {
     pub fn compiled(&self) -> Option<Vec<u8>> {
         let _shared = DRIVER.read_recursive();
         let Entries::Nv(entries) = &self.recorder.entries else { return None };
-        let (device, module, mut size) = (self.recorder.device.raw().handle(), Handle::from_raw(self.raw), 0);
+        let device = self.recorder.device.raw().handle();
+        let module = Handle::from_raw(self.raw);
+        let mut size = 0;
         // SAFETY: the module is alive, and the second call has the room that the first asked for.
         unsafe {
             (entries.get_cuda_module_cache_nv)(device, module, &mut size, null_mut()).result().ok()?;
@@ -180,7 +190,8 @@ impl RecordedModule {
                 .block_dim_x(bx).block_dim_y(by).block_dim_z(bz)
                 .shared_mem_bytes(shared_mem_bytes)
                 .params(params);
-            // SAFETY: promised by the caller. The driver copies the arguments at once.
+            // SAFETY: the caller vouches for the command buffer and the launch. The driver copies the arguments at
+            // once.
             unsafe { launch(commands, &info) }
         });
     }

@@ -33,7 +33,8 @@ impl Bridge {
                 Err(error) => failures.push(format!("{name} failed its trial: {}", error.problem())),
             }
         }
-        let absent = "the device was not made with VK_NVX_image_view_handle and either VK_NV_cuda_kernel_launch or VK_NVX_binary_import";
+        let absent = "the device was not made with VK_NVX_image_view_handle and either VK_NV_cuda_kernel_launch \
+            or VK_NVX_binary_import";
         self.backend.recorder =
             Err(Reason::Device(if failures.is_empty() { absent.into() } else { failures.join("; ").into() }));
         Ok(())
@@ -44,7 +45,8 @@ impl Bridge {
         let shared = self.backend.queue.device.properties.limits.max_compute_shared_memory_size;
         let options =
             ModuleOptions { name: "the trial module".into(), route: Some(Route::Recorded), ..Default::default() };
-        ensure!(shared >= options.max_shared_memory, RouteUnavailable, "the device has only {shared} bytes of shared memory"; "");
+        ensure!(shared >= options.max_shared_memory, RouteUnavailable,
+            "the device has only {shared} bytes of shared memory"; "");
         let module = self.module_with(PTX, &options)?;
         let store = module.kernel("store")?;
         let sample = module.kernel("sample")?;

@@ -1,5 +1,6 @@
 //! Images, buffers and memory that somebody else made.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use ash::vk;
@@ -13,7 +14,7 @@ use crate::bridge::{Backend, Bridge, Buffer, Image, Tracked, byte_size};
 use crate::cuda::OsHandle;
 use crate::cuda::driver::cu;
 use crate::cuda::external::check_range;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::vulkan::OnVulkan;
 use crate::vulkan::device::Owned;
 use crate::{Format, ImageDesc, cuda};
@@ -38,9 +39,11 @@ fn describe(info: &vk::ImageCreateInfo<'_>, cube_arrays: bool) -> Result<ImageDe
         "the image is multisampled ({} samples), and CUDA has no such arrays", info.samples.as_raw();
         "resolve it into an image with one sample, and adopt that");
     let format = Format::from_vulkan(info.format)?;
-    let (vk::Extent3D { width, height, depth }, layers) = (info.extent, info.array_layers);
-    let cubes =
-        info.flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE) && layers % 6 == 0 && (layers == 6 || cube_arrays);
+    let vk::Extent3D { width, height, depth } = info.extent;
+    let layers = info.array_layers;
+    let cubes = info.flags.contains(vk::ImageCreateFlags::CUBE_COMPATIBLE)
+        && layers.is_multiple_of(6)
+        && (layers == 6 || cube_arrays);
     let (single, count) = match info.image_type {
         vk::ImageType::TYPE_1D => (ImageDesc::line(format, width), layers),
         vk::ImageType::TYPE_3D => (ImageDesc::volume(format, width, height, depth), 1),
@@ -102,8 +105,10 @@ impl<A: OnVulkan> Bridge<A> {
         ensure!(!matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED), InvalidValue,
             "an image cannot be left in {layout:?} layout"; "name the layout that it has between your passes");
         ensure!(memory.is_none() || info.tiling == vk::ImageTiling::OPTIMAL, UnsupportedFormat,
-            "CUDA maps only images with optimal tiling"; "make it so, or adopt it without its memory for recorded kernels");
-        // SAFETY: promised by the caller. A swapchain image, which cannot be asked for its needs, has no memory to give.
+            "CUDA maps only images with optimal tiling";
+            "make it so, or adopt it without its memory for recorded kernels");
+        // SAFETY: the caller vouches that the image is this device's. A swapchain image, which cannot be asked for
+        // its needs, has no memory to give.
         let (image, needs) =
             unsafe { (Owned::adopt(device, image), memory.map(|_| device.raw().get_image_memory_requirements(image))) };
         let raw = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
@@ -124,7 +129,7 @@ impl<A: OnVulkan> Bridge<A> {
     ) -> Result<Buffer<T, A>> {
         let device = &self.backend.queue.device;
         let size = byte_size::<T>(info.size as usize / size_of::<T>().max(1))?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the buffer is this device's.
         let (buffer, needs) =
             unsafe { (Owned::adopt(device, buffer), device.raw().get_buffer_memory_requirements(buffer)) };
         let raw = RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info);
@@ -138,9 +143,10 @@ impl<A: OnVulkan> Bridge<A> {
     /// - The allocation is as described, on this bridge's GPU, and the stream's context may write to it.
     /// - CUDA uses it only while the buffer is lent, and it stays mapped until the last such use has finished.
     pub unsafe fn adopt_cuda_memory<T: Pod>(&mut self, allocation: CudaAllocation, len: usize) -> Result<Buffer<T, A>> {
-        let (link, size) = (self.backend.link()?.clone(), byte_size::<T>(len)?);
+        let link = self.backend.link()?.clone();
+        let size = byte_size::<T>(len)?;
         check_range(0, size, allocation.size)?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the handle is a live allocation.
         let handle = link.shares_memory.then(|| unsafe { export(&link.context, allocation.handle) }).transpose()?;
         let origin = handle.map_or(Origin::Private, |handle| Origin::Imported {
             handle,
@@ -148,7 +154,7 @@ impl<A: OnVulkan> Bridge<A> {
             dedicated: false,
         });
         let mut raw = RawBuffer::new(&self.backend.queue.device, size, origin)?;
-        // SAFETY: promised by the caller.
+        // SAFETY: the caller vouches that the range is mapped in this context for as long as it is used.
         raw.cuda = unsafe { cuda::Linear::adopt(&link.context, allocation.address, size) }.into();
         let mut buffer = Buffer::<T, A>::wrap(Tracked::new(&self.backend.queue, raw));
         self.lend(buffer.overwrite(), |_, _| Ok(()))?;
@@ -161,21 +167,14 @@ impl<A: OnVulkan> Bridge<A> {
 unsafe fn export(context: &cuda::Context, handle: sys::CUmemGenericAllocationHandle) -> Result<OsHandle> {
     use sys::CUmemAllocationHandleType as Type;
     let _current = context.enter()?;
-    #[cfg(unix)]
-    let (mut raw, kind, own) =
-        (-1, Type::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, std::os::fd::FromRawFd::from_raw_fd);
-    #[cfg(windows)]
-    let (mut raw, kind, own) = (
-        std::ptr::null_mut::<std::ffi::c_void>(),
-        Type::CU_MEM_HANDLE_TYPE_WIN32,
-        std::os::windows::io::FromRawHandle::from_raw_handle,
-    );
-    // SAFETY: the driver writes one handle of that type, which is new and ours.
-    unsafe {
-        cu!(cuMemExportToShareableHandle((&raw mut raw).cast(), handle, kind, 0)).map_err(|cause| {
-            crate::error::error!(MissingUsage, "the CUDA allocation cannot be exported: {}", cause.problem();
-                "pass {kind:?} to cuMemCreate in requestedHandleTypes")
-        })?;
-        Ok(own(raw))
-    }
+    let kind =
+        if cfg!(windows) { Type::CU_MEM_HANDLE_TYPE_WIN32 } else { Type::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR };
+    let mut exported = MaybeUninit::<OsHandle>::uninit();
+    // SAFETY: the driver writes one handle of this kind, and an `OsHandle` has the layout of the system's handle.
+    unsafe { cu!(cuMemExportToShareableHandle(exported.as_mut_ptr().cast(), handle, kind, 0)) }.map_err(|cause| {
+        error!(MissingUsage, "the CUDA allocation cannot be exported: {}", cause.problem();
+            "pass {kind:?} to cuMemCreate in requestedHandleTypes")
+    })?;
+    // SAFETY: the call has succeeded, so the handle is valid, new and ours.
+    Ok(unsafe { exported.assume_init() })
 }

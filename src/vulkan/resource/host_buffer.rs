@@ -23,7 +23,7 @@ pub(crate) struct Mapped {
 
 // SAFETY: the mapping belongs to this value, and is reached only through an `unsafe` method.
 unsafe impl Send for Mapped {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference reaches the mapping only through an `unsafe` method, whose caller keeps others away.
 unsafe impl Sync for Mapped {}
 
 impl Mapped {
@@ -47,7 +47,7 @@ impl Mapped {
     /// The range is within the buffer, and neither the GPU nor another borrow is using it.
     #[expect(clippy::mut_from_ref)]
     pub unsafe fn bytes(&self, offset: usize, size: usize) -> &mut [u8] {
-        // SAFETY: promised by the caller. The mapping is coherent.
+        // SAFETY: the mapping is coherent, and the caller vouches that the range is in bounds and not in use.
         unsafe { std::slice::from_raw_parts_mut(self.pointer.add(offset), size) }
     }
 }

@@ -72,7 +72,8 @@ pub(crate) fn duplicate(handle: &OsHandle) -> Result<OsHandle> {
 }
 
 pub(crate) fn check_size(device: &Device, size: u64) -> Result<()> {
-    ensure!(size <= device.max_allocation, InvalidSize, "{size} bytes are more than {} can hold in one piece", device.info.name;
+    ensure!(size <= device.max_allocation, InvalidSize,
+        "{size} bytes are more than {} can hold in one piece", device.info.name;
         "stay under {} bytes", device.max_allocation);
     Ok(())
 }
@@ -117,7 +118,8 @@ impl Memory {
             _ => (needs.size, true, None),
         };
         ensure!(size == needs.size || (size > needs.size && !is_dedicated), OutOfBounds,
-            "the resource needs {} bytes, and the imported memory has {size}", needs.size; "describe it as its owner made it");
+            "the resource needs {} bytes, and the imported memory has {size}", needs.size;
+            "describe it as its owner made it");
         #[cfg(unix)]
         let mut import = handle.as_ref().map(|fd| {
             vk::ImportMemoryFdInfoKHR::default().handle_type(HANDLE_TYPE).fd(std::os::fd::AsRawFd::as_raw_fd(fd))
@@ -149,7 +151,9 @@ impl Memory {
                 device,
                 raw_device.allocate_memory(&info, None).call(&format!("vkAllocateMemory of {size} bytes"))?,
             );
-            handle.into_iter().for_each(external::imported);
+            if let Some(handle) = handle {
+                external::imported(handle);
+            }
             match target {
                 Target::Image(image) => {
                     raw_device.bind_image_memory(image.raw, raw.raw, 0).call("vkBindImageMemory")?
@@ -177,7 +181,8 @@ impl Memory {
     }
 
     fn get_handle(&self) -> Result<OsHandle> {
-        let (instance, device) = (&self.raw.device.host.instance, self.raw.device.raw());
+        let instance = &self.raw.device.host.instance;
+        let device = self.raw.device.raw();
         #[cfg(unix)]
         // SAFETY: the memory is exportable, so the extension is enabled. The descriptor is new and ours.
         unsafe {

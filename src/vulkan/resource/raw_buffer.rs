@@ -83,7 +83,8 @@ impl RawBuffer {
     pub(crate) fn check_copy(&self, direction: Direction) -> Result<()> {
         let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
         ensure!(self.usage.contains(needed), MissingUsage,
-            "this adopted buffer has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
+            "this adopted buffer has no {needed:?} usage, which copies and the staged route need";
+            "make it with that usage");
         Ok(())
     }
 

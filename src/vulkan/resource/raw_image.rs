@@ -44,7 +44,8 @@ fn features(device: &Device, format: crate::Format) -> Features {
 
 /// How to make an image with every use that its format and shape allow.
 fn create_info(device: &Device, desc: &ImageDesc) -> vk::ImageCreateInfo<'static> {
-    let (own, linear) = (features(device, desc.format), features(device, desc.format.without_srgb()));
+    let own = features(device, desc.format);
+    let linear = features(device, desc.format.without_srgb());
     let flat = !desc.shape.is_1d() && desc.shape != Shape::D3;
     let usage = [
         (linear.contains(Features::STORAGE_IMAGE), Usage::STORAGE),
@@ -111,9 +112,11 @@ fn check_support(device: &Device, desc: &ImageDesc, info: &vk::ImageCreateInfo<'
     let fits = width <= most.max_extent.width && height <= most.max_extent.height && depth <= most_depth;
     ensure!(fits && levels <= most.max_mip_levels, InvalidSize,
         "an image of {width} × {height} × {depth} is too large for {}", device.info.name;
-        "stay within {} × {} × {most_depth} and {} levels", most.max_extent.width, most.max_extent.height, most.max_mip_levels);
+        "stay within {} × {} × {most_depth} and {} levels",
+        most.max_extent.width, most.max_extent.height, most.max_mip_levels);
     let bytes = desc.bytes();
-    ensure!(bytes <= most.max_resource_size, InvalidSize, "an image of {bytes} bytes is too large for {}", device.info.name;
+    ensure!(bytes <= most.max_resource_size, InvalidSize,
+        "an image of {bytes} bytes is too large for {}", device.info.name;
         "stay under {} bytes", most.max_resource_size);
     memory::check_size(device, bytes)
 }
@@ -150,8 +153,12 @@ impl RawImage {
         info: &vk::ImageCreateInfo<'_>,
         layout: vk::ImageLayout,
     ) -> Self {
-        let (usage, flags, family) = (info.usage, info.flags, image.device.family(info.sharing_mode));
-        let (cuda, recorded, view) = (OnceLock::new(), ViewCache::new(), OnceLock::new());
+        let usage = info.usage;
+        let flags = info.flags;
+        let family = image.device.family(info.sharing_mode);
+        let cuda = OnceLock::new();
+        let recorded = ViewCache::new();
+        let view = OnceLock::new();
         Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family, external_owner: None }
     }
 
@@ -173,7 +180,8 @@ impl RawImage {
     pub(crate) fn check_copy(&self, direction: Direction) -> Result<()> {
         let needed = if direction == Direction::In { Usage::TRANSFER_DST } else { Usage::TRANSFER_SRC };
         ensure!(self.usage.contains(needed), MissingUsage,
-            "this adopted image has no {needed:?} usage, which copies and the staged route need"; "make it with that usage");
+            "this adopted image has no {needed:?} usage, which copies and the staged route need";
+            "make it with that usage");
         Ok(())
     }
 
@@ -188,7 +196,8 @@ impl RawImage {
 
     /// A copy between a checked region and tightly packed rows at `offset` in a buffer.
     pub(crate) fn copy(&self, region: &Region, offset: u64) -> vk::BufferImageCopy {
-        let ([x, y, z], [width, height, depth]) = (region.origin, region.extent);
+        let [x, y, z] = region.origin;
+        let [width, height, depth] = region.extent;
         let ((z, depth), (layer, layers)) =
             if self.desc.shape == Shape::D3 { ((z, depth), (0, 1)) } else { ((0, 1), (z, depth)) };
         let subresource = vk::ImageSubresourceLayers {

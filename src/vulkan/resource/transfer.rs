@@ -62,12 +62,14 @@ impl Staging {
 
     /// Finds room that the GPU is not using. It stays untouched for the next `BLOCKS - 1` calls.
     fn reserve(&mut self, size: usize) -> Result<Slot> {
-        let (mut block, mut offset) = (self.current, self.used.next_multiple_of(256));
+        let mut block = self.current;
+        let mut offset = self.used.next_multiple_of(256);
         if offset + size > PIECE_BYTES {
             if let (_, last @ None) = &mut self.blocks[block] {
                 *last = Some(self.queue.mark()?);
             }
-            (block, offset) = ((block + 1) % BLOCKS, 0);
+            block = (block + 1) % BLOCKS;
+            offset = 0;
         }
         if block == self.blocks.len() {
             let mapped = Mapped::new(&self.queue.device, PIECE_BYTES, self.pin.as_ref())?;
@@ -75,7 +77,9 @@ impl Staging {
         } else if let (0, Some(last)) = (offset, self.blocks[block].1) {
             self.queue.wait(last, "an earlier copy")?;
         }
-        (self.current, self.used, self.blocks[block].1) = (block, offset + size, None);
+        self.current = block;
+        self.used = offset + size;
+        self.blocks[block].1 = None;
         Ok(Slot { block, offset, size })
     }
 
@@ -87,8 +91,11 @@ impl Staging {
     }
 
     fn submit(&mut self, direction: Direction, piece: Subresource<'_>, slot: Slot) -> Result<u64> {
-        let (device, raw_device) = (&self.queue.device, self.queue.device.raw());
-        let (host, at, general) = (self.blocks[slot.block].0.raw(), slot.offset as u64, vk::ImageLayout::GENERAL);
+        let device = &self.queue.device;
+        let raw_device = self.queue.device.raw();
+        let host = self.blocks[slot.block].0.raw();
+        let at = slot.offset as u64;
+        let general = vk::ImageLayout::GENERAL;
         let uses = match piece {
             Subresource::Image(image, _) => [(Resource::Image(image.clone()), Access::ReadWrite)],
             Subresource::Buffer(buffer, ..) => [(Resource::Buffer(buffer.clone()), Access::ReadWrite)],
@@ -161,7 +168,8 @@ impl Staging {
         mut take: impl FnMut(Subresource<'_>, usize, &mut [u8]) -> Result<()>,
     ) -> Result<()> {
         self.rewind()?;
-        let (mut offset, mut pending) = (0, None);
+        let mut offset = 0;
+        let mut pending = None;
         for piece in pieces(part, Direction::Out)?.into_iter().map(Some).chain([None]) {
             let next = piece.map(|piece| {
                 let slot = self.reserve(piece.bytes())?;

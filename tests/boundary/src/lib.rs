@@ -1,7 +1,7 @@
 //! Stands between the test program and both drivers, to count their objects and to fail their calls.
 //!
-//! Both are loaded with `dlsym`, so a program that uses this crate has one of its own that gives out thunks. A thunk passes on twelve
-//! integers, which on x86-64 serves every function that is wrapped. Nothing here faults the GPU.
+//! Both are loaded with `dlsym`, so a program that uses this crate has one of its own that gives out thunks. A thunk
+//! passes on twelve integers, which on x86-64 serves every function that is wrapped. Nothing here faults the GPU.
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
@@ -157,7 +157,8 @@ impl Watch {
 
     /// Runs a step that no fault strikes.
     pub fn unarmed<T>(&self, step: impl FnOnce() -> T) -> T {
-        let (armed, value) = (with(|state| state.armed.take()), step());
+        let armed = with(|state| state.armed.take());
+        let value = step();
         with(|state| state.armed = armed);
         value
     }
@@ -179,7 +180,8 @@ impl Watch {
         with(|state| state.rescue.is_some())
     }
 
-    /// The census, once it is as it was before. A thread of cuglass may hold the last reference to something for a moment.
+    /// The census, once it is as it was before. A thread of cuglass may hold the last reference to something for a
+    /// moment.
     pub fn census_back_to(&self, before: &Census) -> Census {
         patiently(|| self.census() == *before);
         self.census()
@@ -206,7 +208,8 @@ impl Drop for Watch {
 
 /// The status that a call gives in place of its own, if any.
 fn verdict(name: &'static str) -> Option<usize> {
-    let (is_cuda, is_gl) = (name.starts_with("cu"), name.starts_with("gl"));
+    let is_cuda = name.starts_with("cu");
+    let is_gl = name.starts_with("gl");
     let (fault, is_new, idle) = with(|state| {
         // OpenGL's calls have no result that could report another kind of failure.
         let (fault, after) = state.armed.as_mut().filter(|(fault, _)| !is_gl || *fault == Fault::GlLost)?;
@@ -235,7 +238,10 @@ fn verdict(name: &'static str) -> Option<usize> {
     }
     // A fault leaves the thread's own settings working.
     let uses_gpu = is_cuda && !name.contains("Current");
-    let (unknown, illegal_address, no_host_memory, device_lost) = (999, 700, -1i32 as usize, -4i32 as usize);
+    let unknown = 999;
+    let illegal_address = 700;
+    let no_host_memory = -1i32 as usize;
+    let device_lost = -4i32 as usize;
     match fault {
         Fault::Once => is_new.then_some(if is_cuda { unknown } else { no_host_memory }),
         Fault::VulkanLost => (!is_cuda).then_some(device_lost),
@@ -249,7 +255,7 @@ fn verdict(name: &'static str) -> Option<usize> {
 /// The arguments are those of the slot's function.
 unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
     let (name, real) = SLOTS[slot].get().unwrap();
-    // SAFETY: promised by the caller.
+    // SAFETY: the caller passes the function's own arguments, and the rest of the twelve are ignored.
     let call = move |[a, b, c, d, e, f, g, h, i, j, k, l]: [usize; 12]| unsafe {
         std::mem::transmute::<usize, Call>(*real)(a, b, c, d, e, f, g, h, i, j, k, l)
     };
@@ -262,7 +268,8 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
     let is_cuda = name.starts_with("cu");
     if let Some(&(kind, _)) = OBJECTS.iter().find(|(frees, _)| frees == name) {
         // A driver that fails to free leaves nothing to be done, so this frees and then reports the failure.
-        let (status, key) = (is_cuda.then(|| verdict(name)).flatten(), (kind, args[usize::from(!is_cuda)]));
+        let status = is_cuda.then(|| verdict(name)).flatten();
+        let key = (kind, args[usize::from(!is_cuda)]);
         with(|state| match state.live.remove(&key) {
             None => state.double_frees.push(kind),
             Some(count) => state.live.extend((count > 1).then_some((key, count - 1))),
@@ -362,7 +369,8 @@ pub fn fail_each_call<S>(
     // What is made on first use stays.
     (0..2).for_each(|_| work(subject).unwrap());
     settle(subject);
-    let (before, mut errors) = (watch.census(), 0);
+    let before = watch.census();
+    let mut errors = 0;
     for after in 0.. {
         let (outcome, struck) = watch.run(Fault::Once, after, || (), || work(subject));
         settle(subject);

@@ -12,7 +12,8 @@ use crate::texels::{self, each};
 on_gl!(every_format_and_shape);
 
 fn every_format_and_shape(_: &Context, gpu: &mut Bridge) {
-    let (module, registered) = (gpu.module(FORMATS).unwrap(), gpu.sharing().unwrap() == Sharing::Registered);
+    let module = gpu.module(FORMATS).unwrap();
+    let registered = gpu.sharing().unwrap() == Sharing::Registered;
     let (_validation, mut in_vulkan) = rig::lent();
     let all = Format::ALL.iter().flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
     each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {

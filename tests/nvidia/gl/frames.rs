@@ -29,7 +29,8 @@ fn exchange(gpu: &Bridge) -> CudaFunction {
 }
 
 fn ten_thousand_frames(context: &Context, gpu: &mut Bridge) {
-    let (gl, checker) = (&context.gl, Checker::new(context));
+    let gl = &context.gl;
+    let checker = Checker::new(context);
     let exchange = gpu.module(FRAME).unwrap().kernel("exchange").unwrap();
     let [mut to_gl, mut to_cuda] = [(); 2].map(|()| gpu.image(ImageDesc::rgba8(256, 256)).unwrap());
     let mut wrong_in_cuda = gpu.buffer::<u32>(1).unwrap();
@@ -55,9 +56,11 @@ fn ten_thousand_frames(context: &Context, gpu: &mut Bridge) {
 }
 
 fn a_ring_draws_every_frame_whole(context: &Context, gpu: &mut Bridge) {
-    let (checker, exchange) = (Checker::new(context), exchange(gpu));
+    let checker = Checker::new(context);
+    let exchange = exchange(gpu);
     let mut ring = Ring::new(gpu, 3, |gpu| gpu.image(ImageDesc::rgba8(256, 256))).unwrap();
-    let (mut rng, mut filled) = (fastrand::Rng::with_seed(10), 0);
+    let mut rng = fastrand::Rng::with_seed(10);
+    let mut filled = 0;
     let mine = || Err::<(), _>(Error::other("mine"));
     for drawn in 1..=1000 {
         let (cycles, turns) = delays(gpu, drawn);
@@ -82,7 +85,9 @@ fn a_ring_draws_every_frame_whole(context: &Context, gpu: &mut Bridge) {
 }
 
 fn the_display_sees_whole_frames_in_order_and_the_last(context: &Context, gpu: &mut Bridge) {
-    let (checker, exchange, stream) = (Checker::new(context), exchange(gpu), gpu.stream().unwrap().fork().unwrap());
+    let checker = Checker::new(context);
+    let exchange = exchange(gpu);
+    let stream = gpu.stream().unwrap().fork().unwrap();
     let (mut producer, mut consumer) = latest(gpu, stream, |gpu| gpu.image(ImageDesc::rgba8(256, 64))).unwrap();
     let simulation = std::thread::spawn(move || {
         for count in 1..=2000 {
@@ -105,8 +110,11 @@ fn the_display_sees_whole_frames_in_order_and_the_last(context: &Context, gpu: &
 
 /// Each hand-off here begins while the last one's wait may still be queued.
 fn exchanges_and_loans_may_take_turns(context: &Context, gpu: &mut Bridge) {
-    let (checker, exchange, desc) = (Checker::new(context), exchange(gpu), ImageDesc::rgba8(64, 64));
-    let (stream, mut own) = (gpu.stream().unwrap().fork().unwrap(), gpu.image(desc).unwrap());
+    let checker = Checker::new(context);
+    let exchange = exchange(gpu);
+    let desc = ImageDesc::rgba8(64, 64);
+    let stream = gpu.stream().unwrap().fork().unwrap();
+    let mut own = gpu.image(desc).unwrap();
     let mut pairs = [(); 2].map(|()| latest(gpu, stream.clone(), |gpu| gpu.image(desc)).unwrap());
     for count in 1..=100 {
         for (producer, _) in &mut pairs {

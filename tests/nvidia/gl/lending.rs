@@ -58,7 +58,8 @@ fn own_and_adopted_resources_go_in_one_hand_off(context: &Context, gpu: &mut Bri
 }
 
 fn each_read_sees_the_last_write(context: &Context, gpu: &mut Bridge) {
-    let (mut words, mut image) = (gpu.buffer::<u32>(900).unwrap(), gpu.image(ImageDesc::rgba8(30, 30)).unwrap());
+    let mut words = gpu.buffer::<u32>(900).unwrap();
+    let mut image = gpu.image(ImageDesc::rgba8(30, 30)).unwrap();
     for value in 1..9 {
         let written = gpu.lend((&mut words, &mut image), |stream, (mut words, mut image)| {
             stream.memcpy_htod(&[value; 900], &mut words)?;
@@ -78,7 +79,8 @@ fn each_read_sees_the_last_write(context: &Context, gpu: &mut Bridge) {
 }
 
 fn an_adopted_texture_can_be_resized(context: &Context, gpu: &mut Bridge) {
-    let (name, fill) = (context.texture(glow::RGBA8, 1, 1), gpu.module(FRAME).unwrap().kernel("fill").unwrap());
+    let name = context.texture(glow::RGBA8, 1, 1);
+    let fill = gpu.module(FRAME).unwrap().kernel("fill").unwrap();
     for side in [5, 70, 3] {
         gpu.wait().unwrap();
         context.allocate(name, glow::RGBA8, side, side);
@@ -90,7 +92,8 @@ fn an_adopted_texture_can_be_resized(context: &Context, gpu: &mut Bridge) {
 }
 
 fn failures_still_hand_back(context: &Context, gpu: &mut Bridge) {
-    let (mut words, ones) = (gpu.buffer_from(&[5u32; 9]).unwrap(), gpu.buffer_from(&[1u32]).unwrap());
+    let mut words = gpu.buffer_from(&[5u32; 9]).unwrap();
+    let ones = gpu.buffer_from(&[1u32]).unwrap();
     refused(gpu.lend(&mut words, |_, _| Err::<(), _>(Error::other("mine"))), ErrorKind::Other, "mine");
     assert!(
         catch_unwind(AssertUnwindSafe(|| gpu.lend(&mut words, |_, _| -> cuglass::Result<()> { panic!("mine") })))
@@ -131,7 +134,8 @@ gpu_tests! {
 
     fn a_headless_bridge_has_its_own_context() {
         let mut first = Bridge::headless().unwrap();
-        let (mut words, mut second) = (first.buffer_from(&[3u8; 4]).unwrap(), Bridge::headless().unwrap());
+        let mut words = first.buffer_from(&[3u8; 4]).unwrap();
+        let mut second = Bridge::headless().unwrap();
         assert_eq!((words.sharing(), second.buffer::<u8>(1).unwrap().sharing()), (Sharing::Memory, Sharing::Memory));
         refused(first.wait(), ErrorKind::NoContext, "another");
         first.make_current().unwrap();

@@ -23,8 +23,8 @@ impl Display {
         server.args("-displayfd 1 -screen 0 1280x720x24 -nolisten tcp -noreset -fbdir".split(' ')).arg(folder.path());
         server.args(args);
         std::env::var_os("XKB_CONFIG_ROOT").map(|keyboards| server.arg("-xkbdir").arg(keyboards));
-        let (mut server, mut number) =
-            (server.stdout(Stdio::piped()).spawn().expect("Xvfb is installed"), String::new());
+        let mut server = server.stdout(Stdio::piped()).spawn().expect("Xvfb is installed");
+        let mut number = String::new();
         BufReader::new(server.stdout.take().unwrap()).read_line(&mut number).unwrap();
         Self { server, folder, name: format!(":{}", number.trim()) }
     }
@@ -44,7 +44,9 @@ impl Display {
     pub fn pixel(&self, x: usize, y: usize) -> [u8; 3] {
         let dump = std::fs::read(self.folder.path().join("Xvfb_screen0")).unwrap();
         let field = |index: usize| u32::from_be_bytes(dump[4 * index..][..4].try_into().unwrap()) as usize;
-        let (header, row, colours) = (field(0), field(12), field(19));
+        let header = field(0);
+        let row = field(12);
+        let colours = field(19);
         let pixel = &dump[header + 12 * colours + y * row + 4 * x..];
         [pixel[2], pixel[1], pixel[0]]
     }

@@ -42,7 +42,8 @@ impl Context {
             let display = Display::with_device(&device.expect("the driver is installed"), None).unwrap();
             let config = display.find_configs(template.build()).unwrap().next().unwrap();
             let egl = display.create_context(&config, &attributes.with_debug(debug).build(None)).unwrap();
-            let (egl, seen) = (egl.make_current_surfaceless().unwrap(), errors.clone());
+            let egl = egl.make_current_surfaceless().unwrap();
+            let seen = errors.clone();
             let mut gl = glow::Context::from_loader_function_cstr(|name| display.get_proc_address(name));
             if debug {
                 gl.enable(glow::DEBUG_OUTPUT_SYNCHRONOUS);
@@ -79,7 +80,8 @@ impl Context {
     }
 
     pub fn allocate(&self, texture: u32, internal: u32, width: i32, height: i32) {
-        let (target, none) = (glow::TEXTURE_2D, glow::PixelUnpackData::Slice(None));
+        let target = glow::TEXTURE_2D;
+        let none = glow::PixelUnpackData::Slice(None);
         // SAFETY: the context is current.
         unsafe {
             self.gl.bind_texture(target, texture.try_into().ok().map(glow::NativeTexture));
@@ -92,7 +94,8 @@ impl Context {
     pub fn renderbuffer(&self, samples: i32, width: i32, height: i32) -> u32 {
         // SAFETY: the context is current.
         unsafe {
-            let (gl, name) = (&self.gl, self.gl.create_renderbuffer().ok());
+            let gl = &self.gl;
+            let name = self.gl.create_renderbuffer().ok();
             gl.bind_renderbuffer(glow::RENDERBUFFER, name);
             gl.renderbuffer_storage_multisample(glow::RENDERBUFFER, samples, glow::RGBA8, width, height);
             gl.bind_framebuffer(glow::FRAMEBUFFER, gl.create_framebuffer().ok());
@@ -148,7 +151,7 @@ impl Checker {
         let gl = context.gl.clone();
         context.renderbuffer(0, SIDE as i32, SIDE as i32);
         let count = context.buffer(glow::SHADER_STORAGE_BUFFER, &[0; 4]).try_into().ok().map(glow::NativeBuffer);
-        // SAFETY: the context is current, here and in the other methods.
+        // SAFETY: the context is current.
         unsafe {
             let program = gl.create_program().unwrap();
             for (stage, source) in CHECK_SHADERS {
@@ -168,7 +171,7 @@ impl Checker {
     }
 
     pub fn draw(&self, texture: glow::Texture, number: u32, delay: u32) {
-        // SAFETY: as in `new`.
+        // SAFETY: the context is current.
         unsafe {
             self.gl.bind_texture(glow::TEXTURE_2D, Some(texture));
             self.gl.uniform_2_u32(Some(&glow::NativeUniformLocation(0)), number, delay);
@@ -179,7 +182,7 @@ impl Checker {
     /// The count since it was last asked for.
     pub fn wrong(&self) -> u32 {
         let mut count = [0; 4];
-        // SAFETY: as in `new`.
+        // SAFETY: the context is current.
         unsafe {
             self.gl.memory_barrier(glow::ALL_BARRIER_BITS);
             self.gl.bind_buffer(glow::SHADER_STORAGE_BUFFER, self.count);

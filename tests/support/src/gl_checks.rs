@@ -24,8 +24,10 @@ fn round_trip<R: cuglass::Lend<OpenGl>>(gpu: &mut Bridge, resources: R) -> cugla
 }
 
 pub fn the_users_state_is_left_alone(context: &Context, gpu: &mut Bridge) {
-    let (gl, bytes) = (&context.gl, random_bytes(1, 7 * 5 * 4));
-    let (texture, renderbuffer) = (context.texture(glow::RGBA, 7, 5), context.renderbuffer(0, 7, 5));
+    let gl = &context.gl;
+    let bytes = random_bytes(1, 7 * 5 * 4);
+    let texture = context.texture(glow::RGBA, 7, 5);
+    let renderbuffer = context.renderbuffer(0, 7, 5);
     let targets = [glow::PIXEL_PACK_BUFFER, glow::PIXEL_UNPACK_BUFFER, glow::COPY_READ_BUFFER, glow::COPY_WRITE_BUFFER];
     let [buffer, ..] = targets.map(|target| context.buffer(target, &[0; 140]));
     let store = [
@@ -74,7 +76,8 @@ pub fn the_users_state_is_left_alone(context: &Context, gpu: &mut Bridge) {
 }
 
 pub fn row_zero_is_the_bottom_of_a_framebuffer(context: &Context, gpu: &mut Bridge) {
-    let (gl, name) = (&context.gl, context.renderbuffer(0, 2, 3));
+    let gl = &context.gl;
+    let name = context.renderbuffer(0, 2, 3);
     // SAFETY: the context is current, and the name is not deleted.
     let mut image = unsafe {
         gl.clear(glow::COLOR_BUFFER_BIT);
@@ -96,7 +99,8 @@ pub fn row_zero_is_the_bottom_of_a_framebuffer(context: &Context, gpu: &mut Brid
 }
 
 pub fn each_bad_name_has_its_own_message(context: &Context, gpu: &mut Bridge) {
-    let (gl, handle) = (&context.gl, |name: u32| glow::NativeTexture(name.try_into().unwrap()));
+    let gl = &context.gl;
+    let handle = |name: u32| glow::NativeTexture(name.try_into().unwrap());
     // SAFETY: the context is current, and no deleted name is used after another has been made.
     unsafe {
         refused(gpu.adopt_texture(0), InvalidName, "0 is not the name of a texture");
@@ -120,8 +124,10 @@ pub fn each_bad_name_has_its_own_message(context: &Context, gpu: &mut Bridge) {
         refused(gpu.image(ImageDesc::rgba8(1 << 20, 4)), InvalidSize, "too large");
         refused(gpu.buffer::<u64>(usize::MAX), InvalidSize, "stay under");
 
-        let (texture, buffer) = (context.texture(glow::RGBA8, 4, 4), context.buffer(glow::ARRAY_BUFFER, &[0; 8]));
-        let (mut image, mut words) = (gpu.adopt_texture(texture).unwrap(), gpu.adopt_buffer::<u32>(buffer).unwrap());
+        let texture = context.texture(glow::RGBA8, 4, 4);
+        let buffer = context.buffer(glow::ARRAY_BUFFER, &[0; 8]);
+        let mut image = gpu.adopt_texture(texture).unwrap();
+        let mut words = gpu.adopt_buffer::<u32>(buffer).unwrap();
         gl.map_buffer_range(glow::ARRAY_BUFFER, 0, 8, glow::MAP_READ_BIT);
         refused(round_trip(gpu, &mut words).and(gpu.read_buffer(&words)), InvalidName, "is mapped");
         gl.unmap_buffer(glow::ARRAY_BUFFER);
@@ -151,8 +157,10 @@ pub fn each_bad_name_has_its_own_message(context: &Context, gpu: &mut Bridge) {
 
 pub fn the_context_must_be_current_except_to_drop(context: &Context, gpu: &mut Bridge) {
     use glutin::prelude::*;
-    let (mut image, buffer) = (gpu.image(ImageDesc::rgba8(4, 4)).unwrap(), gpu.buffer::<u8>(4).unwrap());
-    let (texture, name) = (image.raw(), buffer.raw());
+    let mut image = gpu.image(ImageDesc::rgba8(4, 4)).unwrap();
+    let buffer = gpu.buffer::<u8>(4).unwrap();
+    let texture = image.raw();
+    let name = buffer.raw();
     context.egl.make_not_current_in_place().unwrap();
     refused(round_trip(gpu, &mut image).and(gpu.wait()), NoContext, "no OpenGL context");
     // SAFETY: the call fails before it uses the loader.
@@ -169,8 +177,8 @@ pub fn the_context_must_be_current_except_to_drop(context: &Context, gpu: &mut B
 
 pub fn large_copies_are_whole(_: &Context, gpu: &mut Bridge) {
     let bytes = random_bytes(1, 2001 * 2001 * 4);
-    let (mut image, mut buffer) =
-        (gpu.image(ImageDesc::rgba8(2001, 2001)).unwrap(), gpu.buffer_from(&bytes[1..]).unwrap());
+    let mut image = gpu.image(ImageDesc::rgba8(2001, 2001)).unwrap();
+    let mut buffer = gpu.buffer_from(&bytes[1..]).unwrap();
     gpu.write_image(&mut image, &bytes).and_then(|()| round_trip(gpu, (&mut image, &mut buffer))).unwrap();
     assert!(gpu.read_image::<u8>(&image).unwrap() == bytes && gpu.read_buffer(&buffer).unwrap() == bytes[1..]);
 }

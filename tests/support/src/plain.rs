@@ -43,15 +43,15 @@ pub fn transition(image: vk::Image, from: vk::ImageLayout, to: vk::ImageLayout) 
 
 /// Runs some commands between full barriers, and waits for them.
 pub fn run_now(host: &Host, record: impl FnOnce(vk::CommandBuffer)) {
-    let (device, all) = (&host.device, vk::PipelineStageFlags::ALL_COMMANDS);
-    let (write, read) = (vk::AccessFlags::MEMORY_WRITE, vk::AccessFlags::MEMORY_READ);
+    let device = &host.device;
+    let all = vk::PipelineStageFlags::ALL_COMMANDS;
+    let write = vk::AccessFlags::MEMORY_WRITE;
+    let read = vk::AccessFlags::MEMORY_READ;
     let full = [vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(read | write)];
     // SAFETY: the objects are used in order, and destroyed once the fence has signalled.
     unsafe {
-        let (pool, fence) = (
-            device.create_command_pool(&Default::default(), None).unwrap(),
-            device.create_fence(&Default::default(), None).unwrap(),
-        );
+        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let fence = device.create_fence(&Default::default(), None).unwrap();
         let commands = device
             .allocate_command_buffers(
                 &vk::CommandBufferAllocateInfo::default().command_pool(pool).command_buffer_count(1),
@@ -114,7 +114,8 @@ pub struct PlainImage {
 
 impl PlainImage {
     pub fn new(host: &Host, info: vk::ImageCreateInfo<'_>, exportable: bool, layout: vk::ImageLayout) -> Self {
-        let (device, all) = (&host.device, vk::PipelineStageFlags::ALL_COMMANDS);
+        let device = &host.device;
+        let all = vk::PipelineStageFlags::ALL_COMMANDS;
         let types = if exportable { HANDLE_TYPE } else { Default::default() };
         let mut external = vk::ExternalMemoryImageCreateInfo::default().handle_types(types);
         let mut export = vk::ExportMemoryAllocateInfo::default().handle_types(types);
@@ -192,7 +193,8 @@ impl PlainBuffer {
     }
 
     pub fn first_word(&self) -> u32 {
-        let (device, copy) = (&self.host.device, Self::new(&self.host, 4, true));
+        let device = &self.host.device;
+        let copy = Self::new(&self.host, 4, true);
         // SAFETY: both buffers have a word, and the copy has completed when it is read.
         unsafe {
             run_now(&self.host, |commands| {

@@ -9,7 +9,7 @@ pub struct XlibWindow(std::ptr::NonNull<c_void>, c_ulong);
 
 // SAFETY: only the test's thread uses it.
 unsafe impl Send for XlibWindow {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared reference gives only the handles.
 unsafe impl Sync for XlibWindow {}
 
 impl XlibWindow {

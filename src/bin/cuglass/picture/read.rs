@@ -180,10 +180,15 @@ impl Picture {
     /// Reads a picture, and turns it upright.
     pub fn read(path: &Path) -> Result<Self, Failure> {
         decode_catching_panics(path).map_err(|problem| match problem {
-            Problem::TooLarge => Failure::file("read", path, format_args!(
-                "it is over {MAX_SIDE} pixels on a side, or over {} GiB at 4 bytes a pixel, or 16 if it has more than 8 bits",
-                MAX_BYTES >> 30
-            )),
+            Problem::TooLarge => Failure::file(
+                "read",
+                path,
+                format_args!(
+                    "it is over {MAX_SIDE} pixels on a side, or over {} GiB at 4 bytes a pixel, or 16 if it has \
+                 more than 8 bits",
+                    MAX_BYTES >> 30
+                ),
+            ),
             Problem::Other(cause) => Failure::file("read", path, cause),
         })
     }

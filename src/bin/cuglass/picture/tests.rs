@@ -8,7 +8,8 @@ const QUARTER_TURN_CLOCKWISE: &[u8] = b"MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\
 /// Saves a picture as `from`, takes it through `Picture` and `OutputFile` as `to`, and opens the result.
 fn convert(picture: impl Into<DynamicImage>, from: &str, to: &str) -> Result<DynamicImage, Failure> {
     let folder = tempfile::tempdir().unwrap();
-    let (from, to) = (folder.path().join(from), folder.path().join(to));
+    let from = folder.path().join(from);
+    let to = folder.path().join(to);
     picture.into().save(&from).unwrap();
     OutputFile::check(&to)?.save(Picture::read(&from)?)?;
     Ok(image::open(to).unwrap())

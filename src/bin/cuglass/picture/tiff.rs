@@ -18,7 +18,8 @@ const REFERENCE_BLACK_WHITE: Tag = Tag::Unknown(532);
 
 fn unsupported(feature: impl std::fmt::Display) -> Problem {
     Problem::Other(format!(
-        "this TIFF cannot be decoded: {feature}\nhelp: convert it first, as ImageMagick does with `magick in.tif out.png`"
+        "this TIFF cannot be decoded: {feature}\nhelp: convert it first, as ImageMagick does with `magick \
+         in.tif out.png`"
     ))
 }
 

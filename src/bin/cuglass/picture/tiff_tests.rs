@@ -116,7 +116,8 @@ fn compressed_tiles_are_put_together_at_any_size() {
     let mut rng = fastrand::Rng::with_seed(3);
     for _ in 0..300 {
         let [width, height] = [rng.u16(1..40), rng.u16(1..40)];
-        let (is_planar, levels) = (rng.bool(), rng.u8(1..));
+        let is_planar = rng.bool();
+        let levels = rng.u8(1..);
         let pixels = RgbImage::from_fn(width.into(), height.into(), |_, _| Rgb([(); 3].map(|()| rng.u8(..levels))));
         let planes: &[&[usize]] = if is_planar { &[&[0], &[1], &[2]] } else { &[&[0, 1, 2]] };
         let mut tiles = Vec::new();

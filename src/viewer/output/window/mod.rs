@@ -76,7 +76,8 @@ fn start() -> Result<Option<EventLoop<()>>> {
         let keyboard = if is_set("WAYLAND_DISPLAY") { "libxkbcommon.so.0" } else { "libxkbcommon-x11.so.0" };
         // SAFETY: the library has no initialiser with preconditions.
         unsafe { libloading::Library::new(keyboard) }.map_err(|_| {
-            error!(Window, "a window needs {keyboard}, which was not found"; "install it (libxkbcommon-x11-0 on Debian and Ubuntu)")
+            error!(Window, "a window needs {keyboard}, which was not found";
+                "install it (libxkbcommon-x11-0 on Debian and Ubuntu)")
         })?;
     }
     match builder.build() {

@@ -46,7 +46,8 @@ impl Presenter {
                 let name = &gpu.vulkan_device().name;
                 let (swapchain, relay) = find_relay(window, size)?.ok_or_else(|| {
                     error!(Window, "no Vulkan device can present to this window; for {name}, {}", cause.problem();
-                        "install Mesa's software driver (mesa-vulkan-drivers), or draw to a file by setting CUGLASS_OUT")
+                        "install Mesa's software driver (mesa-vulkan-drivers), or draw to a file by setting \
+                         CUGLASS_OUT")
                 })?;
                 log::warn!(
                     "{name} cannot present here ({}), so each frame is staged through host memory to {}",
