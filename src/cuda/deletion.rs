@@ -16,7 +16,8 @@ use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUmodule};
 use parking_lot::Mutex;
 
-use super::context::{Relaxed, Restore, relax_capture_mode};
+use super::capture::{Relaxed, relax_capture_mode};
+use super::context::Restore;
 use super::driver::{cu, cu_get};
 use super::exit::{self, unless_exiting};
 use crate::error::{Result, ensure, retry};

@@ -10,7 +10,8 @@ use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use libloading::Library;
 
-use super::context::{CAPTURE, Restore};
+use super::capture::CAPTURE;
+use super::context::Restore;
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::platform::Platform;
 

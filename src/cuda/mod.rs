@@ -1,6 +1,7 @@
 //! The CUDA half: devices, what a loan gives, and external memory and semaphores.
 
 mod array;
+mod capture;
 mod context;
 mod deletion;
 pub(crate) mod driver;
@@ -14,8 +15,8 @@ mod semaphore;
 mod texture;
 
 pub(crate) use self::array::{Array, Direction, Flat};
+pub use self::capture::{check_not_capturing, relax_capture_mode};
 pub(crate) use self::context::{Borrowed, Context, DEFAULT_TIMEOUT};
-pub use self::context::{check_not_capturing, relax_capture_mode};
 pub use self::driver::{DeviceInfo, device_of, devices, driver_version};
 pub use self::event::Event;
 pub use self::external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
