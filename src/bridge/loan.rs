@@ -9,6 +9,9 @@ use cudarc::driver::sys::CUstream;
 use super::{Api, Backend, Bridge, CudaLink, Holder, Lend, LendContext, Resource, Use, Uses, take_back};
 use crate::error::{Result, ensure, finally};
 
+/// The handle `CU_STREAM_PER_THREAD`.
+const PER_THREAD_STREAM: usize = 2;
+
 /// Resources that CUDA holds, from [`Bridge::begin_loan`] until [`Bridge::end_loan`].
 ///
 /// A loan that is dropped without that call never gives its resources back: every call refuses them, and they are
@@ -160,6 +163,9 @@ impl<A: Api> Bridge<A> {
     /// # }
     /// ```
     pub fn begin_loan<R: Lend<A>>(&mut self, stream: &Arc<CudaStream>, resources: R) -> Result<Loan<A, R>> {
+        ensure!(stream.cu_stream().addr() != PER_THREAD_STREAM, InvalidValue,
+            "the per-thread stream is another stream on each thread, and a loan can end on any";
+            "use `lend_to`, or a stream of your own");
         let context = self.lend_context(Some(stream))?;
         self.open_loan(context, resources)
     }
@@ -167,9 +173,22 @@ impl<A: Api> Bridge<A> {
     /// Gives a loan's resources back. Later graphics work starts after the work so far on the loan's stream.
     /// The loan is over even if this reports a driver's failure.
     pub fn end_loan<R: Lend<A>>(&mut self, loan: Loan<A, R>) -> Result<()> {
-        ensure!(Arc::ptr_eq(&loan.context.queue, self.backend.queue()), ForeignResource,
-            "the loan was begun on another bridge"; "end it on that one");
+        self.check_began(&loan)?;
         self.close_loan(loan, true, take_back)
+    }
+
+    /// [`Bridge::end_loan`] for work that could not all be queued. On the staged route, what was lent to be overwritten
+    /// then keeps its old contents.
+    pub fn abort_loan<R: Lend<A>>(&mut self, loan: Loan<A, R>) -> Result<()> {
+        self.check_began(&loan)?;
+        self.close_loan(loan, false, take_back)
+    }
+
+    /// Checks that this bridge began a loan. Given to another, the loan is dropped and its resources stay lent.
+    pub fn check_began<R: Lend<A>>(&self, loan: &Loan<A, R>) -> Result<()> {
+        ensure!(Arc::ptr_eq(&loan.context.queue, self.backend.queue()), ForeignResource,
+            "the loan was begun on another bridge"; "end each loan on the bridge that began it");
+        Ok(())
     }
 
     fn open_loan<R: Lend<A>>(&mut self, context: LendContext<A>, resources: R) -> Result<Loan<A, R>> {

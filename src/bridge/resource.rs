@@ -20,6 +20,8 @@ pub(crate) enum Holder {
     Cuda,
     /// CUDA has it from one draw of the ring to the next.
     Ring,
+    /// It has been exported, and this is not its turn in this process.
+    OtherProcess,
 }
 
 /// An image or a buffer, with who holds it.
@@ -46,6 +48,8 @@ impl<T: Send + 'static, Q: DeletionQueue> Tracked<T, Q> {
         self.raw.check_owner(queue, what)?;
         ensure!(!self.is_held_by(Holder::Cuda), OutOfTurn, "the {what} is lent to CUDA";
             "end its loan first; a loan that is dropped without `end_loan` never gives it back");
+        ensure!(!self.is_held_by(Holder::OtherProcess), OutOfTurn, "the {what} is shared with another process";
+            "use it inside `Exported::turn`");
         Ok(self)
     }
 

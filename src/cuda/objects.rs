@@ -46,7 +46,8 @@ impl<T: Copy> Owned<T> {
     /// For an object that holds `bytes` of memory, and whose `destroy` waits for the whole context.
     ///
     /// # Safety
-    /// As for [`Owned::new`]. `destroy` may be called after the drop, on another thread.
+    /// `raw` was made in `context`, and only `destroy` frees it. That may be called after the drop, on another thread.
+    /// The graphics API is done with the object when this is dropped. A stream need not be, since `destroy` waits.
     pub unsafe fn deferred(context: &Arc<Context>, raw: T, destroy: unsafe fn(T) -> CUresult, bytes: u64) -> Self {
         Self { raw, context: context.clone(), release: Release::Deferred(destroy, bytes) }
     }
@@ -54,7 +55,8 @@ impl<T: Copy> Owned<T> {
 
 impl Owned<sys::CUmodule> {
     /// # Safety
-    /// The module was loaded in `context`, nothing else unloads it, and the GPU is done with it when this is dropped.
+    /// The module was loaded in `context`, and nothing else unloads it. Its kernels may still be running when this is
+    /// dropped, since unloading waits for them.
     pub unsafe fn module(context: &Arc<Context>, raw: sys::CUmodule) -> Self {
         Self { raw, context: context.clone(), release: Release::Module(|raw| raw) }
     }
@@ -73,12 +75,12 @@ impl<T: Copy> Drop for Owned<T> {
                 let handle = Handle(self.raw);
                 let free = move || {
                     let handle = handle;
-                    // SAFETY: the queue makes the context current, and `Owned::deferred` was promised an idle object.
+                    // SAFETY: the queue makes the context current, and the call waits for every stream.
                     unsafe { destroy(handle.0) };
                 };
                 self.context.deletions.push(Box::new(free), bytes);
             }
-            // SAFETY: `Owned::module` was promised that the module is idle, and is unloaded by nothing else.
+            // SAFETY: `Owned::module` was promised that nothing else unloads the module.
             Release::Module(as_module) => unsafe { self.context.deletions.push_module(as_module(self.raw)) },
         }
     }

@@ -10,7 +10,7 @@ use super::slots::{SLOT_COUNT, Slots};
 use super::{Frame, check_bridge, make_frames, uses_of};
 use crate::bridge::{Api, Backend, Bridge, Holder, LendContext, Resource};
 use crate::cuda::Event;
-use crate::error::{Result, ensure, finally};
+use crate::error::{Result, ensure, finally, retry};
 use crate::vulkan::Vulkan;
 
 struct Slot<F> {
@@ -121,7 +121,8 @@ impl<F: Frame<A>, A: Api> Producer<F, A> {
             unsafe { last_frame.precede(stream) }?;
             // Work that fails may have queued some of its kernels, so the own stream waits in any case.
             // SAFETY: the producer keeps its own stream alive, and the caller vouches for the other.
-            finally((), |()| work(frame), |(), _| unsafe { last_frame.order(stream, own.cu_stream()) })
+            let join = || unsafe { last_frame.order(stream, own.cu_stream()) };
+            finally((), |()| work(frame), |(), _| retry(join))
         })
     }
 

@@ -1,8 +1,10 @@
 //! Loans that begin and end in two calls.
 
+use std::time::Duration;
+
 use cuglass::bridge::{Api, Bridge, Buffer};
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, PushKernelArg};
-use cuglass::{ErrorKind, LoanList};
+use cuglass::{ErrorKind, ImageDesc, LoanList};
 use support::{device, refused, threads};
 
 use crate::rig::{self, LATE, kernel, launch};
@@ -85,6 +87,34 @@ gpu_tests! {
         let (_other_validation, mut other) = rig::lent();
         let mut word = gpu.buffer::<u32>(1).unwrap();
         let loan = gpu.begin_loan(&device::stream(), &mut word).unwrap();
+        gpu.check_began(&loan).unwrap();
         refused(other.end_loan(loan), ErrorKind::ForeignResource, "another bridge");
+        let per_thread = device::stream().context().per_thread_stream();
+        refused(gpu.begin_loan(&per_thread, ()), ErrorKind::InvalidValue, "per-thread");
+    }
+
+    fn an_aborted_loan_spares_what_was_to_be_overwritten() {
+        let (_validation, mut gpu) = rig::staged();
+        let mut word = gpu.buffer_from(&[77u32]).unwrap();
+        let loan = gpu.begin_loan(&device::stream(), word.overwrite()).unwrap();
+        gpu.abort_loan(loan).unwrap();
+        assert_eq!(gpu.read_buffer(&word).unwrap(), [77]);
+    }
+
+    fn a_list_keeps_to_the_turns_of_an_export() {
+        let (_validation, mut gpu) = rig::lent();
+        let mut image = gpu.image(ImageDesc::rgba8(1, 1)).unwrap();
+        let mut list = LoanList::new();
+        list.push(&mut image);
+        let (mut exported, _ticket) = gpu.export(image).unwrap();
+        refused(gpu.lend(list.clone(), |_, _| Ok(())), ErrorKind::OutOfTurn, "another process");
+        let mut loan = None;
+        let turn = exported.turn(&mut gpu, Duration::ZERO, |gpu, _| {
+            loan = Some(gpu.begin_loan(&device::stream(), list)?);
+            Ok(())
+        });
+        refused(turn, ErrorKind::OutOfTurn, "is lent");
+        gpu.end_loan(loan.unwrap()).unwrap();
+        refused(exported.turn(&mut gpu, Duration::ZERO, |_, _| Ok(())), ErrorKind::Timeout, "other process");
     }
 }

@@ -15,7 +15,7 @@ use crate::gl::{Bridge, Buffer, Image};
 impl Bridge {
     /// Adopts your texture, which stays yours, with all its levels. It is 2D, a rectangle, 3D, a 2D array or a cube.
     ///
-    /// To resize it, drop the result and call [`Bridge::wait`], then reallocate it and adopt it again.
+    /// To resize it, drop the result, with any list that names it, and call [`Bridge::wait`], then reallocate it and adopt it again.
     ///
     /// # Safety
     /// - It is adopted only once at a time.

@@ -36,7 +36,10 @@ impl SharedArray {
         let bytes = shape.iter().fold(element.bytes(), |bytes, &size| bytes.saturating_mul(size));
         let (mut buffer, device) = handle.call(move |display| {
             let gpu = display.viewer.gpu();
-            Ok((gpu.buffer::<u32>(bytes.div_ceil(4))?, gpu.cuda_device()?.ordinal))
+            let mut buffer = gpu.buffer::<u32>(bytes.div_ceil(4))?;
+            // CUDA maps the memory now, so that a failure comes here and not in the first frame.
+            gpu.lend(&mut buffer, |_, _| Ok(()))?;
+            Ok((buffer, gpu.cuda_device()?.ordinal))
         })?;
         let mut to_lend = LoanList::new();
         to_lend.push(&mut buffer);
@@ -67,7 +70,8 @@ impl SharedArray {
     /// Hands the array to CUDA, for later work on these streams. The GPU keeps the order.
     ///
     /// # Safety
-    /// The streams are alive, and in the device's primary context.
+    /// The streams are alive, and in the device's primary context. Each that uses the array is passed to
+    /// [`SharedArray::give_back`], or has finished with it before it is dropped.
     pub unsafe fn lend(&self, streams: &[CUstream]) -> Result<()> {
         thread::check_not_forked()?;
         let mut held = self.loan.lock();
@@ -90,7 +94,7 @@ impl SharedArray {
     /// The device address, for later work on one more stream. It is an error unless the array is lent.
     ///
     /// # Safety
-    /// The stream is alive, and in the device's primary context.
+    /// The stream is as [`SharedArray::lend`] requires.
     pub unsafe fn address_on(&self, stream: Option<CUstream>) -> Result<usize> {
         thread::check_not_forked()?;
         let held = self.loan.lock();

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::semaphore;
 use super::ticket::{Description, Ticket};
-use crate::bridge::{Resource, Tracked, Use};
+use crate::bridge::{Holder, Resource, Tracked, Use};
 use crate::cuda::{OsHandle, SemaphoreKind};
 use crate::error::{Result, ensure, error, finally};
 use crate::kernel::Access;
@@ -81,6 +81,7 @@ pub struct Exported<R> {
 impl<R> Exported<R> {
     /// Waits up to `limit` for the other process to finish its turn, runs `work`, and passes the resource
     /// on once the GPU has done what `work` submitted. It is passed on after an error or a panic too.
+    /// If `work` leaves it lent, that is an error, and it is passed on when the next turn is asked for.
     ///
     /// The waiting is the host's, so a process that stalls or dies gives the other a
     /// [`Timeout`](crate::ErrorKind::Timeout), and never a stuck GPU. The call can then be tried again.
@@ -107,16 +108,19 @@ impl<R> Exported<R> {
             )?;
         }
         self.is_holding = true;
+        Resource::set_holder_of_all(&self.uses, Holder::Graphics);
         finally(self, |this| work(gpu, &mut this.resource), |this, _| this.pass_on())
     }
 
     /// Ends this process's turn, if it has one.
     fn pass_on(&mut self) -> Result<()> {
         if self.is_holding {
+            Resource::check_all_at_rest(&self.uses, &self.timelines.queue)?;
             let batch = Batch { signal: Some((self.timelines.own.raw, self.turns + 1)), ..Default::default() };
             barrier::submit(&self.timelines.queue, BarrierPoint::Release, &self.uses, batch)?;
             self.turns += 1;
             self.is_holding = false;
+            Resource::set_holder_of_all(&self.uses, Holder::OtherProcess);
         }
         Ok(())
     }
@@ -125,6 +129,7 @@ impl<R> Exported<R> {
 impl<R: Exportable> Exported<R> {
     fn new(gpu: &Bridge, resource: R, timelines: Turns, is_importer: bool) -> Self {
         let uses = [(resource.resource(), Access::ReadWrite)];
+        Resource::set_holder_of_all(&uses, Holder::OtherProcess);
         let timelines = DeferredDrop::new(&gpu.backend.queue, timelines);
         Self { resource, uses, timelines, turns: 0, is_holding: false, is_importer }
     }

@@ -90,7 +90,8 @@ impl<A: OnVulkan> Bridge<A> {
     /// - The image is this device's and is bound, and the other arguments are true of it.
     /// - With `memory`, it was made with the same handle type in `VkExternalMemoryImageCreateInfo`.
     /// - If it is sRGB with `MUTABLE_FORMAT`, any list of view formats includes the plain one.
-    /// - It is adopted only once, and destroyed only after the GPU has finished the last use of the result.
+    /// - It is adopted only once, and destroyed only after the GPU has finished the last use of the result. A list
+    ///   that names the result can still use it.
     /// - All of it is in `layout` at each use, except that a recorded `overwrite()` takes any layout if
     ///   `layout` is not `GENERAL`.
     pub unsafe fn adopt_image(
