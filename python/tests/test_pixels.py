@@ -183,7 +183,7 @@ def test_arrays_whose_dlpack_takes_only_a_stream(viewer, upload):
 
 
 def test_numba_arrays(viewer, numba):
-    array, steps = levels((9, 8, 3), "float32")
+    array, steps = levels((11, 8, 3), "float32")
     for stream in [0, numba.cuda.stream()]:
         on_device = numba.cuda.to_device(array, stream=stream)
         np.testing.assert_array_equal(shown(viewer, on_device), rgba(steps))

@@ -4,3 +4,8 @@ extern "C" __global__ void late_add(unsigned* to, const volatile unsigned* from,
     for (long long start = clock64(); clock64() - start < cycles;) {}
     *to = seen + added;
 }
+
+// Keeps its stream busy until a word is set, or for so many cycles at most. One thread.
+extern "C" __global__ void hold(const volatile unsigned* release, long long cycles) {
+    for (long long start = clock64(); !*release && clock64() - start < cycles;) {}
+}

@@ -6,6 +6,7 @@ use cuglass::cudarc::driver::{CudaFunction, PushKernelArg};
 use cuglass::vulkan::{Bridge, Image, Kernel};
 use cuglass::{Format, ImageDesc, ModuleOptions, Region, Route, Rows};
 use fastrand::Rng;
+use support::device::Validation;
 use support::same;
 
 use crate::lending::function;
@@ -116,8 +117,10 @@ impl Actor {
 
 gpu_tests! {
     fn random_calls_agree_with_the_cpu() {
-        let (_validations, bridges): (Vec<_>, Vec<_>) =
-            [rig::unpinned(), rig::lent(), rig::staged()].into_iter().unzip();
+        // The bridges submit from their own threads, so each needs its own queue.
+        let validation = Validation::default();
+        let open = |route: Option<Route>| rig::attach(rig::host(&validation, route.is_none()), rig::options(route));
+        let bridges = [None, Some(Route::Lent), Some(Route::Staged)].map(|route| open(route).unwrap());
         let mut actors: Vec<_> = bridges.into_iter().zip(1..).map(|(gpu, seed)| Actor::new(gpu, seed)).collect();
         // Each bridge moves to a new thread in each round, while this one drops what they are done with.
         for _ in 0..10 {

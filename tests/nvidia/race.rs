@@ -61,11 +61,17 @@ fn wrong_texels(gpu: &mut Bridge, frames: u32, before: impl FnOnce()) -> [u32; 2
     [&wrong_in_vulkan, &wrong_in_cuda].map(|wrong| gpu.read_buffer(wrong).unwrap()[0])
 }
 
-fn ten_thousand_frames(gpu: &mut Bridge) {
-    assert_eq!(wrong_texels(gpu, 10_000, || ()), [0, 0]);
+/// How many frames a race gets to show itself. On the staged route the host waits for each side, and few are needed.
+pub fn frame_count(route: Route) -> u32 {
+    if route == Route::Staged { 600 } else { 10_000 }
 }
 
-on!(every_way: ten_thousand_frames);
+fn numbered_frames_are_whole(gpu: &mut Bridge) {
+    let frames = frame_count(gpu.report().unwrap().route);
+    assert_eq!(wrong_texels(gpu, frames, || ()), [0, 0]);
+}
+
+on!(every_way: numbered_frames_are_whole);
 
 fn sabotaged(sabotage: Sabotage) -> [u32; 2] {
     let (_validation, mut gpu) = rig::open(Some(Route::Lent), intercept::install);

@@ -44,24 +44,29 @@ fn lend_to_orders_any_stream_both_ways<A: Api>(gpu: &mut Bridge<A>) {
     }
 }
 
-/// A stream that has nothing to do with the bridge, and a kernel that keeps it busy for about two seconds.
+/// A stream that has nothing to do with the bridge, and a kernel that keeps it busy until this is dropped, or for about
+/// two seconds.
 struct Unrelated {
     stream: Arc<CudaStream>,
-    late_add: CudaFunction,
-    word: CudaSlice<u32>,
+    hold: CudaFunction,
+    /// It belongs to a second stream, which sets it.
+    release: CudaSlice<u32>,
 }
 
 impl Unrelated {
     fn new() -> Self {
         let stream = device::stream();
-        Self { late_add: late_add(&stream), word: stream.alloc_zeros(1).unwrap(), stream }
+        let hold = stream.context().load_module(LATE.into()).unwrap().load_function("hold").unwrap();
+        let release = device::stream().alloc_zeros(1).unwrap();
+        release.stream().synchronize().unwrap();
+        Self { stream, hold, release }
     }
 
     fn start(&self) {
-        let word = self.word.device_ptr(&self.stream).0;
-        let mut launch = self.stream.launch_builder(&self.late_add);
+        let release = self.release.device_ptr(self.release.stream()).0;
+        let mut launch = self.stream.launch_builder(&self.hold);
         // SAFETY: these are the kernel's arguments.
-        unsafe { launch.arg(&word).arg(&word).arg(&1u32).arg(&4_000_000_000i64).launch(threads(1)) }.unwrap();
+        unsafe { launch.arg(&release).arg(&4_000_000_000i64).launch(threads(1)) }.unwrap();
     }
 
     fn is_busy(&self) -> bool {
@@ -72,6 +77,7 @@ impl Unrelated {
 
 impl Drop for Unrelated {
     fn drop(&mut self) {
+        self.release.stream().clone().memcpy_htod(&[1], &mut self.release).unwrap();
         self.stream.synchronize().unwrap();
     }
 }
@@ -95,6 +101,7 @@ fn a_drop_stalls_no_frame<A: Api>(gpu: &mut Bridge<A>) {
         assert_eq!(gpu.read_image::<u32>(&kept).unwrap(), [number; 64]);
     }
     assert!(unrelated.is_busy(), "a drop or a frame waited for another stream");
+    drop(unrelated);
 }
 
 on!(every_api: lend_to_orders_any_stream_both_ways, a_drop_stalls_no_frame);

@@ -13,7 +13,7 @@ use crate::frames::number;
 use crate::rig::{FRAME, launch};
 
 on_gl!(
-    ten_thousand_frames,
+    numbered_frames_are_whole,
     a_ring_draws_every_frame_whole,
     the_display_sees_whole_frames_in_order_and_the_last,
     exchanges_and_loans_may_take_turns
@@ -28,7 +28,7 @@ fn exchange(gpu: &Bridge) -> CudaFunction {
     gpu.stream().unwrap().context().load_module(FRAME.into()).unwrap().load_function("exchange").unwrap()
 }
 
-fn ten_thousand_frames(context: &Context, gpu: &mut Bridge) {
+fn numbered_frames_are_whole(context: &Context, gpu: &mut Bridge) {
     let gl = &context.gl;
     let checker = Checker::new(context);
     let exchange = gpu.module(FRAME).unwrap().kernel("exchange").unwrap();
@@ -37,7 +37,7 @@ fn ten_thousand_frames(context: &Context, gpu: &mut Bridge) {
     // SAFETY: the context is current.
     let (screen, source) =
         unsafe { (gl.get_parameter_framebuffer(glow::DRAW_FRAMEBUFFER_BINDING), gl.create_framebuffer().ok()) };
-    for frame in 0..10_000u32 {
+    for frame in 0..crate::race::frame_count(gpu.report().unwrap().route) {
         let (cycles, turns) = delays(gpu, frame);
         launch!(gpu, exchange, to_gl.grid(), (to_gl.overwrite(), &mut to_cuda, &mut wrong_in_cuda, frame, cycles))
             .unwrap();
