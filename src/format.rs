@@ -206,6 +206,17 @@ impl Format {
         self.row().cuda
     }
 
+    /// The integer format with the same bytes as this normalised colour format, with channels in the order of memory.
+    pub(crate) fn as_integers(self) -> Option<Self> {
+        let numeric = match (self.numeric(), self.packing()) {
+            (Numeric::Unorm | Numeric::Srgb, Packing::Rgba | Packing::Bgra) => Numeric::Uint,
+            (Numeric::Snorm, Packing::Rgba) => Numeric::Sint,
+            _ => return None,
+        };
+        let layout = |format: Self| (format.channels(), format.block_bytes());
+        Self::ALL.iter().copied().find(|&other| other.numeric() == numeric && layout(other) == layout(self))
+    }
+
     /// The format with the same bytes and no sRGB curve.
     pub(crate) fn without_srgb(self) -> Self {
         match self {

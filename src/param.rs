@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use parking_lot::Mutex;
 
 use crate::error::{Result, ensure};
-use crate::format::Format;
+use crate::format::{Format, Numeric};
 use crate::sampling::Sampling;
 use crate::shape::ImageDesc;
 
@@ -19,16 +19,28 @@ pub struct Param {
     details: [u32; 6],
 }
 
+/// The kernel header's `Layout`.
+fn layout(desc: &ImageDesc, numeric: Numeric) -> u32 {
+    let format = desc.format;
+    format.channels()
+        | format.block_bytes() << 4
+        | (numeric as u32) << 12
+        | (format.packing() as u32) << 16
+        | (desc.shape as u32) << 20
+}
+
 impl Param {
+    /// The size of a handle or an address alone.
+    pub(crate) const BARE_SIZE: usize = 8;
+
+    /// What a kernel's parameter of this size gets.
+    pub(crate) fn bytes(&self, size: usize) -> &[u8] {
+        &bytemuck::bytes_of(self)[..size]
+    }
+
     pub(crate) fn surface(handle: u64, desc: &ImageDesc, level: u32) -> Self {
         let [width, height, depth] = desc.extent(level);
-        let format = desc.format;
-        let layout = format.channels()
-            | format.block_bytes() << 4
-            | (format.numeric() as u32) << 12
-            | (format.packing() as u32) << 16
-            | (desc.shape as u32) << 20;
-        Self { handle, details: [width, height, depth, layout, 0, 0] }
+        Self { handle, details: [width, height, depth, layout(desc, desc.format.numeric()), 0, 0] }
     }
 
     pub(crate) fn texture(handle: u64, desc: &ImageDesc, sampling: &Sampling) -> Self {
@@ -36,6 +48,7 @@ impl Param {
         // Coordinates in texels are exact, so only normalised ones need the header to apply the address modes.
         let [x, y, _] = sampling.address.map(|address| address as u32);
         let addressing = if sampling.normalized { 1 | x << 1 | y << 3 } else { 0 };
+        param.details[3] = layout(desc, sampling.numeric(desc.format));
         param.details[4..].copy_from_slice(&[desc.levels, addressing]);
         param
     }
@@ -72,12 +85,43 @@ impl ImageView {
 /// A way for a kernel to see a buffer.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BufferView {
-    /// Its address and this number of elements.
-    Span(usize),
+    /// The address and length of the elements from `start` up to `end`, which may lie outside it until that is checked.
+    Span { start: usize, end: usize, element_size: usize },
     /// A texture that is indexed like an array.
     Linear(Format),
     /// A 2D texture whose rows lie `pitch` bytes apart.
     Pitched { desc: ImageDesc, pitch: usize, sampling: Sampling },
+}
+
+impl BufferView {
+    /// The address of its first byte, with no length.
+    pub(crate) const START: Self = Self::Span { start: 0, end: 0, element_size: 1 };
+
+    /// How many bytes into the buffer it starts.
+    pub(crate) fn offset(&self) -> u64 {
+        match *self {
+            Self::Span { start, element_size, .. } => (start as u64).saturating_mul(element_size as u64),
+            _ => 0,
+        }
+    }
+
+    /// The parameter for a checked view that is no texture, of a buffer at this address.
+    pub(crate) fn span(&self, address: u64) -> Param {
+        let len = if let Self::Span { start, end, .. } = *self { end - start } else { 0 };
+        Param::span(address + self.offset(), len)
+    }
+
+    /// The texture that it makes of a buffer of `size` bytes, unless it is a span.
+    pub(crate) fn texture(&self, size: u64) -> Option<(ImageDesc, Sampling)> {
+        match *self {
+            Self::Span { .. } => None,
+            Self::Linear(format) => {
+                let texels = (size / u64::from(format.block_bytes())).try_into().unwrap_or(u32::MAX);
+                Some((ImageDesc::line(format, texels), Sampling::NEAREST.in_texels()))
+            }
+            Self::Pitched { desc, sampling, .. } => Some((desc, sampling)),
+        }
+    }
 }
 
 /// A way for a kernel to see a resource.

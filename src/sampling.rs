@@ -40,6 +40,8 @@ pub struct Sampling {
     pub normalized: bool,
     /// Whether an sRGB format is decoded to linear light before it is filtered.
     pub decode_srgb: bool,
+    /// Whether a normalised format gives its integers as they are, as under `cudaReadModeElementType`.
+    pub read_elements: bool,
     /// Added to the level of detail: −15 to 15.
     pub mip_bias: f32,
     /// The least and greatest level of detail.
@@ -57,6 +59,7 @@ impl Sampling {
         border: [0.0; 4],
         normalized: true,
         decode_srgb: true,
+        read_elements: false,
         mip_bias: 0.0,
         mip_clamp: [0.0, 15.0],
         anisotropy: 1,
@@ -80,12 +83,36 @@ impl Sampling {
         Self { normalized: false, ..self }
     }
 
+    /// The same sampling with the integers of a normalised format read as they are, as is CUDA's default.
+    /// They cannot be filtered.
+    pub const fn as_elements(self) -> Self {
+        Self { read_elements: true, ..self }
+    }
+
+    /// What a kernel reads from a texture of this format.
+    pub(crate) fn numeric(&self, format: Format) -> Numeric {
+        match format.numeric() {
+            Numeric::Unorm | Numeric::Srgb if self.read_elements => Numeric::Uint,
+            Numeric::Snorm if self.read_elements => Numeric::Sint,
+            numeric => numeric,
+        }
+    }
+
+    pub(crate) fn reads_integers(&self, format: Format) -> bool {
+        matches!(self.numeric(format), Numeric::Uint | Numeric::Sint)
+    }
+
     /// Checks all that does not depend on the route.
     pub(crate) fn check(&self, format: Format) -> Result<()> {
         let blends = self.filter == Filter::Linear || self.mip_filter == Filter::Linear || self.anisotropy > 1;
         ensure!(!(blends && format.is_integer()), InvalidSampling,
             "{format:?} holds integers, which cannot be filtered";
             "use Sampling::NEAREST, or a normalised or float format");
+        let is_reinterpreted = self.numeric(format) != format.numeric();
+        ensure!(!(blends && is_reinterpreted), InvalidSampling,
+            "the elements of {format:?} are integers, which cannot be filtered"; "use Sampling::NEAREST.as_elements()");
+        ensure!(!is_reinterpreted || !matches!(format.packing(), Packing::Packed | Packing::Block), InvalidSampling,
+            "the channels of {format:?} are not whole elements"; "read them as normalised floats");
         let repeats = self.address.iter().any(|mode| matches!(mode, Address::Wrap | Address::Mirror));
         ensure!(self.normalized || !(repeats || self.anisotropy > 1), InvalidSampling,
             "coordinates in texels cannot wrap, mirror or be filtered anisotropically"; "use normalised coordinates");
@@ -108,7 +135,7 @@ impl Sampling {
     pub(crate) fn border_bits(&self, format: Format) -> [u32; 4] {
         let [red, green, blue, alpha] = self.border;
         let ordered = if format.packing() == Packing::Bgra { [blue, green, red, alpha] } else { self.border };
-        ordered.map(|channel| match format.numeric() {
+        ordered.map(|channel| match self.numeric(format) {
             Numeric::Uint => channel as u32,
             Numeric::Sint => (channel as i32).cast_unsigned(),
             _ => channel.to_bits(),
@@ -121,6 +148,8 @@ fn each_sampling_that_cannot_work_is_refused_by_its_cause() {
     let plain = Sampling::NEAREST;
     for (sampling, format, words) in [
         (Sampling::LINEAR, Format::R32Uint, "cannot be filtered"),
+        (Sampling::LINEAR.as_elements(), Format::R8Snorm, "are integers"),
+        (plain.as_elements(), Format::Rgb10a2Unorm, "not whole elements"),
         (plain.in_texels().with_address(Address::Wrap), Format::R8Unorm, "cannot wrap"),
         (Sampling { anisotropy: 17, ..plain }, Format::R8Unorm, "anisotropy of 17"),
         (Sampling { mip_bias: f32::NAN, ..plain }, Format::R8Unorm, "mip bias"),

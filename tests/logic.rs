@@ -131,6 +131,43 @@ fn headers_compile_in_every_encoding_that_a_main_file_may_have() {
     }
 }
 
+#[test]
+#[ignore = "needs NVRTC, which scripts/test fetches"]
+fn the_c_librarys_headers_compile_in_both_forms_and_give_way_to_the_users_own() {
+    let body = r#"
+        struct Pair { uint8_t a; int64_t b; };
+        static_assert(offsetof(Pair, b) == 8 && sizeof(uintptr_t) == 8 && UINT16_MAX == 65535 && INT64_MIN < 0, "");
+        static_assert(1 + FLT_EPSILON > 1 && 1 + FLT_EPSILON / 2 == 1 && DBL_MAX > FLT_MAX && INT_MIN < -INT_MAX, "");
+        constexpr float FAR = INFINITY;
+        __global__ void k(float* out, std::size_t count) {
+            assert(out != NULL);
+            if (std::isnan(*out)) printf("%u", std::uint32_t(count));
+            out[0] = std::sqrt(out[1]) + std::abs(out[2]) + M_PI;
+            out[1] = count > 1 ? FAR : NAN;
+        }"#;
+    let names = ["assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib", "string"];
+    for form in [|name| format!("#include <{name}.h>\n"), |name| format!("#include <c{name}>\n")] {
+        let ptx = Source::new("k.cu", String::from_iter(names.map(form)) + body).to_ptx(75).unwrap();
+        assert!(ptx.contains("0f7F800000"), "{ptx}");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("math.h"), "#define NAME mine").unwrap();
+    let source = Source::new("k.cu", "#include <math.h>\nextern \"C\" __global__ void NAME() {}");
+    assert!(source.option(format!("-I{}", folder.path().display())).to_ptx(75).unwrap().contains(".entry mine"));
+}
+
+#[test]
+#[ignore = "needs NVRTC, which scripts/test fetches"]
+fn a_template_is_compiled_for_the_instances_that_are_asked_for() {
+    let source = Source::new("k.cu", "namespace fx { template <class T> __global__ void blur(T*) {} }");
+    let ptx = source.clone().instantiate("fx::blur<\nfloat>").to_ptx(75).unwrap();
+    assert!(
+        ptx.contains(".entry _ZN2fx4blurIfEEvPT_") && ptx.ends_with("_ZN2fx4blurIfEEvPT_ fx::blur< float>\n"),
+        "{ptx}"
+    );
+    refused(source.instantiate("fx::blurr<float>").to_ptx(75), ErrorKind::Compile, "blurr");
+}
+
 /// Hides any GPU that the machine has.
 const NO_GPU: [(&str, &str); 3] =
     [("CUDA_VISIBLE_DEVICES", ""), ("CUGLASS_NVRTC", "absent.so"), ("VK_INSTANCE_LAYERS", "")];

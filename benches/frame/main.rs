@@ -4,6 +4,7 @@ mod bandwidth;
 mod baselines;
 mod demos;
 mod gl;
+mod kernels;
 mod operations;
 mod renderer;
 mod routes;
@@ -81,6 +82,9 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/lend-apart", routes::lend_apart),
     ("vulkan/lend-ring3", routes::ring),
     ("vulkan/staged", routes::staged),
+    ("kernels/constant-lent", kernels::constant_lent),
+    ("kernels/constant", kernels::constant),
+    ("kernels/compiled-in", kernels::compiled_in),
     ("gl/raw-map", gl::raw_map::<1>),
     ("gl/registered", gl::registered::<1>),
     ("gl/memory", gl::memory::<1>),

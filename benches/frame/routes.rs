@@ -74,7 +74,7 @@ fn case(
 }
 
 /// A case in which the renderer submits its own draw, after `fill`.
-fn then_draw(
+pub fn then_draw(
     gpu: Bridge,
     width: u32,
     height: u32,

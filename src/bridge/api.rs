@@ -5,11 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUstream;
 use parking_lot::Mutex;
 
-use super::{
-    BufferImageCopy, BufferRef, DeletionQueue, ImageRef, KernelRef, Plan, Resource, Subresource, Use, Uses, Visit,
-};
+use super::{BufferImageCopy, BufferRef, DeletionQueue, ImageRef, Plan, Resource, Step, Subresource, Use, Uses, Visit};
 use crate::error::{ErrorKind, Result};
-use crate::kernel::{self, Launch};
+use crate::kernel;
 use crate::param::{Param, View};
 use crate::{ImageDesc, Reason, Report, Route, cuda};
 
@@ -136,11 +134,13 @@ pub trait Backend: Sized + 'static {
     fn record_module(&self, module: &mut kernel::Module) -> Result<Self::RawModule, Reason>;
     /// A resource as a parameter of a recorded kernel. A `bare` one is the handle alone.
     fn recorded_param(module: &Self::RawModule, resource: &Resource<Self>, view: &View, bare: bool) -> Result<Param>;
-    /// Submits launches of recorded kernels.
+    /// Checks that a recorded step can write a struct to a buffer.
+    fn check_recorded_store(buffer: &Self::RawBuffer) -> Result<()>;
+    /// Submits recorded steps of a plan.
     ///
     /// # Safety
     /// Each kernel is sound with its arguments.
-    unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, launches: &[Launch<KernelRef<Self>>]) -> Result<()>;
+    unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, steps: &[Step<Self>]) -> Result<()>;
 
     // The lent route. For `release` and `acquire`, memory is shared and the CUDA context is current.
 

@@ -1,17 +1,23 @@
 //! What can be passed to a kernel.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use bytemuck::Pod;
+use bytemuck::NoUninit;
 
+use super::structs::Members;
 use super::{Api, Backend, BufferRef, ImageRef};
 use crate::cuda::{LentBuffer, LentBufferMut, LentImageMut, Surface, Texture};
-use crate::kernel::{Access, ArgKind};
+use crate::kernel::{Access, ArgKind, Number};
 use crate::param::{BufferView, ImageView, Param};
 
 /// An argument with its type erased.
 pub enum Value<'a, B: Backend> {
     Bytes(&'a [u8]),
+    Number(&'a [u8], Number),
+    Struct(&'a Arc<Members<B>>),
+    /// A pointer to a buffer, into which the struct is written before the launch.
+    Stored(&'a Arc<Members<B>>, &'a BufferRef<B>),
     Image(&'a ImageRef<B>, ImageView, Access),
     Buffer(&'a BufferRef<B>, BufferView, Access),
     /// A handle or address that a loan has given.
@@ -21,9 +27,12 @@ pub enum Value<'a, B: Backend> {
 impl<B: Backend> Value<'_, B> {
     pub(crate) fn kind(&self) -> ArgKind {
         match self {
-            Self::Bytes(bytes) => ArgKind::Bytes(bytes.len()),
+            Self::Bytes(bytes) => ArgKind::Bytes(bytes.len(), None),
+            Self::Number(bytes, number) => ArgKind::Bytes(bytes.len(), Some(*number)),
+            Self::Struct(members) => ArgKind::Bytes(members.bytes.len(), None),
+            Self::Stored(..) => ArgKind::Buffer(0),
             Self::Image(_, ImageView::Surface(_), _) => ArgKind::Surface,
-            Self::Buffer(_, BufferView::Span(_), _) => ArgKind::Buffer,
+            Self::Buffer(_, view @ BufferView::Span { .. }, _) => ArgKind::Buffer(view.offset()),
             Self::Image(..) | Self::Buffer(..) => ArgKind::Texture,
             Self::Lent(_, kind) => *kind,
         }
@@ -42,18 +51,20 @@ impl<B: Backend> Copy for Value<'_, B> {}
 ///
 /// | in Rust | in the kernel |
 /// |---|---|
-/// | a number, array or struct that is [`Pod`] | a value of the same layout |
+/// | a number, a `bool`, or an array or struct that is [`NoUninit`], as all that is `Pod` is | a value of the same layout |
 /// | `&mut image`, `image.surface(level)`, `image.overwrite()` | `cuglass::Surface` or `cudaSurfaceObject_t` |
 /// | `image.texture(..)`, `buffer.texture(..)`, `buffer.pitched_texture(..)` | `cuglass::Texture` or `cudaTextureObject_t` |
-/// | `&mut buffer`, `buffer.overwrite()` | `cuglass::Span<T>` or `T*` |
-/// | `&buffer` | `cuglass::Span<const T>` or `const T*` |
+/// | `&mut buffer`, `buffer.overwrite()`, `buffer.range(..).writable()` | `cuglass::Span<T>` or `T*` |
+/// | `&buffer`, `buffer.range(..)` | `cuglass::Span<const T>` or `const T*` |
+/// | a reference to a [`Struct`](super::Struct) | a struct or an array with such members |
+/// | `members.stored_in(&mut buffer)` | a pointer to one |
 ///
 /// In place of images and buffers, [`Kernel::launch_on`](super::Kernel::launch_on) takes references to what a loan
 /// gives.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a kernel argument",
-    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, or by value anything that is \
-        `bytemuck::Pod`",
+    note = "pass `&mut image`, `image.texture(..)`, `&buffer`, `&mut buffer`, a `&Struct`, or by value anything \
+        that is `bytemuck::NoUninit`",
     note = "memory that only CUDA knows, such as a `CudaSlice`, is used inside `lend`"
 )]
 pub trait Arg<A: Api> {
@@ -61,9 +72,10 @@ pub trait Arg<A: Api> {
     fn value(&self) -> Value<'_, A::Backend>;
 }
 
-impl<A: Api, T: Pod> Arg<A> for T {
+impl<A: Api, T: NoUninit> Arg<A> for T {
     fn value(&self) -> Value<'_, A::Backend> {
-        Value::Bytes(bytemuck::bytes_of(self))
+        let bytes = bytemuck::bytes_of(self);
+        Number::of::<T>().map_or(Value::Bytes(bytes), |number| Value::Number(bytes, number))
     }
 }
 
@@ -93,13 +105,13 @@ impl<A: Api> Arg<A> for &Texture<'_> {
 
 impl<A: Api, T> Arg<A> for &LentBuffer<'_, T> {
     fn value(&self) -> Value<'_, A::Backend> {
-        Value::Lent(&self.span, ArgKind::Buffer)
+        Value::Lent(&self.span, ArgKind::Buffer(0))
     }
 }
 
 impl<A: Api, T> Arg<A> for &LentBufferMut<'_, T> {
     fn value(&self) -> Value<'_, A::Backend> {
-        Value::Lent(&self.span, ArgKind::Buffer)
+        Value::Lent(&self.span, ArgKind::Buffer(0))
     }
 }
 
@@ -145,13 +157,43 @@ impl<A: Api> Args<A> for &[Value<'_, A::Backend>] {
     }
 }
 
-/// An argument that a list owns.
-enum Entry<B: Backend> {
-    /// A range of the list's bytes.
-    Bytes(Range<usize>),
+/// An argument that a list or a struct owns.
+pub(super) enum Entry<B: Backend> {
+    /// A range of its owner's bytes.
+    Bytes(Range<usize>, Option<Number>),
+    Struct(Arc<Members<B>>),
+    Stored(Arc<Members<B>>, BufferRef<B>),
     Image(ImageRef<B>, ImageView, Access),
     Buffer(BufferRef<B>, BufferView, Access),
     Lent(Param, ArgKind),
+}
+
+impl<B: Backend> Entry<B> {
+    /// `keep` stores the bytes of a plain value with the owner, and says where.
+    pub fn new(value: Value<'_, B>, keep: impl FnOnce(&[u8]) -> Range<usize>) -> Self {
+        match value {
+            Value::Bytes(bytes) => Self::Bytes(keep(bytes), None),
+            Value::Number(bytes, number) => Self::Bytes(keep(bytes), Some(number)),
+            Value::Struct(members) => Self::Struct(members.clone()),
+            Value::Stored(members, buffer) => Self::Stored(members.clone(), buffer.clone()),
+            Value::Image(image, view, access) => Self::Image(image.clone(), view, access),
+            Value::Buffer(buffer, view, access) => Self::Buffer(buffer.clone(), view, access),
+            Value::Lent(param, kind) => Self::Lent(*param, kind),
+        }
+    }
+
+    /// `bytes` are its owner's.
+    pub fn value<'a>(&'a self, bytes: &'a [u8]) -> Value<'a, B> {
+        match self {
+            Self::Bytes(range, None) => Value::Bytes(&bytes[range.clone()]),
+            Self::Bytes(range, Some(number)) => Value::Number(&bytes[range.clone()], *number),
+            Self::Struct(members) => Value::Struct(members),
+            Self::Stored(members, buffer) => Value::Stored(members, buffer),
+            Self::Image(image, view, access) => Value::Image(image, *view, *access),
+            Self::Buffer(buffer, view, access) => Value::Buffer(buffer, *view, *access),
+            Self::Lent(param, kind) => Value::Lent(param, *kind),
+        }
+    }
 }
 
 /// A kernel's arguments, listed at run time. It keeps its images and buffers alive.
@@ -182,22 +224,18 @@ impl<A: Api> ArgList<A> {
 
     /// Appends an argument.
     pub fn push(&mut self, arg: impl Arg<A>) -> &mut Self {
-        let entry = match arg.value() {
-            Value::Bytes(bytes) => return self.push_bytes(bytes),
-            Value::Image(image, view, access) => Entry::Image(image.clone(), view, access),
-            Value::Buffer(buffer, view, access) => Entry::Buffer(buffer.clone(), view, access),
-            Value::Lent(param, kind) => Entry::Lent(*param, kind),
-        };
+        let entry = Entry::new(arg.value(), |bytes| {
+            let start = self.bytes.len();
+            self.bytes.extend_from_slice(bytes);
+            start..self.bytes.len()
+        });
         self.entries.push(entry);
         self
     }
 
     /// Appends one argument that is passed by value, and whose type is known only at run time.
     pub fn push_bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(bytes);
-        self.entries.push(Entry::Bytes(start..self.bytes.len()));
-        self
+        self.push(Value::Bytes(bytes))
     }
 
     /// Empties the list and keeps its memory.
@@ -215,11 +253,6 @@ impl<A: Api> Default for ArgList<A> {
 
 impl<A: Api> Args<A> for &ArgList<A> {
     fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone {
-        self.entries.iter().map(|entry| match entry {
-            Entry::Bytes(range) => Value::Bytes(&self.bytes[range.clone()]),
-            Entry::Image(image, view, access) => Value::Image(image, *view, *access),
-            Entry::Buffer(buffer, view, access) => Value::Buffer(buffer, *view, *access),
-            Entry::Lent(param, kind) => Value::Lent(param, *kind),
-        })
+        self.entries.iter().map(|entry| entry.value(&self.bytes))
     }
 }

@@ -1,6 +1,7 @@
 //! Buffers, and the ways in which a kernel takes one.
 
 use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
 
 use bytemuck::Pod;
 use cudarc::driver::LaunchConfig;
@@ -60,12 +61,27 @@ impl<T: Pod, A: Api> Buffer<T, A> {
         LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 }
     }
 
-    /// The buffer as a kernel's linear texture, for `tex1Dfetch`. A recorded kernel cannot take one.
+    /// Some of its elements, for a kernel to read. The launch checks that they are in bounds.
+    pub fn range(&self, range: impl RangeBounds<usize>) -> BufferRange<'_, A> {
+        let start = match range.start_bound() {
+            Bound::Included(&first) => first,
+            Bound::Excluded(&before) => before.saturating_add(1),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last.saturating_add(1),
+            Bound::Excluded(&end) => end,
+            Bound::Unbounded => self.len(),
+        };
+        BufferRange { buffer: &self.inner, view: BufferView::Span { start, end, element_size: size_of::<T>() } }
+    }
+
+    /// The buffer as a kernel's linear texture, for `tex1Dfetch`.
     pub fn texture(&self, format: Format) -> BufferArg<'_, A> {
         BufferArg(Value::Buffer(&self.inner, BufferView::Linear(format), Access::Read))
     }
 
-    /// The buffer as a kernel's 2D texture, with rows `pitch` bytes apart. A recorded kernel cannot take one.
+    /// The buffer as a kernel's 2D texture, with rows `pitch` bytes apart.
     pub fn pitched_texture(&self, desc: ImageDesc, pitch: usize, sampling: Sampling) -> BufferArg<'_, A> {
         BufferArg(Value::Buffer(&self.inner, BufferView::Pitched { desc, pitch, sampling }, Access::Read))
     }
@@ -81,7 +97,7 @@ impl<T: Pod, A: Api> Buffer<T, A> {
     }
 
     pub(crate) fn span(&self, access: Access) -> Value<'_, A::Backend> {
-        Value::Buffer(&self.inner, BufferView::Span(self.len()), access)
+        Value::Buffer(&self.inner, self.range(..).view, access)
     }
 }
 
@@ -91,8 +107,36 @@ impl<T: Pod, A: Api> std::fmt::Debug for Buffer<T, A> {
     }
 }
 
-/// A buffer read as a texture, as a kernel argument.
-pub struct BufferArg<'a, A: Api>(Value<'a, A::Backend>);
+/// Some of a buffer's elements, as an argument that the kernel only reads.
+pub struct BufferRange<'a, A: Api> {
+    buffer: &'a BufferRef<A::Backend>,
+    view: BufferView,
+}
+
+impl<'a, A: Api> BufferRange<'a, A> {
+    /// The same elements, for the kernel to write too. The borrow stays shared, so one buffer can be both the input and
+    /// the output of a launch.
+    pub fn writable(self) -> BufferArg<'a, A> {
+        BufferArg(Value::Buffer(self.buffer, self.view, Access::ReadWrite))
+    }
+}
+
+impl<A: Api> Clone for BufferRange<'_, A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A: Api> Copy for BufferRange<'_, A> {}
+
+impl<A: Api> Arg<A> for BufferRange<'_, A> {
+    fn value(&self) -> Value<'_, A::Backend> {
+        Value::Buffer(self.buffer, self.view, Access::Read)
+    }
+}
+
+/// A buffer as a kernel argument: a texture, a range to write, or the place of a struct.
+pub struct BufferArg<'a, A: Api>(pub(super) Value<'a, A::Backend>);
 
 impl<A: Api> Clone for BufferArg<'_, A> {
     fn clone(&self) -> Self {

@@ -24,7 +24,7 @@ impl<B: Backend> Located<'_, B> {
     /// The memory as a kernel's pointer.
     pub(crate) fn as_arg(&self, access: Access) -> Value<'_, B> {
         match self {
-            Self::Buffer(buffer) => Value::Buffer(buffer, BufferView::Span(0), access),
+            Self::Buffer(buffer) => Value::Buffer(buffer, BufferView::START, access),
             Self::Cuda { address, .. } => Value::Bytes(bytemuck::bytes_of(address)),
         }
     }

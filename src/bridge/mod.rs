@@ -14,6 +14,7 @@
 //! }
 //! ```
 
+mod action;
 mod api;
 mod args;
 mod buffer;
@@ -22,28 +23,33 @@ mod deletion;
 mod device_memory;
 mod handoff;
 mod image;
+mod kernel;
 mod lend;
 mod loan;
 mod loan_list;
 pub(crate) mod loss;
 mod module;
+mod pack;
 mod pass;
 mod resource;
 pub(crate) mod staged;
+mod structs;
 mod subresource;
 mod transfer;
+mod variable;
 
 use std::any::Any;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
 
+pub(crate) use self::action::{Action, Plan, Step, Work};
 pub use self::api::Api;
 pub(crate) use self::api::{Backend, CudaLink, RingTurn, Sealed};
 pub(crate) use self::args::Value;
 pub use self::args::{Arg, ArgList, Args};
 pub(crate) use self::buffer::byte_size;
-pub use self::buffer::{Buffer, BufferArg};
+pub use self::buffer::{Buffer, BufferArg, BufferRange};
 pub(crate) use self::copy::BufferImageCopy;
 pub(crate) use self::deletion::{DeferredDrop, DeletionQueue, Dropped, PendingDeletes};
 pub(crate) use self::device_memory::Located;
@@ -51,14 +57,17 @@ pub use self::device_memory::{DeviceMemory, DeviceMemoryMut};
 pub use self::handoff::LendContext;
 pub(crate) use self::handoff::take_back;
 pub use self::image::{Image, ImageArg};
+pub use self::kernel::Kernel;
 pub use self::lend::{Lend, Overwrite, ReadOnly};
 pub use self::loan::Loan;
 pub use self::loan_list::{LentList, LoanList};
-pub use self::module::{Kernel, Module};
-pub(crate) use self::module::{KernelRef, Plan};
+pub use self::module::Module;
+pub(crate) use self::module::ModuleRef;
 pub use self::pass::Pass;
 pub(crate) use self::resource::{BufferRef, Holder, ImageRef, Resource, Tracked, Use, Uses, distinct, get_or_make};
+pub use self::structs::Struct;
 pub(crate) use self::subresource::{PIECE_BYTES, Subresource, Visit};
+pub use self::variable::Variable;
 use crate::error::Result;
 use crate::{Report, Route, cuda};
 

@@ -1,54 +1,59 @@
-//! Modules and kernels, each on its route.
+//! Loading modules, and giving each of their kernels a route.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use bytemuck::Zeroable;
-use cudarc::driver::LaunchConfig;
-use cudarc::driver::sys::CUstream;
-
-use super::{Api, Args, Backend, Bridge, CudaLink, DeferredDrop, DeletionQueue, Resource, Value};
-use crate::error::{Result, ensure, error};
-use crate::kernel::{self, Argument, Function, choose_route};
-use crate::param::{Param, View};
-use crate::{ModuleOptions, Report, Route, Source};
-
-pub(crate) type Plan<B> = kernel::Plan<KernelRef<B>, Resource<B>>;
+use super::{Api, Backend, Bridge, BufferRef, CudaLink, DeferredDrop, DeletionQueue, Kernel};
+use crate::error::Result;
+use crate::kernel::{self, Function, choose_route, first_cause};
+use crate::{ModuleOptions, Reason, Report, Route, Source};
 
 pub struct Loaded<B: Backend> {
-    /// Present on the recorded route.
+    /// Present if any kernel is recorded.
     pub(crate) recorded: Option<B::RawModule>,
     pub(crate) cuda: kernel::Module,
     pub(crate) link: Arc<CudaLink>,
-    pub(crate) report: Report,
+    /// Whether its kernels may take no other route than their own.
+    pub(crate) is_pinned: bool,
+    /// One for each of its functions.
+    pub(crate) reports: Vec<Report>,
+    slowest: Report,
 }
 
-type ModuleRef<B> = Arc<DeferredDrop<Loaded<B>, <B as Backend>::Queue>>;
+pub(crate) type ModuleRef<B> = Arc<DeferredDrop<Loaded<B>, <B as Backend>::Queue>>;
 
-/// Compiled kernels. All of a module's kernels take one route, since its globals exist once on each.
+/// Compiled kernels, and their variables.
 pub struct Module<A: Api> {
     pub(crate) inner: ModuleRef<A::Backend>,
+    /// The buffer through which variables on the graphics side are lent, made when first needed.
+    pub(super) transit: Arc<OnceLock<BufferRef<A::Backend>>>,
 }
 
 impl<A: Api> Module<A> {
-    /// The kernel of this name. A C++ name needs no `extern "C"` unless it is overloaded or in a namespace.
+    /// The kernel with this symbol or C++ name, such as `blur`, `fx::blur<float>` or `blur(int*)`. The name needs only
+    /// as much as tells the kernel from the others.
     pub fn kernel(&self, name: &str) -> Result<Kernel<A>> {
-        Ok(Kernel { index: self.inner.cuda.find(name)?, module: self.clone() })
+        Ok(Kernel { index: self.inner.cuda.find_kernel(name)?, module: self.clone() })
     }
 
-    /// The names of its kernels, sorted.
+    /// The symbols of its kernels, sorted.
     pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.inner.cuda.functions.iter().map(Function::name)
+        self.inner.cuda.kernels().iter().map(Function::name)
     }
 
-    /// The route that its kernels take, and why.
+    /// The names of its kernels as their source spells them, sorted. [`Module::kernel`] takes each.
+    pub fn readable_names(&self) -> Vec<String> {
+        kernel::distinct_names(self.kernel_names())
+    }
+
+    /// The slowest route that any of its kernels takes, and why.
     pub fn report(&self) -> &Report {
-        &self.inner.report
+        &self.inner.slowest
     }
 }
 
 impl<A: Api> Clone for Module<A> {
     fn clone(&self) -> Self {
-        Self { inner: self.inner.clone() }
+        Self { inner: self.inner.clone(), transit: self.transit.clone() }
     }
 }
 
@@ -58,131 +63,8 @@ impl<A: Api> std::fmt::Debug for Module<A> {
     }
 }
 
-/// A kernel, as a plan holds it.
-pub struct KernelRef<B: Backend> {
-    pub(crate) module: ModuleRef<B>,
-    pub(crate) index: usize,
-}
-
-impl<B: Backend> KernelRef<B> {
-    pub(crate) fn function(&self) -> &Function {
-        &self.module.cuda.functions[self.index]
-    }
-}
-
-/// A `__global__` function. It keeps its module alive, and may be dropped at any time after the last
-/// commands that use it have been submitted.
-pub struct Kernel<A: Api> {
-    module: Module<A>,
-    index: usize,
-}
-
-impl<A: Api> Kernel<A> {
-    /// Its name in the module.
-    pub fn name(&self) -> &str {
-        self.function().name()
-    }
-
-    /// Its module.
-    pub fn module(&self) -> &Module<A> {
-        &self.module
-    }
-
-    /// Checks a launch, and queues it on a stream with no hand-off. It is for the inside of a loan or of a producer's
-    /// closure, on any thread. Its arguments are values, and references to what the loan has given.
-    ///
-    /// A recorded module is refused, since its globals are in the graphics API.
-    ///
-    /// # Safety
-    /// - The stream is alive and in the bridge's context.
-    /// - What was lent is still lent, to this stream or to one that is ordered with it.
-    /// - Each argument has its parameter's type, and the kernel ends and stays within its memory.
-    pub unsafe fn launch_on(&self, stream: CUstream, config: LaunchConfig, args: impl Args<A>) -> Result<()> {
-        let Loaded { recorded, link, .. } = &**self.module.inner;
-        ensure!(recorded.is_none(), RouteUnavailable,
-            "kernel `{}` is recorded, and cannot run on a stream", self.name();
-            "load its module with ModuleOptions::route set to Route::Lent");
-        self.check(&config, &args)?;
-        let arguments = args.values().map(|value| match value {
-            Value::Bytes(bytes) => Ok(Argument::<()>::Bytes(bytes)),
-            Value::Lent(param, _) => Ok(Argument::Bytes(bytemuck::bytes_of(param))),
-            Value::Image(..) | Value::Buffer(..) => Err(error!(InvalidValue,
-                "kernel `{}` was given an image or a buffer that is not lent", self.name();
-                "pass what the loan gives for it, or run the kernel with `launch`")),
-        });
-        let mut plan = kernel::Plan::new();
-        plan.push((), config, arguments)?;
-        let _current = link.context.enter()?;
-        // SAFETY: the context is current and the arguments have been checked. The caller vouches for the rest.
-        unsafe { self.function().launch(stream, &config, &plan.params(&plan.launches()[0])) }
-    }
-
-    fn function(&self) -> &Function {
-        &self.module.inner.cuda.functions[self.index]
-    }
-
-    pub(crate) fn check_recordable(&self) -> Result<()> {
-        let Report { route, reason } = self.module.report();
-        ensure!(*route == Route::Recorded, RouteUnavailable, "kernel `{}` cannot be recorded: {reason}", self.name();
-            "run it with `launch`, which takes the {route} route");
-        Ok(())
-    }
-
-    /// Checks a launch's shape, and its arguments' number and sizes.
-    fn check(&self, config: &LaunchConfig, args: &impl Args<A>) -> Result<()> {
-        let function = self.function();
-        function.check_shape(config)?;
-        function.check_cooperative_grid(&self.module.inner.link.context, config)?;
-        function.check_args(args.values().map(|value| value.kind()))
-    }
-
-    /// Checks a launch, and adds it to a plan with the handles of its route.
-    pub(crate) fn add_to(&self, plan: &mut Plan<A::Backend>, config: LaunchConfig, args: impl Args<A>) -> Result<()> {
-        self.check(&config, &args)?;
-        let arguments = args.values().zip(&self.function().param_sizes).map(|(value, &size)| {
-            let (resource, view, access) = match value {
-                Value::Bytes(bytes) => return Ok(Argument::Bytes(bytes)),
-                Value::Image(image, view, access) => (Resource::Image(image.clone()), View::Image(view), access),
-                Value::Buffer(buffer, view, access) => (Resource::Buffer(buffer.clone()), View::Buffer(view), access),
-                Value::Lent(..) => {
-                    return Err(error!(InvalidValue, "kernel `{}` was given what a loan gave, in a pass", self.name();
-                        "pass the image or buffer itself, or run the kernel with `launch_on`"));
-                }
-            };
-            let param = self.param(&resource, &view, size == size_of::<u64>())?;
-            Ok(Argument::Resource { resource, access, view, param })
-        });
-        plan.push(KernelRef { module: self.module.inner.clone(), index: self.index }, config, arguments)
-    }
-
-    /// A resource as a parameter on the kernel's route. A `bare` one is the handle alone.
-    fn param(&self, resource: &Resource<A::Backend>, view: &View, bare: bool) -> Result<Param> {
-        let module = &self.module.inner;
-        resource.check_not_lent(&module.queue)?;
-        if let Some(recorded) = &module.recorded {
-            return A::Backend::recorded_param(recorded, resource, view, bare);
-        }
-        if !A::Backend::MAPS_AT_HANDOFF {
-            return resource.cuda_param(&module.link, view);
-        }
-        // The launch looks the parameter up once the resource is mapped.
-        if let (Resource::Image(image), View::Image(view)) = (resource, view) {
-            view.check(A::Backend::image_desc(image))?;
-        }
-        Ok(Param::zeroed())
-    }
-}
-
-impl<A: Api> Clone for Kernel<A> {
-    fn clone(&self) -> Self {
-        Self { module: self.module.clone(), index: self.index }
-    }
-}
-
-impl<A: Api> std::fmt::Debug for Kernel<A> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Kernel").field(&self.name()).field(&self.module).finish()
-    }
+fn obstacle_to_any(module: &kernel::Module) -> Option<Reason> {
+    first_cause(module.functions.iter().filter_map(|function| function.obstacle.as_ref())).cloned()
 }
 
 impl<A: Api> Bridge<A> {
@@ -199,10 +81,20 @@ impl<A: Api> Bridge<A> {
         let may_record = Route::may_record(pinned) && backend.can_record().is_ok();
         let loaded = kernel::Module::load(&link.context, code.as_ref(), options, may_record);
         let mut cuda = backend.queue().check_loss_on_error(loaded)?;
-        let (recorded, report) =
-            choose_route(&options.name, pinned, link.route(), || backend.record_module(&mut cuda))?;
-        let loaded = Loaded { recorded, cuda, link, report };
-        Ok(Module { inner: Arc::new(DeferredDrop::new(backend.queue(), loaded)) })
+        let obstacle = obstacle_to_any(&cuda).filter(|_| may_record);
+        let (recorded, usual) = choose_route(&options.name, pinned, link.route(), || match &obstacle {
+            Some(obstacle) if pinned.is_some() => Err(obstacle.clone()),
+            _ => backend.record_module(&mut cuda),
+        })?;
+
+        let report_for = |obstacle: Option<&Reason>| match obstacle.filter(|_| may_record) {
+            Some(obstacle) => Report { route: link.route(), reason: obstacle.clone() },
+            None => usual.clone(),
+        };
+        let reports = cuda.functions.iter().map(|function| report_for(function.obstacle.as_ref())).collect();
+        let slowest = report_for(obstacle.as_ref());
+        let loaded = Loaded { recorded, cuda, link, is_pinned: pinned.is_some(), reports, slowest };
+        Ok(Module { inner: Arc::new(DeferredDrop::new(backend.queue(), loaded)), transit: Arc::default() })
     }
 
     /// Compiles CUDA C++ for this GPU with NVRTC, and loads it.

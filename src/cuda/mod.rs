@@ -21,6 +21,6 @@ pub use self::driver::{DeviceInfo, device_of, devices, driver_version};
 pub use self::event::Event;
 pub use self::external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};
 pub use self::lent::{LentBuffer, LentBufferMut, LentImage, LentImageMut, Surface, Texture};
-pub(crate) use self::linear::Linear;
+pub(crate) use self::linear::{Linear, check_view, read, write};
 pub(crate) use self::objects::Owned;
 pub use self::semaphore::{ExternalSemaphore, SemaphoreKind};

@@ -84,9 +84,9 @@ pub(super) unsafe fn texture(
     };
     // The last two make CUDA filter as Vulkan does.
     let flags = [
-        (format.is_integer(), sys::CU_TRSF_READ_AS_INTEGER),
+        (sampling.reads_integers(format), sys::CU_TRSF_READ_AS_INTEGER),
         (sampling.normalized, sys::CU_TRSF_NORMALIZED_COORDINATES),
-        (sampling.decode_srgb && format.numeric() == Numeric::Srgb, sys::CU_TRSF_SRGB),
+        (sampling.decode_srgb && sampling.numeric(format) == Numeric::Srgb, sys::CU_TRSF_SRGB),
         (cube, 0x40), // CU_TRSF_SEAMLESS_CUBEMAP
         (true, sys::CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION),
     ];

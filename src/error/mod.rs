@@ -46,15 +46,21 @@ pub enum ErrorKind {
     PtxTooNew,
     /// The bytes are not PTX, a cubin or a fatbin for this GPU.
     InvalidModule,
-    /// The module has no kernel of that name.
+    /// The name picks none of the module's kernels, or several.
     NoSuchKernel,
+    /// The name picks none of the module's variables, or several.
+    NoSuchVariable,
     /// A kernel was given too many or too few arguments.
     ArgumentCount,
     /// An argument's size differs from its parameter's.
     ArgumentSize,
+    /// An argument or a variable has another type in the kernel than in Rust.
+    WrongType,
+    /// A member does not fit in its struct.
+    InvalidMember,
     /// A grid or block is empty or past a limit.
     LaunchShape,
-    /// A launch asks for more shared memory than its kernel may use.
+    /// A launch asks for more shared memory than the GPU has.
     SharedMemory,
     /// A file in the module cache was damaged.
     DamagedCache,

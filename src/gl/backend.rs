@@ -11,12 +11,12 @@ use super::queue::Queue;
 use super::resource::transfer::Scratch;
 use super::resource::{RawBuffer, RawImage};
 use crate::bridge::{
-    Backend, BufferImageCopy, BufferRef, CudaLink, DeletionQueue, ImageRef, KernelRef, Plan, Resource, RingTurn,
+    Backend, BufferImageCopy, BufferRef, CudaLink, DeletionQueue, ImageRef, Plan, Resource, RingTurn, Step,
     Subresource, Use, Uses, Visit, distinct,
 };
 use crate::cuda::{self, Direction};
 use crate::error::{Error, Result, error};
-use crate::kernel::{self, Launch};
+use crate::kernel;
 use crate::param::{Param, View};
 use crate::{ImageDesc, Reason, Report, Route};
 
@@ -155,7 +155,11 @@ impl Backend for GlBackend {
         match *module {}
     }
 
-    unsafe fn submit_recorded(&mut self, _: &Plan<Self>, _: &[Launch<KernelRef<Self>>]) -> Result<()> {
+    fn check_recorded_store(_: &Self::RawBuffer) -> Result<()> {
+        Err(error!(RouteUnavailable, "OpenGL cannot record kernels"; ""))
+    }
+
+    unsafe fn submit_recorded(&mut self, _: &Plan<Self>, _: &[Step<Self>]) -> Result<()> {
         Err(error!(RouteUnavailable, "OpenGL cannot record kernels"; ""))
     }
 

@@ -52,6 +52,8 @@ pub type Buffer<T> = bridge::Buffer<T, OpenGl>;
 pub type Module = bridge::Module<OpenGl>;
 /// A `__global__` function, for an OpenGL bridge.
 pub type Kernel = bridge::Kernel<OpenGl>;
+/// A `__constant__` or `__device__` variable, for an OpenGL bridge.
+pub type Variable<T> = bridge::Variable<T, OpenGl>;
 /// A sequence of kernels, for an OpenGL bridge.
 pub type Pass<'a> = bridge::Pass<'a, OpenGl>;
 /// Conversions inside a pass of your own, for an OpenGL bridge.

@@ -1,7 +1,5 @@
 //! Tells PTX, cubins and fatbins apart. The driver is given no length, so their sizes are checked here.
 
-use std::ffi::CString;
-
 use super::fatbin;
 use crate::error::{Result, ensure, error};
 
@@ -11,7 +9,8 @@ pub(super) const MAX_CODE_BYTES: usize = 256 << 20;
 pub(super) struct Code {
     /// A cubin or fatbin, aligned as the driver needs it.
     pub binary: Option<Vec<u64>>,
-    pub ptx: Option<CString>,
+    /// Text that holds no NUL.
+    pub ptx: Option<String>,
 }
 
 /// A little-endian integer of `size` bytes.
@@ -36,11 +35,12 @@ fn elf_is_whole(elf: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// PTX as a C string, without a byte order mark or the padding that tools append.
-fn text(bytes: &[u8]) -> Option<CString> {
+/// PTX without a byte order mark or the padding that tools append.
+fn text(bytes: &[u8]) -> Option<String> {
     let text = super::includes::decode(bytes);
     let text = text.trim_end_matches('\0');
-    CString::new(text).ok().filter(|_| text.contains(".version") && text.contains(".target"))
+    let is_ptx = text.contains(".version") && text.contains(".target") && !text.contains('\0');
+    is_ptx.then(|| text.into())
 }
 
 impl Code {
@@ -81,7 +81,7 @@ mod tests {
     #[test]
     fn a_fatbin_gives_its_ptx_however_it_is_compressed() {
         for fatbin in FATBINS {
-            let ptx = Code::parse(fatbin, "m", 90).unwrap().ptx.unwrap().into_string().unwrap();
+            let ptx = Code::parse(fatbin, "m", 90).unwrap().ptx.unwrap();
             assert!(ptx.contains(".entry count(") && ptx.trim_end().ends_with('}'), "{ptx}");
             assert!(Code::parse(fatbin, "m", 52).unwrap().ptx.is_none());
         }
@@ -112,6 +112,6 @@ mod tests {
     #[test]
     fn ptx_loses_its_byte_order_mark_and_terminator() {
         let code = Code::parse("\u{feff}.version 8.4\r\n.target sm_60\r\n\0".as_bytes(), "m", 90).unwrap();
-        assert_eq!(code.ptx.unwrap().as_c_str(), c".version 8.4\n.target sm_60\n");
+        assert_eq!(code.ptx.unwrap(), ".version 8.4\n.target sm_60\n");
     }
 }

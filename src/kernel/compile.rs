@@ -3,8 +3,9 @@
 use std::ffi::CString;
 
 use super::code::MAX_CODE_BYTES;
-use super::includes;
+use super::names::INSTANCE_COMMENT;
 use super::nvrtc::{self, File, Nvrtc};
+use super::{headers, includes};
 use crate::cuda;
 use crate::error::{ErrorKind, Result, ensure, error};
 
@@ -13,8 +14,9 @@ pub(super) const LINK_DEVICE_RUNTIME: &str = "a kernel that launches kernels mus
     device runtime: \
     build it with `nvcc -arch=native -rdc=true -dlink -cubin FILE.cu -lcudadevrt -o FILE.cubin`, and load that";
 
-/// The text of `cuglass.cuh`, for builds with nvcc. A [`Source`] can always include it.
-pub const HEADER: &str = include_str!("../../kernels/cuglass.cuh");
+const INSTALL_HEADERS: &str = "name your own headers' folder with `-I`; for CUDA's, install the toolkit and set CUDA_HOME, \
+    or add `nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12 nvidia-curand-cu12`, in NVRTC's version, \
+    where pip put that";
 
 /// CUDA C++, to be compiled at run time. This needs NVRTC and no GPU.
 #[derive(Clone, Debug)]
@@ -22,12 +24,13 @@ pub struct Source {
     name: String,
     text: String,
     options: Vec<String>,
+    instances: Vec<String>,
 }
 
 impl Source {
     /// A source text, and the file name that the compiler's log gives it.
     pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { name: name.into(), text: text.into(), options: Vec::new() }
+        Self { name: name.into(), text: text.into(), options: Vec::new(), instances: Vec::new() }
     }
 
     /// [`Source::new`] for the contents of a file: UTF-8, or UTF-16 with a byte order mark.
@@ -38,6 +41,12 @@ impl Source {
     /// Adds one of NVRTC's options, such as `-DSIZE=4`, `-Iinclude` or `--use_fast_math`.
     pub fn option(mut self, option: impl Into<String>) -> Self {
         self.options.push(option.into());
+        self
+    }
+
+    /// Asks for an instance of a kernel template, such as `blur<float>`. The module then has a kernel of that name.
+    pub fn instantiate(mut self, name: impl AsRef<str>) -> Self {
+        self.instances.push(Vec::from_iter(name.as_ref().split_whitespace()).join(" "));
         self
     }
 
@@ -58,22 +67,35 @@ impl Source {
         let file = |name: &str, text: &str| Result::<_>::Ok(File { name: c_string(name)?, text: c_string(text)? });
         let (text, included) = includes::gather(name, includes::decode(self.text.as_bytes()).into(), &self.options);
         let source = file(name, &text)?;
-        let mut headers = vec![file("cuglass.cuh", HEADER)?];
-        for (name, text) in &included {
-            headers.push(file(name, text)?);
-        }
         let nvrtc = Nvrtc::get()?;
-        let options = self.all_options(nvrtc, architecture)?;
-        let options = options.iter().map(|option| c_string(option)).collect::<Result<Vec<_>>>()?;
+        let mut options = self.all_options(nvrtc, architecture)?;
+        let c_library = headers::write_c_library();
+        match &c_library {
+            Ok(folder) => options.push(format!("-I{}", folder.path().display())),
+            Err(error) => log::warn!("the C library's headers cannot be written to the temporary folder: {error}"),
+        }
+        let included = included.iter().map(|(name, text)| (name.as_str(), text.as_str()));
+        let headers = included.chain(headers::IN_MEMORY).map(|(name, text)| file(name, text));
+        let headers = headers.collect::<Result<Vec<_>>>()?;
+        let c_strings = |texts: &[String]| texts.iter().map(|text| c_string(text)).collect::<Result<Vec<_>>>();
 
-        let compiled = nvrtc.compile(&source, &headers, &options)?;
+        let compiled = nvrtc.compile(&source, &headers, &c_strings(&options)?, &c_strings(&self.instances)?)?;
         let log = compiled.log.trim_end();
-        let Some(ptx) = compiled.ptx else {
-            let remedy = if log.contains("device-side kernel launch") { LINK_DEVICE_RUNTIME } else { "" };
+        let Some(mut ptx) = compiled.ptx else {
+            let remedy = if log.contains("device-side kernel launch") {
+                LINK_DEVICE_RUNTIME
+            } else if log.contains("open source file") && nvrtc.header_folders.is_empty() {
+                INSTALL_HEADERS
+            } else {
+                ""
+            };
             return Err(error!(Compile, "{name} does not compile:\n{log}"; "{remedy}"));
         };
         if !log.is_empty() {
             log::warn!("{log}");
+        }
+        for (symbol, instance) in compiled.symbols.iter().zip(&self.instances) {
+            ptx += &format!("{INSTANCE_COMMENT}{symbol} {instance}\n");
         }
         Ok(ptx)
     }
@@ -90,12 +112,7 @@ impl Source {
         if !options.iter().any(|option| option.starts_with("-arch") || option.starts_with("--gpu-architecture")) {
             options.push(format!("-arch=compute_{target}"));
         }
-        let mut folders = nvrtc::toolkits().map(|root| root.join("include"));
-        if let Some(folder) = folders.find(|folder| folder.join("cuda_fp16.h").is_file()) {
-            // From CUDA 13 on, the standard library that cooperative_groups.h includes is in a folder of its own.
-            let all = [folder.clone(), folder.join("cccl")].into_iter().filter(|folder| folder.is_dir());
-            options.extend(all.map(|folder| format!("-I{}", folder.display())));
-        }
+        options.extend(nvrtc.header_folders.iter().map(|folder| format!("-I{}", folder.display())));
         Ok(options)
     }
 

@@ -1,10 +1,14 @@
 //! One kernel of a module: what CUDA reports about it, and the checks of a launch against that.
 
 use std::ffi::{CStr, CString, c_void};
+use std::sync::Arc;
 
 use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 
+use super::ptx::KernelPlacement;
+use super::types::ParamType;
+use super::{ArgKind, LEND_INSTEAD, Reason, Variable, names};
 use crate::cuda::Context;
 use crate::cuda::driver::{self, check, cu, cu_get};
 use crate::error::{Result, ensure};
@@ -12,11 +16,13 @@ use crate::error::{Result, ensure};
 /// The shared memory that a block may use without asking, and the most that can be recorded.
 pub(super) const DEFAULT_SHARED: u32 = 48 * 1024;
 
-/// The largest launch, along each axis.
+/// The largest launch.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// The shared memory of a block, in bytes.
+    pub shared: u32,
 }
 
 /// Whether a kernel needs a cooperative launch, in which all its blocks run at once and can synchronise.
@@ -28,26 +34,24 @@ pub(super) enum Cooperative {
     Unknown,
 }
 
-/// What is passed for a parameter, as far as its size depends on that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ArgKind {
-    /// A value of this many bytes.
-    Bytes(usize),
-    Surface,
-    Texture,
-    Buffer,
-}
-
 pub(crate) struct Function {
     pub name: CString,
     raw: sys::CUfunction,
+    /// The sizes of the parameters that its source declares.
     pub param_sizes: Vec<usize>,
-    pub(super) required_block: Option<[u32; 3]>,
+    /// Their types, or none if its name does not give them.
+    param_types: Vec<ParamType>,
+    /// The constants whose values follow those parameters.
+    pub hidden_params: Vec<Arc<Variable>>,
+    /// The variables that it reaches in memory.
+    pub variables: Vec<Arc<Variable>>,
+    /// Why it cannot be recorded, even if others in its module can.
+    pub obstacle: Option<Reason>,
+    required_block: Option<[u32; 3]>,
     pub(super) cooperative: Cooperative,
     limits: Limits,
     max_threads: u32,
     static_shared: u32,
-    max_shared: u32,
 }
 
 // SAFETY: the driver's handles may be used from any thread.
@@ -56,16 +60,11 @@ unsafe impl Send for Function {}
 unsafe impl Sync for Function {}
 
 impl Function {
-    /// Reads a kernel's properties, and allows it `max_shared` bytes of shared memory.
+    /// Reads a kernel's properties.
     ///
     /// # Safety
     /// `raw` belongs to a module in the current context, which outlives the result.
-    pub(super) unsafe fn inspect(
-        raw: sys::CUfunction,
-        module: sys::CUmodule,
-        limits: Limits,
-        max_shared: u32,
-    ) -> Result<Self> {
+    pub(super) unsafe fn inspect(raw: sys::CUfunction, module: sys::CUmodule, limits: Limits) -> Result<Self> {
         use CUfunction_attribute::*;
         let driver = driver::load()?;
         // SAFETY: the function is alive, so the name that the driver points to is too.
@@ -85,22 +84,43 @@ impl Function {
                 param_sizes.push(size);
             }
             let static_shared = cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
-            if max_shared > DEFAULT_SHARED {
-                let dynamic = max_shared.cast_signed() - static_shared;
-                cu!(cuFuncSetAttribute(raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, dynamic))?;
-            }
             Ok(Self {
                 name: CStr::from_ptr(name).to_owned(),
                 raw,
                 param_sizes,
+                param_types: Vec::new(),
+                hidden_params: Vec::new(),
+                variables: Vec::new(),
+                obstacle: None,
                 required_block: None,
                 cooperative: Cooperative::No,
                 limits,
                 max_threads: cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, raw))?.cast_unsigned(),
                 static_shared: static_shared.cast_unsigned(),
-                max_shared,
             })
         }
+    }
+
+    /// Takes what has been read from its PTX. `variables` are the module's, by their positions in its outline.
+    pub(super) fn place(&mut self, kernel: &KernelPlacement, variables: &[Option<Arc<Variable>>]) {
+        let look_up = |symbols: &[usize]| symbols.iter().filter_map(|&symbol| variables[symbol].clone()).collect();
+        self.hidden_params = look_up(&kernel.hidden_params);
+        self.variables = look_up(&kernel.in_memory);
+        self.param_sizes.truncate(self.param_sizes.len().saturating_sub(self.hidden_params.len()));
+        self.obstacle = kernel.obstacle.clone();
+        self.required_block = kernel.required_block;
+        self.cooperative = if kernel.is_cooperative { Cooperative::Yes } else { Cooperative::No };
+    }
+
+    /// Takes the types of its parameters from its C++ name.
+    pub(super) fn read_types(&mut self) {
+        let types = names::parameters(self.name()).filter(|types| types.len() == self.param_sizes.len());
+        self.param_types = types.into_iter().flatten().map(ParamType::new).collect();
+    }
+
+    /// Its name as its source spells it.
+    pub fn readable(&self) -> String {
+        names::readable(self.name())
     }
 
     pub fn name(&self) -> &str {
@@ -117,22 +137,45 @@ impl Function {
         let block = <[u32; 3]>::from(config.block_dim);
         for (what, size, most) in [("grid", grid, self.limits.grid), ("block", block, self.limits.block)] {
             ensure!((0..3).all(|axis| (1..=most[axis]).contains(&size[axis])), LaunchShape,
-                "kernel `{}` cannot run with a {what} of {size:?}", self.name();
+                "kernel `{}` cannot run with a {what} of {size:?}", self.readable();
                 "keep each dimension between 1 and {most:?}");
         }
         let threads: u32 = block.iter().product();
         ensure!(threads <= self.max_threads, LaunchShape,
-            "kernel `{}` cannot run with {threads} threads in a block", self.name();
+            "kernel `{}` cannot run with {threads} threads in a block", self.readable();
             "its registers and launch bounds allow at most {}", self.max_threads);
         let required = self.required_block.unwrap_or(block);
-        ensure!(block == required, LaunchShape, "kernel `{}` cannot run with a block of {block:?}", self.name();
+        ensure!(block == required, LaunchShape, "kernel `{}` cannot run with a block of {block:?}", self.readable();
             "it was compiled for exactly {required:?}");
-        let shared = u64::from(self.static_shared) + u64::from(config.shared_mem_bytes);
-        ensure!(shared <= u64::from(self.max_shared), SharedMemory,
-            "kernel `{}` would use {shared} bytes of shared memory ({} of them static), and its module allows {}",
-            self.name(), self.static_shared, self.max_shared;
-            "use less, or raise ModuleOptions::max_shared_memory; above 48 KiB a module is lent");
+        let shared = self.shared_bytes(config);
+        ensure!(shared <= self.limits.shared.into(), SharedMemory,
+            "kernel `{}` would use {shared} bytes of shared memory, {} of them static", self.readable(), self.static_shared;
+            "this GPU gives a block at most {}", self.limits.shared);
         Ok(())
+    }
+
+    fn shared_bytes(&self, config: &LaunchConfig) -> u64 {
+        u64::from(self.static_shared) + u64::from(config.shared_mem_bytes)
+    }
+
+    /// Checks that a launch needs no more shared memory than can be recorded.
+    pub fn check_recorded_shape(&self, config: &LaunchConfig) -> Result<()> {
+        let shared = self.shared_bytes(config);
+        ensure!(shared <= DEFAULT_SHARED.into(), RouteUnavailable,
+            "kernel `{}` would use {shared} bytes of shared memory, and a recorded one has 48 KiB", self.readable();
+            "use less, or {LEND_INSTEAD}");
+        Ok(())
+    }
+
+    /// Lets the kernel use more shared memory than it gets without asking, if a launch needs that.
+    /// Its context must be current.
+    fn allow_shared_memory(&self, config: &LaunchConfig) -> Result<()> {
+        if self.shared_bytes(config) <= DEFAULT_SHARED.into() {
+            return Ok(());
+        }
+        let attribute = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the function is alive, and the size is within the device's limit.
+        unsafe { cu!(cuFuncSetAttribute(self.raw, attribute, (self.limits.shared - self.static_shared).cast_signed())) }
     }
 
     /// Checks that all the blocks of a cooperative kernel fit on the GPU at once. The shape has been checked.
@@ -144,6 +187,7 @@ impl Function {
         let threads = x * y * z;
         let shared = config.shared_mem_bytes as usize;
         let _current = context.enter()?;
+        self.allow_shared_memory(config)?;
         // SAFETY: the function is alive and in this context, and the call only writes its result.
         let on_each =
             unsafe { cu_get!(cuOccupancyMaxActiveBlocksPerMultiprocessor(self.raw, threads.cast_signed(), shared)) }?;
@@ -153,33 +197,38 @@ impl Function {
         let blocks = u64::from(x) * u64::from(y) * u64::from(z);
         ensure!(blocks <= most.into(), LaunchShape,
             "kernel `{}` uses the grid's cooperative group, so its {blocks} blocks would all have to run at once",
-            self.name();
+            self.readable();
             "launch at most {most} blocks of {threads} threads, and have each thread loop over its share");
         Ok(())
     }
 
-    /// Checks the number of arguments, and each one's size.
+    /// Checks the number of arguments, each one's size and, where the kernel's name gives it, each one's type.
     pub fn check_args(&self, kinds: impl ExactSizeIterator<Item = ArgKind>) -> Result<()> {
         ensure!(kinds.len() == self.param_sizes.len(), ArgumentCount,
-            "kernel `{}` takes {} arguments and was given {}", self.name(), self.param_sizes.len(), kinds.len();
+            "kernel `{}` takes {} arguments and was given {}", self.readable(), self.param_sizes.len(), kinds.len();
             "its parameters have sizes {:?} in bytes", self.param_sizes);
-        for (position, (kind, &size)) in (1..).zip(kinds.zip(&self.param_sizes)) {
-            // A resource fills either a bare handle or the kernel header's struct.
-            let (in_header, what) = match kind {
-                ArgKind::Bytes(bytes) => {
-                    ensure!(bytes == size, ArgumentSize,
-                        "argument {position} of kernel `{}` has {bytes} bytes, and its parameter {size}", self.name();
-                        "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs \
-                         its padding");
-                    continue;
-                }
-                ArgKind::Surface => (24, "a surface (cudaSurfaceObject_t or cuglass::Surface)"),
-                ArgKind::Texture => (32, "a texture (cudaTextureObject_t or cuglass::Texture)"),
-                ArgKind::Buffer => (16, "a buffer (a pointer or cuglass::Span)"),
-            };
-            ensure!(size == 8 || size == in_header, ArgumentSize,
-                "argument {position} of kernel `{}` is {what}, but its parameter has {size} bytes", self.name();
-                "check the order of the arguments; `&mut image` is a surface and `image.texture(..)` a texture");
+        for (index, (kind, &size)) in kinds.zip(&self.param_sizes).enumerate() {
+            let argument = || format!("argument {} of kernel `{}`", index + 1, self.readable());
+            if let ArgKind::Bytes(bytes, _) = kind {
+                ensure!(bytes == size, ArgumentSize, "{} has {bytes} bytes, and its parameter {size}", argument();
+                    "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs \
+                     its padding");
+            } else {
+                // A resource fills either a bare handle or the kernel header's struct.
+                ensure!(size == 8 || size == kind.full_size(), ArgumentSize,
+                    "{} is {}, but its parameter has {size} bytes", argument(), kind.describe();
+                    "check the order of the arguments; `&mut image` is a surface, `image.texture(..)` a texture, and \
+                     a `Struct` holds them as members");
+            }
+            let Some(declared) = self.param_types.get(index) else { continue };
+            ensure!(declared.takes(kind, size), WrongType,
+                "{} is {}, but its parameter is `{}`", argument(), kind.describe(), declared.name;
+                "check the order and the types of the arguments; a `Struct` holds images and buffers as members");
+            if let ArgKind::Buffer(offset) = kind {
+                ensure!(offset.is_multiple_of(declared.pointee_align), Misaligned,
+                    "{} starts {offset} bytes into its buffer, and its parameter is `{}`", argument(), declared.name;
+                    "start the range at a multiple of {} bytes", declared.pointee_align);
+            }
         }
         Ok(())
     }
@@ -190,6 +239,7 @@ impl Function {
     pub unsafe fn launch(&self, stream: sys::CUstream, config: &LaunchConfig, params: &[*const c_void]) -> Result<()> {
         let LaunchConfig { grid_dim: (gx, gy, gz), block_dim: (bx, by, bz), shared_mem_bytes } = *config;
         let params = params.as_ptr().cast_mut().cast();
+        self.allow_shared_memory(config)?;
         if self.cooperative != Cooperative::No {
             // SAFETY: the caller vouches for the stream and the arguments. The driver only reads the table.
             let result = unsafe {
@@ -222,18 +272,22 @@ impl Function {
 mod tests {
     use super::*;
     use crate::ErrorKind;
+    use crate::kernel::Number;
 
     fn function() -> Function {
         Function {
             name: c"paint".into(),
             raw: std::ptr::null_mut(),
             param_sizes: vec![24, 4],
+            param_types: Vec::new(),
+            hidden_params: Vec::new(),
+            variables: Vec::new(),
+            obstacle: None,
             required_block: None,
             cooperative: Cooperative::No,
-            limits: Limits { grid: [1 << 30, 65535, 65535], block: [1024, 1024, 64] },
+            limits: Limits { grid: [1 << 30, 65535, 65535], block: [1024, 1024, 64], shared: 64 << 10 },
             max_threads: 512,
             static_shared: 1024,
-            max_shared: DEFAULT_SHARED,
         }
     }
 
@@ -244,14 +298,18 @@ mod tests {
         };
         let free = function();
         let one = (1, 1, 1);
-        assert_eq!(kind(&free, (9, 65535, 1), (8, 1, 64), 47 * 1024), None);
-        assert_eq!(kind(&free, one, one, 47 * 1024 + 1), Some(ErrorKind::SharedMemory));
+        assert_eq!(kind(&free, (9, 65535, 1), (8, 1, 64), 63 * 1024), None);
+        assert_eq!(kind(&free, one, one, 63 * 1024 + 1), Some(ErrorKind::SharedMemory));
         assert_eq!(kind(&free, one, one, u32::MAX), Some(ErrorKind::SharedMemory));
         for (grid, block) in
             [((0, 1, 1), one), ((1, 65536, 1), one), (one, (1, 1, 65)), (one, (513, 1, 1)), (one, (1, 0, 1))]
         {
             assert_eq!(kind(&free, grid, block, 0), Some(ErrorKind::LaunchShape), "{grid:?} {block:?}");
         }
+        let recorded = |shared_mem_bytes| {
+            free.check_recorded_shape(&LaunchConfig { grid_dim: one, block_dim: one, shared_mem_bytes }).is_ok()
+        };
+        assert_eq!([47 * 1024, 47 * 1024 + 1].map(recorded), [true, false]);
         let fixed = Function { required_block: Some([64, 1, 1]), ..function() };
         assert_eq!(kind(&fixed, one, (64, 1, 1), 0), None);
         assert_eq!(kind(&fixed, one, (32, 2, 1), 0), Some(ErrorKind::LaunchShape));
@@ -261,10 +319,26 @@ mod tests {
     fn arguments_are_held_to_their_number_and_sizes() {
         use ArgKind::*;
         let error = |kinds: &[ArgKind]| function().check_args(kinds.iter().copied()).err().map(|error| error.kind());
-        assert_eq!(error(&[Surface, Bytes(4)]), None);
+        assert_eq!(error(&[Surface, Bytes(4, None)]), None);
         assert_eq!(error(&[Surface]), Some(ErrorKind::ArgumentCount));
-        assert_eq!(error(&[Surface, Bytes(8)]), Some(ErrorKind::ArgumentSize));
-        assert_eq!(error(&[Texture, Bytes(4)]), Some(ErrorKind::ArgumentSize));
-        assert_eq!(error(&[Buffer, Bytes(4)]), Some(ErrorKind::ArgumentSize));
+        assert_eq!(error(&[Surface, Bytes(8, None)]), Some(ErrorKind::ArgumentSize));
+        assert_eq!(error(&[Texture, Bytes(4, None)]), Some(ErrorKind::ArgumentSize));
+        assert_eq!(error(&[Buffer(0), Bytes(4, None)]), Some(ErrorKind::ArgumentSize));
+    }
+
+    #[test]
+    fn arguments_are_held_to_the_types_in_a_cpp_name() {
+        use ArgKind::*;
+        // paint(Picture, float4*, float)
+        let mut paint =
+            Function { name: c"_Z5paint7PictureP6float4f".into(), param_sizes: vec![16, 8, 4], ..function() };
+        paint.read_types();
+        let error = |kinds: [ArgKind; 3]| paint.check_args(kinds.into_iter()).err().map(|error| error.kind());
+        let float = Bytes(4, Some(Number::F32));
+        assert_eq!(error([Bytes(16, None), Buffer(32), float]), None);
+        assert_eq!(error([Buffer(0), Buffer(0), float]), Some(ErrorKind::WrongType));
+        assert_eq!(error([Bytes(16, None), Surface, float]), Some(ErrorKind::WrongType));
+        assert_eq!(error([Bytes(16, None), Buffer(0), Bytes(4, Some(Number::Integer))]), Some(ErrorKind::WrongType));
+        assert_eq!(error([Bytes(16, None), Buffer(8), float]), Some(ErrorKind::Misaligned));
     }
 }

@@ -82,14 +82,18 @@ impl Walk {
     }
 }
 
-/// The text to compile for a decoded source, and the name and text of each header to give in memory.
-pub(super) fn gather(name: &str, text: String, options: &[String]) -> (String, Vec<(String, String)>) {
+/// The folders that compiler options name for headers.
+fn folders(options: &[String]) -> Vec<PathBuf> {
     let folder = |option: &String| {
         let folder = option.strip_prefix("-I").or_else(|| option.strip_prefix("--include-path"))?;
         Some(PathBuf::from(folder.trim_start_matches(['=', ' '])))
     };
-    let mut walk =
-        Walk { folders: options.iter().filter_map(folder).collect(), names: HashMap::new(), unread: Vec::new() };
+    options.iter().filter_map(folder).collect()
+}
+
+/// The text to compile for a decoded source, and the name and text of each header to give in memory.
+pub(super) fn gather(name: &str, text: String, options: &[String]) -> (String, Vec<(String, String)>) {
+    let mut walk = Walk { folders: folders(options), names: HashMap::new(), unread: Vec::new() };
     let rewritten = walk.rewrite(name, &text);
     let mut headers = Vec::new();
     let mut is_needed = false;

@@ -2,19 +2,30 @@
 
 mod code;
 mod compile;
+mod driver;
 mod fatbin;
 mod function;
+mod headers;
 mod includes;
 mod module;
+mod names;
 mod nvrtc;
 mod plan;
 mod ptx;
 mod route;
+mod toolkit;
+mod types;
+mod variable;
 
-pub use self::compile::{HEADER, Source, compiler_version};
-pub(crate) use self::function::{ArgKind, Function};
+pub use self::compile::{Source, compiler_version};
+pub(crate) use self::function::Function;
+pub use self::headers::HEADER;
 pub(crate) use self::module::Module;
 pub use self::module::ModuleOptions;
-pub(crate) use self::plan::{Access, Argument, INLINE_RESOURCES, Launch, Plan};
+pub(crate) use self::names::distinct_names;
+pub(crate) use self::plan::{Access, Binding, INLINE_RESOURCES, Plan, Step};
+pub(crate) use self::ptx::Side;
+pub(crate) use self::route::{LEND_INSTEAD, choice_from_env, choose_route, first_cause, staging_reason};
 pub use self::route::{Reason, Report, Route};
-pub(crate) use self::route::{choice_from_env, choose_route, staging_reason};
+pub(crate) use self::types::{ArgKind, Number};
+pub(crate) use self::variable::{PendingValues, Variable};

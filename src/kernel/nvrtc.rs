@@ -10,6 +10,7 @@ use std::sync::OnceLock;
 use cudarc::nvrtc::sys::nvrtcProgram;
 use libloading::Library;
 
+use super::toolkit;
 use crate::cuda::driver::{self, symbol};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 
@@ -34,11 +35,15 @@ pub(super) struct Nvrtc {
     create: unsafe extern "C" fn(*mut nvrtcProgram, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
     compile: unsafe extern "C" fn(nvrtcProgram, c_int, Strings) -> c_int,
     destroy: unsafe extern "C" fn(*mut nvrtcProgram) -> c_int,
+    add_name: unsafe extern "C" fn(nvrtcProgram, *const c_char) -> c_int,
+    lowered_name: unsafe extern "C" fn(nvrtcProgram, *const c_char, *mut *const c_char) -> c_int,
     log: TextGetter,
     ptx: TextGetter,
     /// The GPUs that it compiles for, as 90 for compute capability 9.0.
     pub architectures: Vec<c_int>,
     pub version: Version,
+    /// Where the headers of its toolkit are.
+    pub header_folders: Vec<PathBuf>,
     _builtins: Option<Library>,
     _library: Library,
 }
@@ -75,6 +80,8 @@ pub(super) struct File {
 pub(super) struct Compiled {
     pub log: String,
     pub ptx: Option<String>,
+    /// The symbol of each instance that was asked for.
+    pub symbols: Vec<String>,
 }
 
 impl Nvrtc {
@@ -98,12 +105,18 @@ impl Nvrtc {
             symbol::<GetIntegers>(&library, "nvrtcGetSupportedArchs", kind).ok()?(architectures.as_mut_ptr());
             let mut version = (0, 0);
             symbol::<GetVersion>(&library, "nvrtcVersion", kind).ok()?(&mut version.0, &mut version.1);
-            // On Windows, NVRTC looks for this library on the search path and not beside itself.
-            let builtins = path.with_file_name(format!("nvrtc-builtins64_{}{}.dll", version.0, version.1));
+            // Some builds of NVRTC look for this library on the search path, and not beside themselves.
+            let (major, minor) = version;
+            let builtins = path.with_file_name(match cfg!(windows) {
+                true => format!("nvrtc-builtins64_{major}{minor}.dll"),
+                false => format!("libnvrtc-builtins.so.{major}.{minor}"),
+            });
             Some(Self {
                 create: symbol(&library, "nvrtcCreateProgram", kind).ok()?,
                 compile: symbol(&library, "nvrtcCompileProgram", kind).ok()?,
                 destroy: symbol(&library, "nvrtcDestroyProgram", kind).ok()?,
+                add_name: symbol(&library, "nvrtcAddNameExpression", kind).ok()?,
+                lowered_name: symbol(&library, "nvrtcGetLoweredName", kind).ok()?,
                 log: TextGetter {
                     size: symbol(&library, "nvrtcGetProgramLogSize", kind).ok()?,
                     text: symbol(&library, "nvrtcGetProgramLog", kind).ok()?,
@@ -114,13 +127,20 @@ impl Nvrtc {
                 },
                 architectures,
                 version,
-                _builtins: if cfg!(windows) { Library::new(builtins).ok() } else { None },
+                header_folders: toolkit::header_folders(path),
+                _builtins: Library::new(builtins).ok(),
                 _library: library,
             })
         }
     }
 
-    pub fn compile(&self, source: &File, headers: &[File], options: &[CString]) -> Result<Compiled> {
+    pub fn compile(
+        &self,
+        source: &File,
+        headers: &[File],
+        options: &[CString],
+        instances: &[CString],
+    ) -> Result<Compiled> {
         let names: Vec<_> = headers.iter().map(|header| header.name.as_ptr()).collect();
         let texts: Vec<_> = headers.iter().map(|header| header.text.as_ptr()).collect();
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
@@ -137,18 +157,24 @@ impl Nvrtc {
                 names.as_ptr(),
             );
             ensure!(status == 0, Compile, "nvrtcCreateProgram failed with error {status}"; "free some host memory");
+            for instance in instances {
+                (self.add_name)(program, instance.as_ptr());
+            }
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
-            let compiled = Compiled { log: self.log.get(program), ptx: (status == 0).then(|| self.ptx.get(program)) };
+            let symbol_of = |instance: &CString| {
+                let mut symbol = c"".as_ptr();
+                (self.lowered_name)(program, instance.as_ptr(), &mut symbol);
+                CStr::from_ptr(symbol).to_string_lossy().into_owned()
+            };
+            let compiled = Compiled {
+                log: self.log.get(program),
+                ptx: (status == 0).then(|| self.ptx.get(program)),
+                symbols: instances.iter().filter(|_| status == 0).map(symbol_of).collect(),
+            };
             (self.destroy)(&mut program);
             Ok(compiled)
         }
     }
-}
-
-/// The folders where a CUDA toolkit may be.
-pub(super) fn toolkits() -> impl Iterator<Item = PathBuf> {
-    let named = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
-    named.chain(["/usr/local/cuda", "/opt/cuda"].map(PathBuf::from)).filter(|root| root.is_absolute())
 }
 
 fn find() -> Result<Nvrtc> {
@@ -159,8 +185,7 @@ fn find() -> Result<Nvrtc> {
     if let Some(path) = std::env::var_os("CUGLASS_NVRTC").filter(|path| !path.is_empty()).map(PathBuf::from) {
         return Nvrtc::open(&path).ok_or_else(|| missing(format!("a library file at {}", path.display())));
     }
-    let subfolders = if cfg!(windows) { ["bin/x64", "bin"] } else { ["lib64", "lib"] };
-    let in_toolkits = toolkits().flat_map(|root| subfolders.map(|subfolder| root.join(subfolder)));
+    let in_toolkits = toolkit::roots().flat_map(|root| toolkit::library_folders(&root));
     let folders = std::iter::once(PathBuf::new()).chain(in_toolkits);
     let installed =
         folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).filter_map(|path| Nvrtc::open(&path));

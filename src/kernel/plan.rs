@@ -1,12 +1,13 @@
-//! A list of checked launches with their packed arguments. Every route runs from one.
+//! A list of checked steps with their packed arguments. Every route runs from one.
 
 use std::ffi::c_void;
 use std::ops::Range;
+use std::sync::Arc;
 
-use cudarc::driver::LaunchConfig;
 use smallvec::SmallVec;
 
 use super::module::MAX_RECORDED_PARAM_BYTES;
+use super::{PendingValues, Variable};
 use crate::error::Result;
 use crate::param::{Param, View};
 
@@ -14,7 +15,8 @@ use crate::param::{Param, View};
 pub(crate) const INLINE_RESOURCES: usize = 16;
 /// A kernel with up to this many arguments is launched without allocating.
 const INLINE_ARGS: usize = 64;
-const INLINE_WORDS: usize = (MAX_RECORDED_PARAM_BYTES + INLINE_RESOURCES * size_of::<Param>()) / 8;
+/// Each argument starts on a word.
+const INLINE_WORDS: usize = MAX_RECORDED_PARAM_BYTES / 8 + INLINE_ARGS;
 
 /// What CUDA does with a resource, which decides what has to be copied or mapped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,113 +27,158 @@ pub enum Access {
     Overwrite,
 }
 
-/// An argument that is ready to be packed. `R` refers to an image or a buffer.
-pub(crate) enum Argument<'a, R> {
-    Bytes(&'a [u8]),
-    Resource { resource: R, access: Access, view: View, param: Param },
+/// How a kernel sees a resource, and where its handle or address is among the arguments.
+pub struct Binding {
+    pub(crate) view: View,
+    /// A range of the plan's bytes.
+    bytes: Range<usize>,
 }
 
-/// One launch of kernel `K`.
-pub struct Launch<K> {
-    pub kernel: K,
-    pub config: LaunchConfig,
+impl Binding {
+    /// Whether the kernel has the handle alone, and not the kernel header's struct.
+    pub(crate) fn is_bare(&self) -> bool {
+        self.bytes.len() == Param::BARE_SIZE
+    }
+}
+
+/// Something to do, such as a launch, with its arguments.
+pub struct Step<A> {
+    pub action: A,
     args: Range<usize>,
     uses: Range<usize>,
 }
 
-/// One recordable launch fits inline, so a plan for it on the stack never allocates.
-pub struct Plan<K, R> {
-    launches: SmallVec<[Launch<K>; 1]>,
-    /// Where in `words` each argument starts.
-    starts: SmallVec<[usize; INLINE_ARGS]>,
+/// Steps with actions of type `A`, on resources of type `R`. One recordable launch fits inline, so a plan for it on
+/// the stack never allocates.
+pub struct Plan<A, R> {
+    steps: SmallVec<[Step<A>; 2]>,
+    /// Which of the bytes of `words` each argument has.
+    args: SmallVec<[Range<usize>; INLINE_ARGS]>,
     words: SmallVec<[u64; INLINE_WORDS]>,
     uses: SmallVec<[(R, Access); INLINE_RESOURCES]>,
-    /// For each use, how the kernel sees the resource, and where in `words` its parameter starts.
-    views: SmallVec<[(View, usize); INLINE_RESOURCES]>,
+    /// One for each use.
+    bindings: SmallVec<[Binding; INLINE_RESOURCES]>,
+    pub(crate) values: PendingValues,
 }
 
-impl<K, R> Plan<K, R> {
+impl<A, R> Plan<A, R> {
     pub fn new() -> Self {
         Self {
-            launches: SmallVec::new(),
-            starts: SmallVec::new(),
+            steps: SmallVec::new(),
+            args: SmallVec::new(),
             words: SmallVec::new(),
             uses: SmallVec::new(),
-            views: SmallVec::new(),
+            bindings: SmallVec::new(),
+            values: PendingValues::default(),
         }
     }
 
     /// Empties the plan and keeps its memory.
     pub fn clear(&mut self) {
-        self.launches.clear();
-        self.starts.clear();
-        self.words.clear();
-        self.uses.clear();
-        self.views.clear();
+        self.truncate(0);
+        self.values.clear();
     }
 
-    /// Appends a launch. If one of its arguments is an error, the plan runs as it would have before.
-    pub(crate) fn push<'a>(
-        &mut self,
-        kernel: K,
-        config: LaunchConfig,
-        arguments: impl Iterator<Item = Result<Argument<'a, R>>>,
-    ) -> Result<()> {
-        let first_arg = self.starts.len();
-        let first_use = self.uses.len();
-        for argument in arguments {
-            match argument {
-                Ok(Argument::Bytes(bytes)) => self.pack(bytes),
-                Ok(Argument::Resource { resource, access, view, param }) => {
-                    self.uses.push((resource, access));
-                    self.views.push((view, self.words.len()));
-                    self.pack(bytemuck::bytes_of(&param));
-                }
-                Err(error) => {
-                    self.uses.truncate(first_use);
-                    self.views.truncate(first_use);
-                    return Err(error);
-                }
-            }
-        }
-        let args = first_arg..self.starts.len();
-        let uses = first_use..self.uses.len();
-        self.launches.push(Launch { kernel, config, args, uses });
-        Ok(())
+    /// Keeps this many steps, and nothing that was added after them.
+    fn truncate(&mut self, steps: usize) {
+        self.steps.truncate(steps);
+        let (args, uses) = self.next_step();
+        self.args.truncate(args);
+        self.words.truncate(self.args.last().map_or(0, |last| last.end.div_ceil(8)));
+        self.uses.truncate(uses);
+        self.bindings.truncate(uses);
+    }
+
+    /// Where the next step's arguments and uses start.
+    fn next_step(&self) -> (usize, usize) {
+        self.steps.last().map_or((0, 0), |last| (last.args.end, last.uses.end))
+    }
+
+    /// Has `add` add steps. If it fails, none of them is kept.
+    pub(crate) fn all_or_none(&mut self, add: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let steps = self.steps.len();
+        add(self).inspect_err(|_| self.truncate(steps))
+    }
+
+    /// Adds an argument of this many zero bytes to the next step.
+    pub(crate) fn add_arg(&mut self, size: usize) {
+        let start = self.words.len() * 8;
+        self.words.resize(self.words.len() + size.div_ceil(8), 0);
+        self.args.push(start..start + size);
+    }
+
+    /// Adds an argument with these bytes to the next step.
+    pub(crate) fn add_bytes(&mut self, bytes: &[u8]) {
+        self.add_arg(bytes.len());
+        self.write_to_arg(0, bytes);
+    }
+
+    /// Adds the value of a constant, as the steps so far have left it, as an argument.
+    pub(crate) fn add_constant(&mut self, constant: &Arc<Variable>) {
+        self.add_arg(constant.size);
+        let bytes = self.in_last_arg(0, constant.size);
+        self.values.read(constant, &mut bytemuck::cast_slice_mut(&mut self.words)[bytes]);
+    }
+
+    fn in_last_arg(&self, offset: usize, size: usize) -> Range<usize> {
+        let last = self.args.last().expect("an argument is added before it is filled");
+        assert!(offset + size <= last.len(), "members are checked against their structs");
+        last.start + offset..last.start + offset + size
+    }
+
+    /// Writes part of the last argument.
+    pub(crate) fn write_to_arg(&mut self, offset: usize, bytes: &[u8]) {
+        let place = self.in_last_arg(offset, bytes.len());
+        bytemuck::cast_slice_mut(&mut self.words)[place].copy_from_slice(bytes);
+    }
+
+    /// Writes a resource's parameter to part of the last argument, and notes the use.
+    pub(crate) fn bind(&mut self, offset: usize, param: &[u8], used: (R, Access), view: View) {
+        self.write_to_arg(offset, param);
+        self.uses.push(used);
+        self.bindings.push(Binding { view, bytes: self.in_last_arg(offset, param.len()) });
+    }
+
+    /// Ends a step, which has the arguments and uses that have been added since the last.
+    pub(crate) fn add_step(&mut self, action: A) {
+        let (first_arg, first_use) = self.next_step();
+        self.steps.push(Step { action, args: first_arg..self.args.len(), uses: first_use..self.uses.len() });
     }
 
     /// Looks every resource's parameter up again, for a bridge that knows them only during a hand-off.
     pub fn resolve(&mut self, look_up: impl Fn(&R, &View) -> Result<Param>) -> Result<()> {
-        for ((resource, _), (view, start)) in self.uses.iter().zip(&self.views) {
-            let param = [look_up(resource, view)?];
-            let words: &[u64] = bytemuck::cast_slice(&param);
-            self.words[*start..][..words.len()].copy_from_slice(words);
+        for ((resource, _), Binding { view, bytes }) in self.uses.iter().zip(&self.bindings) {
+            let param = look_up(resource, view)?;
+            bytemuck::cast_slice_mut(&mut self.words)[bytes.clone()].copy_from_slice(param.bytes(bytes.len()));
         }
         Ok(())
     }
 
-    fn pack(&mut self, bytes: &[u8]) {
-        let start = self.words.len();
-        self.starts.push(start);
-        self.words.resize(start + bytes.len().div_ceil(8), 0);
-        bytemuck::cast_slice_mut(&mut self.words[start..])[..bytes.len()].copy_from_slice(bytes);
+    pub fn steps(&self) -> &[Step<A>] {
+        &self.steps
     }
 
-    pub fn launches(&self) -> &[Launch<K>] {
-        &self.launches
+    /// The bytes of one of a step's arguments.
+    pub fn arg(&self, step: &Step<A>, index: usize) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[self.args[step.args.clone()][index].clone()]
     }
 
-    /// The table of pointers to a launch's arguments, as both CUDA and Vulkan take it.
-    pub fn params(&self, launch: &Launch<K>) -> SmallVec<[*const c_void; INLINE_ARGS]> {
-        self.starts[launch.args.clone()].iter().map(|&start| self.words[start..].as_ptr().cast()).collect()
+    /// The table of pointers to a step's arguments, as both CUDA and Vulkan take it.
+    pub fn params(&self, step: &Step<A>) -> SmallVec<[*const c_void; INLINE_ARGS]> {
+        self.args[step.args.clone()].iter().map(|bytes| self.words[bytes.start / 8..].as_ptr().cast()).collect()
     }
 
-    /// The resources of consecutive launches, with repeats.
-    pub fn uses(&self, launches: &[Launch<K>]) -> &[(R, Access)] {
-        match (launches.first(), launches.last()) {
+    /// The resources of consecutive steps, with repeats.
+    pub fn uses(&self, steps: &[Step<A>]) -> &[(R, Access)] {
+        match (steps.first(), steps.last()) {
             (Some(first), Some(last)) => &self.uses[first.uses.start..last.uses.end],
             _ => &[],
         }
+    }
+
+    /// Each resource of a step, and how it is seen.
+    pub fn bindings(&self, step: &Step<A>) -> impl Iterator<Item = (&R, &Binding)> {
+        step.uses.clone().map(|index| (&self.uses[index].0, &self.bindings[index]))
     }
 }
 
@@ -141,22 +188,24 @@ mod tests {
     use crate::error::error;
     use crate::param::BufferView;
 
-    const CONFIG: LaunchConfig = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
-
-    fn buffer(name: char, address: u64) -> Result<Argument<'static, char>> {
-        let view = View::Buffer(BufferView::Span(3));
-        Ok(Argument::Resource { resource: name, access: Access::Read, view, param: Param::span(address, 3) })
+    fn bind(plan: &mut Plan<(), char>, offset: usize, name: char, address: u64) {
+        plan.bind(offset, &address.to_ne_bytes(), (name, Access::Read), View::Buffer(BufferView::START));
     }
 
-    /// The first word of each of a launch's arguments.
-    fn first_words(plan: &Plan<(), char>, launch: usize) -> Vec<u64> {
-        let params = plan.params(&plan.launches()[launch]);
+    fn add_buffer(plan: &mut Plan<(), char>, name: char, address: u64) {
+        plan.add_arg(8);
+        bind(plan, 0, name, address);
+    }
+
+    /// The first word of each of a step's arguments.
+    fn first_words(plan: &Plan<(), char>, step: usize) -> Vec<u64> {
+        let params = plan.params(&plan.steps()[step]);
         // SAFETY: each pointer is to a word of the plan.
         params.iter().map(|&param| unsafe { *param.cast::<u64>() }).collect()
     }
 
-    fn names(plan: &Plan<(), char>, launches: Range<usize>) -> String {
-        plan.uses(&plan.launches()[launches]).iter().map(|(name, _)| name).collect()
+    fn names(plan: &Plan<(), char>, steps: Range<usize>) -> String {
+        plan.uses(&plan.steps()[steps]).iter().map(|(name, _)| name).collect()
     }
 
     #[test]
@@ -166,11 +215,12 @@ mod tests {
         let mut launches = Vec::new();
         for count in [0, 1, 16, 17, 200] {
             let values = Vec::from_iter((0..count).map(|_| Vec::from_iter((0..rng.usize(1..70)).map(|_| rng.u8(..)))));
-            plan.push((), CONFIG, values.iter().map(|value| Ok(Argument::Bytes(value)))).unwrap();
+            values.iter().for_each(|value| plan.add_bytes(value));
+            plan.add_step(());
             launches.push(values);
         }
-        for (launch, values) in plan.launches().iter().zip(launches) {
-            let params = plan.params(launch);
+        for (step, values) in plan.steps().iter().zip(launches) {
+            let params = plan.params(step);
             assert_eq!(params.len(), values.len());
             for (param, value) in params.into_iter().zip(values) {
                 assert!(param.cast::<u64>().is_aligned());
@@ -181,21 +231,33 @@ mod tests {
     }
 
     #[test]
-    fn a_refused_launch_leaves_no_trace() {
+    fn refused_steps_leave_no_trace() {
         let mut plan = Plan::new();
-        plan.push((), CONFIG, [buffer('a', 10)].into_iter()).unwrap();
-        let refused = [buffer('b', 20), Err(error!(ForeignResource, "refused"; ""))];
-        plan.push((), CONFIG, refused.into_iter()).unwrap_err();
-        plan.push((), CONFIG, [Ok(Argument::Bytes(&[7])), buffer('c', 30)].into_iter()).unwrap();
+        add_buffer(&mut plan, 'a', 10);
+        plan.add_step(());
+        let refused = plan.all_or_none(|plan| {
+            add_buffer(plan, 'b', u64::MAX);
+            plan.add_step(());
+            add_buffer(plan, 'b', 20);
+            Err(error!(ForeignResource, "refused"; ""))
+        });
+        refused.unwrap_err();
+        plan.add_bytes(&[7]);
+        add_buffer(&mut plan, 'c', 30);
+        plan.add_step(());
         assert_eq!([names(&plan, 0..2), names(&plan, 1..2), names(&plan, 0..0)], ["ac", "c", ""]);
         assert_eq!([first_words(&plan, 0), first_words(&plan, 1)], [vec![10], vec![7, 30]]);
     }
 
     #[test]
-    fn resolving_replaces_the_resources_parameters_and_no_others() {
+    fn resolving_replaces_the_resources_parameters_and_no_other_bytes() {
         let mut plan = Plan::new();
-        plan.push((), CONFIG, [buffer('a', 0), Ok(Argument::Bytes(&[7])), buffer('b', 0)].into_iter()).unwrap();
-        plan.resolve(|&name, _| Ok(Param::span(name.into(), 3))).unwrap();
-        assert_eq!(first_words(&plan, 0), [97, 7, 98]);
+        add_buffer(&mut plan, 'a', 0);
+        plan.add_bytes(bytemuck::bytes_of(&[1u64, 2, 3]));
+        bind(&mut plan, 8, 'b', 0);
+        plan.add_step(());
+        plan.resolve(|&name, _| Ok(Param::span(name.into(), 9))).unwrap();
+        assert_eq!(first_words(&plan, 0), [97, 1]);
+        assert_eq!(plan.arg(&plan.steps()[0], 1), bytemuck::bytes_of(&[1u64, 98, 3]));
     }
 }

@@ -5,6 +5,9 @@ use std::sync::Arc;
 
 use crate::error::{Result, ensure, error};
 
+/// The remedy for what only the recorded route cannot do.
+pub(crate) const LEND_INSTEAD: &str = "run the kernel with `launch` and no pinned route, and it will be lent";
+
 /// How a kernel reaches graphics memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -70,6 +73,11 @@ pub(crate) fn choose_route<R>(
     }
 }
 
+/// Of several kernels' reasons, the first that does not merely point to another kernel.
+pub(crate) fn first_cause<'a>(reasons: impl IntoIterator<Item = &'a Reason>) -> Option<&'a Reason> {
+    reasons.into_iter().find(|reason| !matches!(reason, Reason::SharedVariable { .. }))
+}
+
 /// The choice that an environment variable names, in any case. An empty variable counts as unset.
 pub(crate) fn choice_from_env<T: Copy>(variable: &str, choices: &[(String, T)]) -> Result<Option<T>> {
     let value = std::env::var_os(variable).unwrap_or_default();
@@ -94,7 +102,7 @@ impl fmt::Display for Route {
     }
 }
 
-/// Why a module is on its route.
+/// Why a kernel is on its route.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
@@ -106,11 +114,20 @@ pub enum Reason {
     Device(Arc<str>),
     /// The module is a cubin, or a fatbin with no PTX that this driver takes.
     NoPtx,
-    /// The module uses what only CUDA provides, such as `printf`. The text names it.
+    /// The kernel uses what only CUDA provides, such as `printf`. The text names it.
     NeedsCuda(Arc<str>),
+    /// The kernel shares a variable with one that cannot be recorded.
+    SharedVariable {
+        /// The variable's name.
+        variable: Arc<str>,
+        /// The other kernel's name.
+        kernel: Arc<str>,
+    },
+    /// The kernel can be recorded, but not with the arguments or the shared memory of this launch. The text says why.
+    Launch(Arc<str>),
     /// The module was loaded for more than 48 KiB of shared memory.
     SharedMemory,
-    /// Vulkan refused a module that CUDA took. The text is its error.
+    /// The driver refused the module as it was given for recording. The text is its error.
     Refused(Arc<str>),
 }
 
@@ -119,11 +136,14 @@ impl fmt::Display for Reason {
         match self {
             Self::Recordable => f.write_str("the device and the module both allow recording"),
             Self::Pinned => f.write_str("the route is pinned"),
-            Self::Device(why) => f.write_str(why),
+            Self::Device(why) | Self::Launch(why) => f.write_str(why),
             Self::NoPtx => f.write_str("the module has no PTX for this driver, and only PTX can be recorded"),
-            Self::NeedsCuda(what) => write!(f, "the module uses {what}, which only CUDA provides"),
+            Self::NeedsCuda(what) => write!(f, "the kernel uses {what}, which only CUDA provides"),
+            Self::SharedVariable { variable, kernel } => {
+                write!(f, "the kernel shares `{variable}` with `{kernel}`, which cannot be recorded")
+            }
             Self::SharedMemory => f.write_str("the module asks for more than 48 KiB of shared memory"),
-            Self::Refused(error) => write!(f, "Vulkan refused the module: {error}"),
+            Self::Refused(error) => write!(f, "the driver refused to record the module: {error}"),
         }
     }
 }

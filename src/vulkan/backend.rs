@@ -14,11 +14,11 @@ use super::resource::raw_image::RawImage;
 use super::resource::transfer::Staging;
 use super::{Options, record, resource};
 use crate::bridge::{
-    Backend, BufferImageCopy, BufferRef, CudaLink, DeletionQueue, ImageRef, KernelRef, Plan, Resource, RingTurn,
+    Backend, BufferImageCopy, BufferRef, CudaLink, DeletionQueue, ImageRef, Plan, Resource, RingTurn, Step,
     Subresource, Use, Uses, Visit,
 };
 use crate::error::{Error, Result, ensure};
-use crate::kernel::{self, Launch};
+use crate::kernel;
 use crate::param::{Param, View};
 use crate::{ImageDesc, Reason, Report, Route, cuda};
 
@@ -159,14 +159,18 @@ impl Backend for VulkanBackend {
     fn recorded_param(module: &RawModule, resource: &Resource<Self>, view: &View, bare: bool) -> Result<Param> {
         match (resource, view) {
             (Resource::Image(image), View::Image(view)) => image.recorded_param(&module.recorded.recorder, view, bare),
-            (Resource::Buffer(buffer), View::Buffer(view)) => buffer.recorded_param(view),
+            (Resource::Buffer(buffer), View::Buffer(view)) => buffer.recorded_param(&module.recorded.recorder, view),
             _ => unreachable!("an argument pairs a resource with a view of its kind"),
         }
     }
 
-    unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, launches: &[Launch<KernelRef<Self>>]) -> Result<()> {
+    fn check_recorded_store(buffer: &RawBuffer) -> Result<()> {
+        buffer.check_copy(cuda::Direction::In)
+    }
+
+    unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, steps: &[Step<Self>]) -> Result<()> {
         // SAFETY: the caller vouches for the kernels.
-        unsafe { record::pass::submit(&self.queue, plan, launches) }
+        unsafe { record::pass::submit(&self.queue, plan, steps) }
     }
 
     /// This imports the resources into CUDA or, on the staged route, allocates their copies.

@@ -55,6 +55,8 @@ pub type Buffer<T> = bridge::Buffer<T, Vulkan>;
 pub type Module = bridge::Module<Vulkan>;
 /// A `__global__` function, for a Vulkan bridge.
 pub type Kernel = bridge::Kernel<Vulkan>;
+/// A `__constant__` or `__device__` variable, for a Vulkan bridge.
+pub type Variable<T> = bridge::Variable<T, Vulkan>;
 /// A sequence of kernels, for a Vulkan bridge.
 pub type Pass<'a> = bridge::Pass<'a, Vulkan>;
 /// Conversions inside a pass of your own, for a Vulkan bridge.

@@ -59,6 +59,8 @@ pub type Buffer<T> = bridge::Buffer<T, Wgpu>;
 pub type Module = bridge::Module<Wgpu>;
 /// A `__global__` function, for a wgpu bridge.
 pub type Kernel = bridge::Kernel<Wgpu>;
+/// A `__constant__` or `__device__` variable, for a wgpu bridge.
+pub type Variable<T> = bridge::Variable<T, Wgpu>;
 /// A sequence of kernels, for a wgpu bridge.
 pub type Pass<'a> = bridge::Pass<'a, Wgpu>;
 /// Conversions inside a pass of your own, for a wgpu bridge.

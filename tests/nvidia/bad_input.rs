@@ -60,8 +60,12 @@ fn mistakes(route: Route) {
         LaunchShape,
         "grid",
     );
-    let greedy = LaunchConfig { shared_mem_bytes: (48 << 10) + 1, ..threads(256) };
-    refused(launch!(gpu, reverse, greedy, (&mut words,)), SharedMemory, "max_shared_memory");
+    let greedy = LaunchConfig { shared_mem_bytes: 1 << 20, ..threads(256) };
+    refused(launch!(gpu, reverse, greedy, (&mut words,)), SharedMemory, "at most");
+    if route == Route::Recorded {
+        let greedy = LaunchConfig { shared_mem_bytes: (48 << 10) + 1, ..greedy };
+        refused(launch!(gpu, reverse, greedy, (&mut words,)), RouteUnavailable, "48 KiB");
+    }
 
     refused(launch!(gpu, scramble, grid, (&mut foreign_image, 1u32)), ForeignResource, "image");
     refused(launch!(gpu, foreign_kernel, grid, (&mut foreign_image, 1u32)), ForeignResource, "kernel");

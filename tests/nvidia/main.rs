@@ -35,8 +35,11 @@ macro_rules! on {
 }
 
 mod adoption;
+mod arguments;
 mod bad_input;
+mod bare_textures;
 mod bytes;
+mod compilers;
 mod conversion;
 mod copies;
 mod demos;
@@ -74,6 +77,7 @@ mod routing;
 mod sampling;
 mod streams;
 mod texels;
+mod variables;
 mod wgpu;
 #[cfg(unix)]
 mod windows;

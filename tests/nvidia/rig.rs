@@ -10,6 +10,7 @@ use support::device::{self, Driver, Validation};
 
 use crate::nv_table;
 
+pub const ARGUMENTS: &str = include_str!("../kernels/arguments.ptx");
 pub const BASIC: &str = include_str!("../kernels/basic.ptx");
 pub const FORMATS: &str = include_str!("../kernels/formats.ptx");
 pub const FRAME: &str = include_str!("../kernels/frame.ptx");
@@ -17,7 +18,9 @@ pub const GRID: &str = include_str!("../kernels/grid.ptx");
 pub const LATE: &str = include_str!("../kernels/late.ptx");
 pub const LOAD: &str = include_str!("../kernels/load.ptx");
 pub const MANY: &str = include_str!("../kernels/many.ptx");
+pub const MIXED: &str = include_str!("../kernels/mixed.ptx");
 pub const TALK: &str = include_str!("../kernels/talk.ptx");
+pub const VARIABLES: &str = include_str!("../kernels/variables.ptx");
 
 pub fn options(route: Option<Route>) -> Options {
     Options { route, cache_dir: None, timeout: Duration::from_secs(20), ..Default::default() }

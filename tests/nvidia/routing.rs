@@ -63,7 +63,7 @@ gpu_tests! {
             }
             Ok(())
         });
-        assert_eq!(report.unwrap().to_string(), "lent (the module uses printf, which only CUDA provides)");
+        assert_eq!(report.unwrap().to_string(), "lent (the kernel uses printf, which only CUDA provides)");
         same(&gpu.read_buffer(&sums).unwrap(), &[12345; 5000], "digits");
         // SAFETY: the launch is refused.
         refused(

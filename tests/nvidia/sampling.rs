@@ -3,7 +3,7 @@
 use cuglass::ash::vk;
 use cuglass::viewer::pipeline::{Binding, Pipeline};
 use cuglass::vulkan::Bridge;
-use cuglass::{Address, ErrorKind, Filter, Format, ImageDesc, Route, Sampling, Shape};
+use cuglass::{Address, ErrorKind, Filter, Format, ImageDesc, Sampling, Shape};
 use support::shaders::{self, spirv};
 use support::{plain, refused, same, table};
 
@@ -141,7 +141,7 @@ fn textures_agree_with_a_shader(gpu: &mut Bridge) {
     agree_with_a_shader(&mut [gpu]);
 }
 
-fn buffers_are_textures_unless_recorded(gpu: &mut Bridge) {
+fn buffers_are_textures(gpu: &mut Bridge) {
     let sample_all = kernel(gpu, FORMATS, "sample_all");
     let desc = ImageDesc::new(Format::Bgra8Unorm, 13, 5);
     let pitch = 64;
@@ -160,12 +160,7 @@ fn buffers_are_textures_unless_recorded(gpu: &mut Bridge) {
         [(buffer.texture(desc.format), indexed), (pitched(pitch), texels::centres(&desc, 0).collect())]
     {
         let probes = gpu.buffer_from(&probes).unwrap();
-        let launched = launch!(gpu, sample_all, probes.grid(), (&mut values, texture, &probes));
-        if gpu.report().unwrap().route == Route::Recorded {
-            refused(launched, ErrorKind::RouteUnavailable, "cannot read a buffer as a texture");
-            continue;
-        }
-        launched.unwrap();
+        launch!(gpu, sample_all, probes.grid(), (&mut values, texture, &probes)).unwrap();
         close(&numbers(desc.format, &gpu.read_buffer(&values).unwrap()), &expected, 1e-6, "a buffer");
         refused(
             launch!(gpu, sample_all, probes.grid(), (&mut values, pitched(60), &probes)),
@@ -181,7 +176,7 @@ fn buffers_are_textures_unless_recorded(gpu: &mut Bridge) {
 }
 
 on!([lent]: textures_agree_with_a_shader);
-on!([recorded, lent, staged]: buffers_are_textures_unless_recorded);
+on!([recorded, lent, staged]: buffers_are_textures);
 
 gpu_tests! {
     fn textures_are_the_same_recorded_and_staged() {
@@ -213,7 +208,7 @@ gpu_tests! {
                 ImageDesc::volume(Format::R8Unorm, 4, 4, 4),
                 Sampling::LINEAR.in_texels(),
                 ErrorKind::RouteUnavailable,
-                "Route::Lent",
+                "no pinned route",
             ),
         ] {
             let image = gpu.image(desc).unwrap();
@@ -223,12 +218,5 @@ gpu_tests! {
                 words,
             );
         }
-        let fetch = kernel(&gpu, rig::BASIC, "fetch");
-        let line = gpu.image(ImageDesc::line(Format::R8Unorm, 4)).unwrap();
-        refused(
-            launch!(gpu, fetch, line.grid(), (&mut values, line.texture(Sampling::NEAREST), 1, 1)),
-            ErrorKind::RouteUnavailable,
-            "bare",
-        );
     }
 }

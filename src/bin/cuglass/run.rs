@@ -168,7 +168,7 @@ fn load(gpu: &Bridge, args: &Args, code: &[u8]) -> Result<Kernel, Failure> {
         (None, [only]) => Ok(module.kernel(only)?),
         (None, _) => Err(Failure::Input(format!(
             "{name} has several kernels\nhelp: choose one with --entry: {}",
-            names.join(", ")
+            module.readable_names().join(", ")
         ))),
     }
 }

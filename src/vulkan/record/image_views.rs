@@ -6,13 +6,13 @@ use ash::vk::{self, ImageUsageFlags as Usage};
 use parking_lot::Mutex;
 
 use super::recorder::Recorder;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::format::{Format, Packing};
+use crate::kernel::LEND_INSTEAD;
 use crate::param::{ImageView, Param};
 use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::{ImageDesc, Shape};
 use crate::vulkan::device::{Call, Owned};
-use crate::vulkan::record::LEND_INSTEAD;
 use crate::vulkan::resource::raw_image::RawImage;
 
 pub(crate) type RecordedView = (Owned<vk::ImageView>, Option<Arc<Owned<vk::Sampler>>>);
@@ -62,9 +62,15 @@ impl RawImage {
     /// The kernel parameter for a surface or texture on this image, in a recorded launch. A `bare`
     /// parameter is the handle alone.
     pub(crate) fn recorded_param(&self, recorder: &Recorder, view: &ImageView, bare: bool) -> Result<Param> {
-        ensure!(!bare || self.desc.shape != Shape::D1, RouteUnavailable,
-            "a recorded kernel cannot take a 1D image as a bare surface or texture object";
-            "declare the parameter as cuglass::Surface or cuglass::Texture, or {LEND_INSTEAD}");
+        if bare && self.desc.shape == Shape::D1 {
+            view.check(&self.desc)?;
+            return match view {
+                ImageView::Texture(sampling) => self.copied_texture(recorder, *sampling),
+                ImageView::Surface(_) => Err(error!(RouteUnavailable,
+                    "a recorded kernel cannot take a 1D image as a bare surface object";
+                    "declare the parameter as cuglass::Surface, or {LEND_INSTEAD}")),
+            };
+        }
         self.recorded.get(view, || {
             view.check(&self.desc)?;
             let objects = match view {
@@ -80,11 +86,21 @@ impl RawImage {
 
     /// CUDA's 1D instructions read nothing from Vulkan's 1D views, so the kernel header is told of one layer.
     fn recorded_shape(&self) -> Shape {
-        if self.desc.shape == Shape::D1 { Shape::Layered1D } else { self.desc.shape }
+        if self.desc.shape == Shape::D1 && !self.is_fetched { Shape::Layered1D } else { self.desc.shape }
     }
 
     /// The format of a texture's view. CUDA returns channels in the order of memory, so BGRA is viewed as RGBA.
     fn texture_format(&self, sampling: &Sampling) -> Result<Format> {
+        let format = self.desc.format;
+        if sampling.numeric(format) != format.numeric() {
+            // An adopted image may have a list of formats, which cannot be asked for.
+            let is_own = !self.image.adopted || self.external_owner.is_some();
+            let is_mutable = is_own && self.flags.contains(vk::ImageCreateFlags::MUTABLE_FORMAT);
+            return format.as_integers().filter(|_| is_mutable).ok_or_else(|| {
+                error!(RouteUnavailable, "a recorded kernel cannot read the elements of this {format:?} image";
+                    "use an integer format, or {LEND_INSTEAD}")
+            });
+        }
         Ok(match if sampling.decode_srgb { self.desc.format } else { self.plain_format()? } {
             Format::Bgra8Unorm if !self.image.adopted => Format::Rgba8Unorm,
             Format::Bgra8Srgb if !self.image.adopted => Format::Rgba8Srgb,
@@ -113,7 +129,7 @@ impl RawImage {
             "this image has no SAMPLED usage, so a recorded kernel cannot use it as a texture"; "read it as a surface");
         let mut info = self.view_info(format);
         if !sampling.normalized {
-            ensure!(shape == Shape::D2, RouteUnavailable,
+            ensure!(shape == Shape::D2 || self.is_fetched, RouteUnavailable,
                 "a recorded kernel cannot sample a {shape:?} image with coordinates in texels";
                 "use normalised coordinates, or {LEND_INSTEAD}");
             info.subresource_range.level_count = 1;
@@ -148,7 +164,7 @@ impl RawImage {
             return Ok(known);
         }
         let most = self.image.device.properties.limits.max_sampler_allocation_count as usize / 2;
-        ensure!(all.len() < most, InvalidSampling, "recorded kernels sample in {most} different ways";
+        ensure!(all.len() < most, RouteUnavailable, "recorded kernels sample in {most} different ways";
             "pass values that change, such as a level of detail, to the kernel as arguments");
         let made = Arc::new(self.sampler(sampling)?);
         all.push((key, Arc::downgrade(&made)));
@@ -204,7 +220,7 @@ impl RawImage {
                 Some([vk::BorderColor::FLOAT_CUSTOM_EXT, vk::BorderColor::INT_CUSTOM_EXT])
             }
         };
-        info.border_color = colours.unwrap_or_default()[usize::from(format.is_integer())];
+        info.border_color = colours.unwrap_or_default()[usize::from(sampling.reads_integers(format))];
         // SAFETY: `Sampling::check` and the checks above cover valid usage. The sampler is dropped with its last image.
         unsafe { Ok(Owned::new(device, device.raw().create_sampler(&info, None).call("vkCreateSampler")?)) }
     }

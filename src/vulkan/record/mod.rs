@@ -5,7 +5,5 @@ pub(crate) mod image_views;
 pub(crate) mod module;
 pub(crate) mod pass;
 pub(crate) mod recorder;
+pub(crate) mod texture_copy;
 pub(crate) mod trial;
-
-/// The remedy for what only the recorded route cannot do.
-pub(crate) const LEND_INSTEAD: &str = "load the module with ModuleOptions::route set to Route::Lent";

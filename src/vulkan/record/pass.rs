@@ -2,9 +2,9 @@
 
 use ash::vk;
 
-use crate::bridge::{self, Args, DeletionQueue, KernelRef, Plan};
+use super::texture_copy;
+use crate::bridge::{self, Args, DeletionQueue, Plan, Resource, Step, Work};
 use crate::error::Result;
-use crate::kernel::Launch;
 use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Device;
 use crate::vulkan::queue::Queue;
@@ -12,7 +12,10 @@ use crate::vulkan::queue::barrier::{self, AMID_WORK, BarrierPoint};
 use crate::vulkan::{Bridge, Kernel, OnVulkan, Pass, Vulkan};
 use crate::{LaunchConfig, Route};
 
-/// Records launches of a plan, with barriers between them and these two around them.
+/// The most that `vkCmdUpdateBuffer` takes.
+const MOST_BYTES_IN_AN_UPDATE: usize = 64 << 10;
+
+/// Records steps of a plan, with barriers between them and these two around them.
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and each kernel is sound with its arguments.
@@ -20,38 +23,62 @@ unsafe fn record(
     device: &Device,
     commands: vk::CommandBuffer,
     plan: &Plan<VulkanBackend>,
-    launches: &[Launch<KernelRef<VulkanBackend>>],
+    steps: &[Step<VulkanBackend>],
     [before, after]: [BarrierPoint; 2],
 ) {
-    let uses = plan.uses(launches);
-    // SAFETY: the caller vouches for the command buffer and the kernels. The plan has checked each launch.
+    let uses = plan.uses(steps);
+    // SAFETY: the caller vouches for the command buffer and the kernels. The plan has checked each step.
     unsafe {
         barrier::record(device, commands, before, uses);
-        for (position, launch) in launches.iter().enumerate() {
+        for (position, step) in steps.iter().enumerate() {
             if position > 0 {
                 barrier::record(device, commands, BarrierPoint::BetweenKernels, &[]);
             }
-            if let Some(module) = &launch.kernel.module.recorded {
-                module.recorded.launch(commands, launch.kernel.index, &launch.config, &plan.params(launch));
-            }
+            record_step(device, commands, plan, step);
         }
         barrier::record(device, commands, after, uses);
     }
 }
 
-/// Makes launches of a plan into one submission.
+/// # Safety
+/// As for [`record`]. The step's images are in `GENERAL` layout.
+unsafe fn record_step(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    plan: &Plan<VulkanBackend>,
+    step: &Step<VulkanBackend>,
+) {
+    // SAFETY: the caller vouches for the command buffer and the kernel. The plan has checked a store's size and usage.
+    unsafe {
+        for (resource, binding) in plan.bindings(step) {
+            texture_copy::refresh(commands, resource, binding);
+        }
+        match (&step.action.work, &step.action.module.recorded, plan.bindings(step).next()) {
+            (Work::Launch { function, config, .. }, Some(module), _) => {
+                module.recorded.launch(commands, *function, config, &plan.params(step));
+            }
+            (Work::Store, _, Some((Resource::Buffer(buffer), _))) => {
+                barrier::record(device, commands, BarrierPoint::BeforeCopy, &[]);
+                let pieces = plan.arg(step, 1).chunks(MOST_BYTES_IN_AN_UPDATE);
+                for (offset, piece) in (0..).step_by(MOST_BYTES_IN_AN_UPDATE).zip(pieces) {
+                    device.raw().cmd_update_buffer(commands, buffer.buffer.raw, offset, piece);
+                }
+                barrier::record(device, commands, BarrierPoint::AfterCopy, &[]);
+            }
+            _ => unreachable!("only launches of recorded kernels, and stores, are on the graphics side"),
+        }
+    }
+}
+
+/// Makes steps of a plan into one submission.
 ///
 /// # Safety
 /// Each kernel is sound with its arguments.
-pub(crate) unsafe fn submit(
-    queue: &Queue,
-    plan: &Plan<VulkanBackend>,
-    launches: &[Launch<KernelRef<VulkanBackend>>],
-) -> Result<()> {
-    let around = barrier::around_submission(queue, plan.uses(launches));
+pub(crate) unsafe fn submit(queue: &Queue, plan: &Plan<VulkanBackend>, steps: &[Step<VulkanBackend>]) -> Result<()> {
+    let around = barrier::around_submission(queue, plan.uses(steps));
     queue.submit(|commands| {
         // SAFETY: the command buffer is recording, and the caller vouches for the kernels.
-        unsafe { record(&queue.device, commands, plan, launches, around) };
+        unsafe { record(&queue.device, commands, plan, steps, around) };
         Ok(())
     })
 }
@@ -60,7 +87,7 @@ impl Kernel {
     /// Records a launch in your own command buffer, ordered after all that comes before it and before
     /// all that follows. Once an argument has been used, this allocates nothing and makes no driver object.
     ///
-    /// A module that is not on the recorded route is refused. After any error, nothing has been recorded.
+    /// A launch that cannot be recorded is refused. After any error, nothing has been recorded.
     ///
     /// # Safety
     /// - `commands` is recording outside a render pass, and will be submitted to the bridge's queue.
@@ -73,12 +100,11 @@ impl Kernel {
         args: impl Args<Vulkan>,
     ) -> Result<()> {
         let queue = &self.module().inner.queue;
-        self.check_recordable()?;
         queue.check()?;
         let mut plan = Plan::new();
-        self.add_to(&mut plan, config, args)?;
+        self.add_recorded(&mut plan, config, &args)?;
         // SAFETY: the caller vouches for the command buffer and the kernel.
-        unsafe { record(&queue.device, commands, &plan, plan.launches(), AMID_WORK) };
+        unsafe { record(&queue.device, commands, &plan, plan.steps(), AMID_WORK) };
         Ok(())
     }
 }
@@ -112,7 +138,7 @@ impl<A: OnVulkan> bridge::Bridge<A> {
         self.with_plan(true, build, |gpu, plan| {
             gpu.note_route(Route::Recorded);
             // SAFETY: the caller vouches for the command buffer, and `Pass::run` was promised sound kernels.
-            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.launches(), AMID_WORK) };
+            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.steps(), AMID_WORK) };
             Ok(())
         })
     }

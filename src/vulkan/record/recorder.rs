@@ -138,6 +138,11 @@ impl RecordedModule {
         });
         let mut module = Self { recorder: recorder.clone(), raw, functions: Vec::new() };
         for kernel in functions {
+            // A kernel that is lent is left out of the code, and keeps its place as a null handle.
+            if kernel.obstacle.is_some() {
+                module.functions.push(0);
+                continue;
+            }
             module.functions.push(either!(recorder, create = create_cuda_function_nv | create_cu_function_nvx,
                 Info = CudaFunctionCreateInfoNV | CuFunctionCreateInfoNVX, => {
                 let info = Info::default().module(Handle::from_raw(raw)).name(&kernel.name);
@@ -203,7 +208,7 @@ impl Drop for RecordedModule {
         let device = self.recorder.device.raw().handle();
         // SAFETY: the handles are this module's own, and it is idle.
         unsafe {
-            for &function in &self.functions {
+            for &function in self.functions.iter().filter(|&&function| function != 0) {
                 either!(self.recorder, destroy = destroy_cuda_function_nv | destroy_cu_function_nvx,
                     => destroy(device, Handle::from_raw(function), null()));
             }

@@ -6,7 +6,6 @@ use crate::bridge::{BufferImageCopy, Resource};
 use crate::cuda::Direction;
 use crate::error::Result;
 use crate::kernel::Access;
-use crate::param::BufferView;
 use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::queue::Queue;
 use crate::vulkan::queue::barrier::{self, BarrierPoint};
@@ -14,7 +13,7 @@ use crate::vulkan::queue::barrier::{self, BarrierPoint};
 /// Whether a recorded kernel can reach both ends, with the buffer aligned for the widest texel.
 pub(crate) fn suits_kernel(copy: &BufferImageCopy<'_, VulkanBackend>) -> bool {
     let BufferImageCopy { buffer, image, region, .. } = copy;
-    let is_aligned = buffer.recorded_param(&BufferView::Span(0)).is_ok_and(|span| span.handle.is_multiple_of(16));
+    let is_aligned = buffer.address().is_ok_and(|address| address.is_multiple_of(16));
     is_aligned && image.desc.check_surface(region.level).is_ok() && image.usage.contains(vk::ImageUsageFlags::STORAGE)
 }
 

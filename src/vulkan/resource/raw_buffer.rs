@@ -10,14 +10,17 @@ use crate::bridge::{CudaLink, get_or_make};
 use crate::cuda;
 use crate::cuda::Direction;
 use crate::error::{Result, ensure, error};
+use crate::kernel::LEND_INSTEAD;
 use crate::param::{BufferView, Param};
 use crate::vulkan::device::{Call, Device, Owned};
 use crate::vulkan::external::owner::ExternalOwner;
-use crate::vulkan::record::LEND_INSTEAD;
+use crate::vulkan::record::recorder::Recorder;
+use crate::vulkan::record::texture_copy::BufferCopies;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct RawBuffer {
     pub(crate) cuda: OnceLock<cuda::Linear>,
+    pub(crate) copies: BufferCopies,
     pub(crate) buffer: Owned<vk::Buffer>,
     pub(crate) memory: Option<Placement>,
     pub(crate) size: u64,
@@ -64,7 +67,17 @@ impl RawBuffer {
             .contains(Usage::SHADER_DEVICE_ADDRESS)
             .then(|| unsafe { buffer.device.raw().get_buffer_device_address(&query) });
         let family = buffer.device.family(info.sharing_mode);
-        Self { cuda: OnceLock::new(), buffer, memory, size, usage: info.usage, address, family, external_owner: None }
+        Self {
+            cuda: OnceLock::new(),
+            copies: BufferCopies::default(),
+            buffer,
+            memory,
+            size,
+            usage: info.usage,
+            address,
+            family,
+            external_owner: None,
+        }
     }
 
     /// The buffer in CUDA.
@@ -88,15 +101,19 @@ impl RawBuffer {
         Ok(())
     }
 
-    /// The kernel parameter for this buffer, in a recorded launch.
-    pub(crate) fn recorded_param(&self, view: &BufferView) -> Result<Param> {
-        match (view, self.address) {
-            (BufferView::Span(len), Some(address)) => Ok(Param::span(address, *len)),
-            (BufferView::Span(_), None) => Err(error!(MissingUsage,
-                "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
-                "make it with that usage, or {LEND_INSTEAD}")),
-            _ => Err(error!(RouteUnavailable, "a recorded kernel cannot read a buffer as a texture";
-                "copy it to an image, or {LEND_INSTEAD}")),
+    /// Its address in a recorded kernel.
+    pub(crate) fn address(&self) -> Result<vk::DeviceAddress> {
+        self.address.ok_or_else(|| {
+            error!(MissingUsage, "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
+                "make it with that usage, or {LEND_INSTEAD}")
+        })
+    }
+
+    /// The kernel parameter for a checked view of this buffer, in a recorded launch.
+    pub(crate) fn recorded_param(&self, recorder: &Recorder, view: &BufferView) -> Result<Param> {
+        match view.texture(self.size) {
+            Some((desc, sampling)) => self.copied_texture(recorder, &desc, sampling),
+            None => Ok(view.span(self.address()?)),
         }
     }
 }

@@ -16,11 +16,15 @@ use crate::shape::{ImageDesc, Region, Shape};
 use crate::vulkan::device::{Call, Device, Owned};
 use crate::vulkan::external::owner::ExternalOwner;
 use crate::vulkan::record::image_views::RecordedView;
+use crate::vulkan::record::texture_copy::RowCopy;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct RawImage {
     cuda: OnceLock<cuda::Array>,
     pub(crate) recorded: ViewCache<ImageView, RecordedView>,
+    pub(crate) row_copy: OnceLock<Box<RowCopy>>,
+    /// Whether it is the copy of a buffer, which kernels index with no layer.
+    pub(crate) is_fetched: bool,
     pub(crate) view: OnceLock<Owned<vk::ImageView>>,
     pub(crate) image: Owned<vk::Image>,
     pub(crate) memory: Option<Placement>,
@@ -57,7 +61,11 @@ fn create_info(device: &Device, desc: &ImageDesc) -> vk::ImageCreateInfo<'static
     if desc.shape.is_cube() || (desc.shape == Shape::Layered2D && desc.width == desc.height && desc.depth >= 6) {
         flags |= vk::ImageCreateFlags::CUBE_COMPATIBLE;
     }
-    // Recorded kernels store to sRGB through a view without the curve, and sample BGRA as RGBA.
+    // Recorded kernels read the elements of a normalised format through a view of integers.
+    if desc.format.as_integers().is_some() {
+        flags |= vk::ImageCreateFlags::MUTABLE_FORMAT;
+    }
+    // They store to sRGB through a view without the curve, and sample BGRA as RGBA.
     if desc.format.without_srgb() != desc.format || desc.format.packing() == Packing::Bgra {
         flags |= vk::ImageCreateFlags::MUTABLE_FORMAT | vk::ImageCreateFlags::EXTENDED_USAGE;
     }
@@ -159,7 +167,21 @@ impl RawImage {
         let cuda = OnceLock::new();
         let recorded = ViewCache::new();
         let view = OnceLock::new();
-        Self { cuda, recorded, view, image, memory, desc: *desc, usage, flags, layout, family, external_owner: None }
+        Self {
+            cuda,
+            recorded,
+            row_copy: OnceLock::new(),
+            is_fetched: false,
+            view,
+            image,
+            memory,
+            desc: *desc,
+            usage,
+            flags,
+            layout,
+            family,
+            external_owner: None,
+        }
     }
 
     /// The image in CUDA.

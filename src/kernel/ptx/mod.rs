@@ -1,0 +1,14 @@
+//! Reads from PTX what the driver does not report, and rewrites it so that its variables can be set while it is recorded.
+
+mod declaration;
+mod outline;
+mod placement;
+mod rewrite;
+#[cfg(test)]
+mod tests;
+mod tokens;
+
+pub(super) use self::outline::Outline;
+pub(crate) use self::placement::Side;
+pub(super) use self::placement::{KernelPlacement, Placement};
+pub(super) use self::rewrite::ACCESSOR;
