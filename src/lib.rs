@@ -51,7 +51,9 @@ pub use cudarc::driver::LaunchConfig;
 #[cfg(feature = "gl")]
 pub use glow;
 
-pub use self::bridge::{Api, Arg, ArgList, Args, Lend, LentList, Loan, LoanList, Overwrite, ReadOnly, Struct};
+pub use self::bridge::{
+    Api, Arg, ArgList, Args, Lend, LentList, Loan, LoanList, Overwrite, Reaching, ReadOnly, Struct,
+};
 pub use self::colormap::Colormap;
 pub use self::convert::{ArrayDesc, Element, Mapping, ValueRange};
 pub use self::error::{Error, ErrorKind, Result};

@@ -1,11 +1,12 @@
 //! Frames whose kernels are written as plain CUDA usually is.
 
-use cuglass::{LaunchConfig, Route};
+use cuglass::{LaunchConfig, Reaching, Route};
 
 use crate::Case;
 use crate::routes::{Setup, then_draw};
 
 const CONVOLUTION: &str = include_str!("../../tests/kernels/convolution.ptx");
+const POINTERS: &str = include_str!("../../tests/kernels/pointers.ptx");
 const RADIUS: i32 = 8;
 
 /// Convolves a field of ones, along its rows and then its columns, into the image. The result must be the frame's
@@ -64,4 +65,19 @@ pub fn constant(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
 
 pub fn compiled_in(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     convolution(setup, (width, height), None, true)
+}
+
+/// The standard frame, from a kernel that reaches two words through a table of pointers in device memory.
+pub fn pointers(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let mut gpu = setup.attach(None);
+    let fill = gpu.module(POINTERS).unwrap().kernel("fill").unwrap();
+    let [scale, offset] = [1u32, 7].map(|word| gpu.buffer_from(&[word]).unwrap());
+    let addresses = [&scale, &offset].map(|word| word.address(&gpu).unwrap());
+    let table = gpu.buffer_from(&addresses).unwrap();
+    then_draw(gpu, width, height, move |_, image, commands, number| {
+        let grid = image.grid();
+        let args = Reaching((image, width, height, &table, number.wrapping_sub(7)), (&scale, &offset));
+        // SAFETY: the command buffer is recording, these are the kernel's arguments, and the table points to the rest.
+        unsafe { fill.record(commands, grid, args) }.unwrap();
+    })
 }

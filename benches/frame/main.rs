@@ -85,6 +85,7 @@ const CASES: &[(&str, Make)] = &[
     ("kernels/constant-lent", kernels::constant_lent),
     ("kernels/constant", kernels::constant),
     ("kernels/compiled-in", kernels::compiled_in),
+    ("kernels/pointers", kernels::pointers),
     ("gl/raw-map", gl::raw_map::<1>),
     ("gl/registered", gl::registered::<1>),
     ("gl/memory", gl::memory::<1>),

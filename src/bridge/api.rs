@@ -90,8 +90,14 @@ pub trait Backend: Sized + 'static {
     fn report(&self) -> Result<Report>;
     fn wait(&mut self) -> Result<()>;
 
+    /// Frees memory that is kept for later resources. The graphics work has been waited for.
+    fn release_spare_memory(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn trim(&mut self) -> Result<()> {
         self.wait()?;
+        self.release_spare_memory()?;
         self.link().map_or(Ok(()), |link| link.context.free_dropped())
     }
 
@@ -114,6 +120,8 @@ pub trait Backend: Sized + 'static {
     fn buffer_size(buffer: &Self::RawBuffer) -> u64;
     fn cuda_array<'a>(image: &'a Self::RawImage, link: &CudaLink) -> Result<&'a cuda::Array>;
     fn cuda_memory<'a>(buffer: &'a Self::RawBuffer, link: &CudaLink) -> Result<&'a cuda::Linear>;
+    /// A buffer's address in CUDA, if that stays the same for all its life.
+    fn address(buffer: &Self::RawBuffer, link: &CudaLink) -> Result<u64>;
 
     /// Fills a subresource from the host, a piece at a time.
     fn upload(&mut self, to: Subresource<'_, Self>, fill: Visit<'_, Self>) -> Result<()>;
@@ -136,6 +144,8 @@ pub trait Backend: Sized + 'static {
     fn recorded_param(module: &Self::RawModule, resource: &Resource<Self>, view: &View, bare: bool) -> Result<Param>;
     /// Checks that a recorded step can write a struct to a buffer.
     fn check_recorded_store(buffer: &Self::RawBuffer) -> Result<()>;
+    /// Whether a recorded kernel finds a buffer at its address in CUDA.
+    fn has_one_address(buffer: &Self::RawBuffer) -> bool;
     /// Submits recorded steps of a plan.
     ///
     /// # Safety

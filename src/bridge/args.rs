@@ -123,6 +123,35 @@ impl<A: Api, T> Arg<A> for &LentBufferMut<'_, T> {
 pub trait Args<A: Api> {
     #[doc(hidden)]
     fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone;
+
+    /// What the kernel reaches through pointers.
+    #[doc(hidden)]
+    fn reached(&self) -> impl Iterator<Item = Value<'_, A::Backend>> {
+        std::iter::empty()
+    }
+}
+
+/// A kernel's arguments, and then the buffers that it reaches, or stores pointers to, by their
+/// [addresses](super::Buffer::address). The second part is a tuple or an `&ArgList` too: of `&buffer` for those that it
+/// reads, and `&mut buffer` for those that it writes.
+///
+/// ```
+/// # use cuglass::{Reaching, Result, vulkan::*};
+/// # fn frame(gpu: &mut Bridge, step: Kernel, mut cells: Buffer<f32>, walls: Buffer<u8>) -> Result<()> {
+/// let table = gpu.buffer_from(&[cells.address(gpu)?, walls.address(gpu)?])?;
+/// gpu.launch(|pass| unsafe { pass.run(&step, cells.grid(), Reaching((&table,), (&mut cells, &walls))) })?;
+/// # Ok(()) }
+/// ```
+pub struct Reaching<Arguments, Buffers>(pub Arguments, pub Buffers);
+
+impl<A: Api, Arguments: Args<A>, Buffers: Args<A>> Args<A> for Reaching<Arguments, Buffers> {
+    fn values(&self) -> impl ExactSizeIterator<Item = Value<'_, A::Backend>> + Clone {
+        self.0.values()
+    }
+
+    fn reached(&self) -> impl Iterator<Item = Value<'_, A::Backend>> {
+        self.0.reached().chain(self.1.values()).chain(self.1.reached())
+    }
 }
 
 /// Calls a macro for each length of tuple up to 16, with a name for each element.

@@ -50,6 +50,12 @@ impl<T: Pod, A: Api> Buffer<T, A> {
         self.inner.check_at_rest(gpu.backend.queue(), "buffer").map(drop)
     }
 
+    /// Its address in kernels, for a pointer that is kept in a struct, a variable or another buffer. A launch that
+    /// follows such a pointer names the buffer in a [`Reaching`](super::Reaching).
+    pub fn address(&self, gpu: &Bridge<A>) -> Result<u64> {
+        A::Backend::address(self.inner.check_owner(gpu.backend.queue(), "buffer")?, gpu.backend.link()?)
+    }
+
     /// Whether a loan of it has begun and not ended.
     pub fn is_lent(&self) -> bool {
         self.inner.is_held_by(Holder::Cuda)

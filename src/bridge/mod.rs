@@ -47,7 +47,7 @@ pub(crate) use self::action::{Action, Plan, Step, Work};
 pub use self::api::Api;
 pub(crate) use self::api::{Backend, CudaLink, RingTurn, Sealed};
 pub(crate) use self::args::Value;
-pub use self::args::{Arg, ArgList, Args};
+pub use self::args::{Arg, ArgList, Args, Reaching};
 pub(crate) use self::buffer::byte_size;
 pub use self::buffer::{Buffer, BufferArg, BufferRange};
 pub(crate) use self::copy::BufferImageCopy;

@@ -6,8 +6,8 @@ use bytemuck::Zeroable;
 use cudarc::driver::LaunchConfig;
 
 use super::{Action, Api, Args, Backend, BufferRef, Kernel, Plan, Resource, Value, Work};
-use crate::error::{Result, ensure};
-use crate::kernel::{Access, Side};
+use crate::error::{Result, ensure, error};
+use crate::kernel::{Access, LEND_INSTEAD, Side};
 use crate::param::{BufferView, Param, View};
 use crate::{Reason, cuda};
 
@@ -56,6 +56,9 @@ impl<A: Api> Kernel<A> {
             for constant in &function.hidden_params {
                 plan.add_constant(constant);
             }
+            for value in args.reached() {
+                self.reach(plan, value, target)?;
+            }
             plan.add_step(action(Work::Launch { function: self.index, config, lent_for }));
             Ok(())
         })
@@ -70,6 +73,22 @@ impl<A: Api> Kernel<A> {
     ) -> Result<()> {
         plan.add_arg(size);
         self.fill(plan, value, 0..size, target)
+    }
+
+    /// Notes a buffer that the launch reaches by its address.
+    fn reach(&self, plan: &mut Plan<A::Backend>, value: Value<'_, A::Backend>, target: Target) -> Result<()> {
+        let name = || self.function().readable();
+        let Value::Buffer(buffer, view @ BufferView::Span { .. }, access) = value else {
+            return Err(error!(InvalidValue, "kernel `{}` can reach only a buffer by its address", name();
+                "pass a texture or a surface as an argument, or in a `Struct` that is `stored_in` a buffer"));
+        };
+        ensure!(target != Target::Recording || A::Backend::has_one_address(buffer), RouteUnavailable,
+            "kernel `{}` reaches a buffer that has another address when it is recorded", name();
+            "make the device from Requirements::of and the buffer with the bridge, or {LEND_INSTEAD}");
+        let resource = Resource::Buffer(buffer.clone());
+        self.param(&resource, &View::Buffer(view), true, target)?;
+        plan.reach((resource, access), View::Buffer(view));
+        Ok(())
     }
 
     /// Writes a value to a place in the plan's last argument.

@@ -44,7 +44,8 @@ impl<A: Api> Pass<'_, A> {
     /// # Safety
     /// - Each argument has its parameter's type. Their number and sizes are checked, and what a C++ name tells of types.
     /// - The kernel ends, stays within its buffers, and writes to none that was passed as `&buffer`.
-    /// - It follows no pointer or handle that is not an argument or a member of one, since these differ by route.
+    /// - A [`Reaching`](super::Reaching) names each buffer that it follows a stored pointer to, or stores a pointer to.
+    /// - It uses no texture or surface object that is not an argument or a member of one, since these differ by route.
     pub unsafe fn run(&mut self, kernel: &Kernel<A>, config: LaunchConfig, args: impl Args<A>) -> Result<()> {
         let module = &kernel.module().inner;
         module.check_owner(self.gpu.backend.queue(), "kernel")?;

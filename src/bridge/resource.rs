@@ -42,6 +42,11 @@ impl<T: Send + 'static, Q: DeletionQueue> Tracked<T, Q> {
         self.holder.load(Ordering::Relaxed) == holder as u8
     }
 
+    /// Checks that the resource is this queue's, whoever holds it.
+    pub(crate) fn check_owner(&self, queue: &Arc<Q>, what: &str) -> Result<&T> {
+        self.raw.check_owner(queue, what)
+    }
+
     /// Checks that the resource is this queue's and is not lent. It may be a ring's slot, as commands that are
     /// recorded in `Ring::draw` need. `what` names it in the error.
     pub(crate) fn check_not_lent(&self, queue: &Arc<Q>, what: &str) -> Result<&T> {

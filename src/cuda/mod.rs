@@ -13,6 +13,7 @@ mod linear;
 mod objects;
 mod semaphore;
 mod texture;
+pub(crate) mod virtual_memory;
 
 pub(crate) use self::array::{Array, Direction, Flat};
 pub use self::capture::{check_not_capturing, relax_capture_mode};

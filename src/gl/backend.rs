@@ -15,7 +15,7 @@ use crate::bridge::{
     Subresource, Use, Uses, Visit, distinct,
 };
 use crate::cuda::{self, Direction};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 use crate::kernel;
 use crate::param::{Param, View};
 use crate::{ImageDesc, Reason, Report, Route};
@@ -123,6 +123,13 @@ impl Backend for GlBackend {
         buffer.cuda(link)
     }
 
+    fn address(buffer: &RawBuffer, link: &CudaLink) -> Result<u64> {
+        ensure!(buffer.side.registration().is_none(), RouteUnavailable,
+            "a registered OpenGL buffer may have another address each time that it is lent";
+            "pass it as an argument or as a member of a `Struct`, or share it as a memory object");
+        buffer.cuda(link).map(cuda::Linear::address)
+    }
+
     fn upload(&mut self, to: Subresource<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
         self.transfer(Direction::In, to, fill)
     }
@@ -157,6 +164,10 @@ impl Backend for GlBackend {
 
     fn check_recorded_store(_: &Self::RawBuffer) -> Result<()> {
         Err(error!(RouteUnavailable, "OpenGL cannot record kernels"; ""))
+    }
+
+    fn has_one_address(_: &RawBuffer) -> bool {
+        false
     }
 
     unsafe fn submit_recorded(&mut self, _: &Plan<Self>, _: &[Step<Self>]) -> Result<()> {

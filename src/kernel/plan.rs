@@ -139,6 +139,12 @@ impl<A, R> Plan<A, R> {
         self.bindings.push(Binding { view, bytes: self.in_last_arg(offset, param.len()) });
     }
 
+    /// Notes the use of a resource that is not among the next step's arguments.
+    pub(crate) fn reach(&mut self, used: (R, Access), view: View) {
+        self.uses.push(used);
+        self.bindings.push(Binding { view, bytes: 0..0 });
+    }
+
     /// Ends a step, which has the arguments and uses that have been added since the last.
     pub(crate) fn add_step(&mut self, action: A) {
         let (first_arg, first_use) = self.next_step();

@@ -124,6 +124,9 @@ impl Bridge {
             if Route::may_record(bridge.backend.options.route) {
                 bridge.choose_recorder()?;
             }
+            if bridge.backend.recorder.is_ok() {
+                bridge.open_heap()?;
+            }
         }
         if let (Some(Route::Recorded), Err(reason)) = (bridge.backend.options.route, &bridge.backend.recorder) {
             return Err(error!(RouteUnavailable, "kernels cannot be recorded: {reason}";

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::device::Device;
 use super::frames::RingTimelines;
 use super::handoff::Timelines;
+use super::heap::Heap;
 use super::queue::Queue;
 use super::queue::external::ExternalQueue;
 use super::record::module::RawModule;
@@ -29,6 +30,8 @@ pub struct VulkanBackend {
     /// Present when memory is shared.
     pub(crate) timelines: Option<Timelines>,
     pub(crate) recorder: Result<Arc<Recorder>, Reason>,
+    /// Where buffers are made, if they can have one address.
+    pub(crate) heap: Option<Arc<Heap>>,
     staging: Staging,
 }
 
@@ -45,7 +48,7 @@ impl VulkanBackend {
         let queue = Queue::new(device, external_queue, context.clone(), options.timeout)?;
         let is_staged = link.as_ref().is_ok_and(|link| !link.shares_memory);
         let staging = Staging::new(&queue, context.filter(|_| is_staged));
-        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), staging })
+        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), heap: None, staging })
     }
 
     /// The link, if memory is shared over it. `what` names the thing that needs that.
@@ -100,6 +103,12 @@ impl Backend for VulkanBackend {
         self.queue.finish()
     }
 
+    fn release_spare_memory(&mut self) -> Result<()> {
+        let Some(heap) = self.queue.heap.get() else { return Ok(()) };
+        heap.retire_spare();
+        if heap.has_retired() { self.queue.finish() } else { Ok(()) }
+    }
+
     fn create_image(&mut self, desc: &ImageDesc) -> Result<ImageRef<Self>> {
         let raw = self.allocate_image(desc)?;
         self.clear_new_image(raw)
@@ -124,6 +133,10 @@ impl Backend for VulkanBackend {
 
     fn cuda_memory<'a>(buffer: &'a RawBuffer, link: &CudaLink) -> Result<&'a cuda::Linear> {
         buffer.cuda(link)
+    }
+
+    fn address(buffer: &RawBuffer, link: &CudaLink) -> Result<u64> {
+        buffer.cuda(link).map(cuda::Linear::address)
     }
 
     fn upload(&mut self, to: Subresource<'_, Self>, fill: Visit<'_, Self>) -> Result<()> {
@@ -166,6 +179,10 @@ impl Backend for VulkanBackend {
 
     fn check_recorded_store(buffer: &RawBuffer) -> Result<()> {
         buffer.check_copy(cuda::Direction::In)
+    }
+
+    fn has_one_address(buffer: &RawBuffer) -> bool {
+        buffer.lease.is_some()
     }
 
     unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, steps: &[Step<Self>]) -> Result<()> {

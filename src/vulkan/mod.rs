@@ -6,6 +6,7 @@ pub(crate) mod device;
 pub(crate) mod external;
 mod frames;
 mod handoff;
+pub(crate) mod heap;
 pub(crate) mod queue;
 pub(crate) mod record;
 pub(crate) mod resource;

@@ -4,6 +4,7 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::{ext, khr, nv, vk};
+use parking_lot::Mutex;
 use wgpu::hal::OpenDevice;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::vulkan::{self as hal, CreateDeviceCallbackArgs};
@@ -12,9 +13,33 @@ use wgpu::{Adapter, Backend, Device, DeviceDescriptor, Queue};
 use crate::error::{Error, Result, ensure, error};
 use crate::vulkan::device::Call;
 use crate::vulkan::device::headless::DeviceOwner;
+use crate::vulkan::device::requirements::copy_sparse_features;
 use crate::vulkan::record::recorder::DRIVER;
 use crate::vulkan::{self, DeviceInfo, Host, Options, Requirements};
 use crate::{Route, cuda};
+
+/// The second queue of each device that has one, and sparse buffers. Only wgpu may use the first.
+static BINDING_QUEUES: Mutex<Vec<(vk::Device, vk::Queue)>> = Mutex::new(Vec::new());
+
+pub(super) fn binding_queue(device: vk::Device) -> Option<vk::Queue> {
+    BINDING_QUEUES.lock().iter().find(|(known, _)| *known == device).map(|&(_, queue)| queue)
+}
+
+/// Lists a device's second queue for as long as it lives.
+struct Listed(vk::Device);
+
+impl Listed {
+    fn new(device: vk::Device, queue: vk::Queue) -> Self {
+        BINDING_QUEUES.lock().push((device, queue));
+        Self(device)
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        BINDING_QUEUES.lock().retain(|(device, _)| *device != self.0);
+    }
+}
 
 fn not_vulkan(backend: Backend) -> Error {
     error!(MissingRequirement, "wgpu is on its {backend:?} back end, and CUDA shares memory only with Vulkan";
@@ -38,12 +63,13 @@ unsafe fn offered(instance: &hal::InstanceShared, device: vk::PhysicalDevice) ->
 }
 
 /// Adds what a bridge with these options needs to the extensions and the chain of a device that is being made.
+/// Returns all that it can use.
 fn add_requirements(
     extensions: &mut Vec<&'static CStr>,
     info: &mut vk::DeviceCreateInfo<'_>,
     adapter: &hal::Adapter,
     options: &Options,
-) -> Result<()> {
+) -> Result<Requirements> {
     // SAFETY: the device is the instance's.
     let mut wanted = unsafe { offered(adapter.shared_instance(), adapter.raw_physical_device()) }?;
     if !Route::may_record(Route::pinned(options.route)?) {
@@ -65,7 +91,7 @@ fn add_requirements(
             *info = info.push_next(Box::leak(Box::new(wanted.kernel_launch)));
         }
     }
-    Ok(())
+    Ok(wanted)
 }
 
 /// Adds what the bridge needs to a device that is being made, for an engine that lets you into wgpu's
@@ -80,7 +106,7 @@ pub fn configure_with(
     adapter: &hal::Adapter,
     options: &Options,
 ) -> Result<()> {
-    add_requirements(args.extensions, args.create_info, adapter, options)
+    add_requirements(args.extensions, args.create_info, adapter, options).map(drop)
 }
 
 /// Like `Adapter::request_device`, with what the bridge needs enabled too.
@@ -121,20 +147,31 @@ unsafe fn open(
     const FAMILY: u32 = 0;
     let mut extensions = adapter.required_device_extensions(desc.required_features);
     let mut features = adapter.physical_device_features(&extensions, desc.required_features);
-    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(FAMILY).queue_priorities(&[1.0])];
-    let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
-    add_requirements(&mut extensions, &mut info, adapter, options)?;
+    let mut info = vk::DeviceCreateInfo::default();
+    let wanted = add_requirements(&mut extensions, &mut info, adapter, options)?;
     let names: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
     let info = features.add_to_device_create(info.enabled_extension_names(&names));
 
+    let instance = adapter.shared_instance().raw_instance();
+    // SAFETY: the device is the instance's.
+    let families = unsafe { instance.get_physical_device_queue_family_properties(adapter.raw_physical_device()) };
+    let binds = wanted.features.sparse_binding == vk::TRUE && families[FAMILY as usize].queue_count > 1;
+    let priorities = &[1.0; 2][..1 + usize::from(binds)];
+    let queues = [vk::DeviceQueueCreateInfo::default().queue_family_index(FAMILY).queue_priorities(priorities)];
+    // SAFETY: wgpu has pointed this at a struct in `features`, which is still borrowed.
+    let mut core = unsafe { info.p_enabled_features.as_ref() }.copied().unwrap_or_default();
+    copy_sparse_features(&wanted.features, &mut core);
+    let info = info.queue_create_infos(&queues).enabled_features(&core);
+
     let alone = DRIVER.write();
     // SAFETY: only what the adapter offers is enabled.
-    let device =
-        unsafe { adapter.shared_instance().raw_instance().create_device(adapter.raw_physical_device(), &info, None) };
+    let device = unsafe { instance.create_device(adapter.raw_physical_device(), &info, None) };
     drop(alone);
     let device = device.call("vkCreateDevice")?;
+    // SAFETY: the device was made with this queue.
+    let listed = binds.then(|| Listed::new(device.handle(), unsafe { device.get_device_queue(FAMILY, 1) }));
     // The adapter keeps the instance alive for as long as the device.
-    let owner = (DeviceOwner(device.clone()), handle.clone());
+    let owner = (listed, DeviceOwner(device.clone()), handle.clone());
     let DeviceDescriptor { required_features, required_limits, memory_hints, .. } = desc;
     // SAFETY: the device was made as wgpu asks, and lives until wgpu has finished with it and calls back.
     let opened = unsafe {
@@ -168,6 +205,9 @@ pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
     ensure!(missing.is_empty(), MissingRequirement, "the wgpu device was made without {}", missing.join(" and ");
         "make it with cuglass::wgpu::request_device");
     enabled.extensions.retain(|name| listed.contains(name));
+    if binding_queue(raw.raw_device().handle()).is_none() {
+        copy_sparse_features(&Default::default(), &mut enabled.features);
+    }
     // wgpu enables the other two features wherever they are offered.
     enabled.features.texture_compression_bc = device.features().contains(wgpu::Features::TEXTURE_COMPRESSION_BC).into();
     Ok(Host {

@@ -131,6 +131,12 @@ impl ExternalQueue for Submitter {
         if waits.is_empty() && signals.is_empty() { Ok(()) } else { self.check_alive() }
     }
 
+    fn binding_queue(&self) -> Option<vk::Queue> {
+        // SAFETY: the device is not destroyed.
+        let device = unsafe { self.device.as_hal::<Vulkan>() }?;
+        super::device::binding_queue(device.raw_device().handle())
+    }
+
     fn check(&self) -> Result<()> {
         if self.gone.load(Ordering::Relaxed) { Err(lost()) } else { Ok(()) }
     }

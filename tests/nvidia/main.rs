@@ -34,6 +34,7 @@ macro_rules! on {
     };
 }
 
+mod addresses;
 mod adoption;
 mod arguments;
 mod bad_input;

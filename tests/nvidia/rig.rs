@@ -19,6 +19,7 @@ pub const LATE: &str = include_str!("../kernels/late.ptx");
 pub const LOAD: &str = include_str!("../kernels/load.ptx");
 pub const MANY: &str = include_str!("../kernels/many.ptx");
 pub const MIXED: &str = include_str!("../kernels/mixed.ptx");
+pub const POINTERS: &str = include_str!("../kernels/pointers.ptx");
 pub const TALK: &str = include_str!("../kernels/talk.ptx");
 pub const VARIABLES: &str = include_str!("../kernels/variables.ptx");
 

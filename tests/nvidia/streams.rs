@@ -107,6 +107,19 @@ fn a_drop_stalls_no_frame<A: Api>(gpu: &mut Bridge<A>) {
 on!(every_api: lend_to_orders_any_stream_both_ways, a_drop_stalls_no_frame);
 
 gpu_tests! {
+    fn making_and_dropping_a_large_buffer_waits_for_no_other_stream() {
+        let (_validation, mut gpu) = rig::unpinned();
+        let unrelated = Unrelated::new();
+        gpu.buffer_from(&[0u8]).and_then(|small| gpu.read_buffer(&small)).unwrap();
+        unrelated.start();
+        let buffer = gpu.buffer::<u8>(50 << 20).unwrap();
+        assert!(unrelated.is_busy(), "making it waited");
+        assert_eq!(gpu.read_range(&buffer, 7..8).unwrap(), [0]);
+        drop(buffer);
+        gpu.wait().unwrap();
+        assert!(unrelated.is_busy(), "freeing it waited");
+    }
+
     fn wait_covers_a_producer_that_has_been_dropped() {
         let (_validation, mut gpu) = rig::lent();
         let (_context, mut on_gl) = crate::gl::registered();

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use cuglass::ash::vk;
 use cuglass::bridge::{self, Api, Pass};
-use cuglass::cudarc::driver::{DevicePtr, PushKernelArg};
+use cuglass::cudarc::driver::{DevicePtr, PushKernelArg, result};
 use cuglass::vulkan::Bridge;
 use cuglass::{ImageDesc, Route, Rows};
 use support::plain::{self, PlainImage};
@@ -109,6 +109,23 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
     );
 }
 
+/// Making and dropping a buffer, beside `cuMemAlloc` and `cuMemFree`.
+fn buffers(setup: &Setup, args: &Args, gpu: &mut Bridge) {
+    setup.stream.context().bind_to_thread().unwrap();
+    // SAFETY: the context is current. With nothing else allocated, CUDA would map a new block for each small buffer.
+    let kept = unsafe { result::malloc_sync(1) }.unwrap();
+    for (bytes, count) in [(1 << 10, 5000), (100_000, 2000), (24_000_000, 10)] {
+        let mut ours = || (0..count).try_for_each(|_| gpu.buffer::<u8>(bytes).map(drop)).and_then(|()| gpu.wait());
+        // SAFETY: the context is current, and each allocation is freed once, unused.
+        let bare = || (0..count).try_for_each(|_| unsafe { result::free_sync(result::malloc_sync(bytes)?) });
+        let each = |us: f64| us / f64::from(count);
+        let ours = || each(microseconds(|| ours().unwrap()));
+        compare(args, "ops/buffer", (bytes as u32, 1), ours, || each(microseconds(|| bare().unwrap())));
+    }
+    // SAFETY: the allocation was never used.
+    unsafe { result::free_sync(kept) }.unwrap();
+}
+
 /// Microseconds a kernel, in ten passes of 200 that each depend on the last.
 fn pass<A: Api>(setup: &Setup, args: &Args, name: &str, gpu: &mut bridge::Bridge<A>) {
     let churn = gpu.module(PTX).unwrap().kernel("churn").unwrap();
@@ -175,6 +192,7 @@ pub fn run(setup: &Setup, args: &Args) {
         images(setup, args, &mut gpu, size);
         files::run(setup, args, size);
     }
+    buffers(setup, args, &mut gpu);
     pass(setup, args, "ops/pass-200", &mut gpu);
     wgpu::run(setup, args);
     proportion(setup, args);

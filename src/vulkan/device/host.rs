@@ -24,7 +24,7 @@ pub struct Host {
     pub enabled: Requirements,
     /// Whether the instance has `VK_EXT_debug_utils`. If so, the bridge names its objects.
     pub debug_names: bool,
-    /// CoOwned until the bridge and all that it made are gone. Put here whatever destroys the device,
+    /// Kept until the bridge and all that it made are gone. Put here whatever destroys the device,
     /// and any drop order is safe.
     pub owner: Option<Arc<dyn Any + Send + Sync>>,
 }

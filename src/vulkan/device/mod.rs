@@ -48,6 +48,8 @@ pub(crate) struct Device {
     pub properties: vk::PhysicalDeviceProperties,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub max_allocation: u64,
+    /// What the bridge's queue can do.
+    pub queue_flags: vk::QueueFlags,
     pub driver_uuid: [u8; 16],
     names: Option<ext::debug_utils::Device>,
     pub host: Host,
@@ -81,8 +83,8 @@ impl Device {
             )
         };
         let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
-        ensure!(families.get(host.queue_family as usize).is_some_and(|family| family.queue_flags.contains(wanted)),
-            MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family;
+        let queue_flags = families.get(host.queue_family as usize).map(|family| family.queue_flags).unwrap_or_default();
+        ensure!(queue_flags.contains(wanted), MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family;
             "attach the queue that you draw on");
         let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let device = Self {
@@ -91,6 +93,7 @@ impl Device {
             memory,
             // The first limit is only what is sure to work. NVIDIA states 4 GiB there, and allocates far more.
             max_allocation: maintenance.max_memory_allocation_size.max(buffers.max_buffer_size).min(largest_heap),
+            queue_flags,
             driver_uuid: identity.driver_uuid,
             names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, raw_device)),
             host,

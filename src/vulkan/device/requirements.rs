@@ -17,7 +17,8 @@ use crate::error::Result;
 pub struct Requirements {
     /// Device extensions.
     pub extensions: Vec<&'static CStr>,
-    /// Vulkan 1.0 features: anisotropy, BC formats and arrays of cubes.
+    /// Vulkan 1.0 features: anisotropy, BC formats, arrays of cubes, and the sparse buffers that give a buffer one
+    /// address on every route.
     pub features: vk::PhysicalDeviceFeatures,
     /// Vulkan 1.2 features: timeline semaphores and buffer addresses.
     pub vulkan12: vk::PhysicalDeviceVulkan12Features<'static>,
@@ -29,6 +30,13 @@ pub struct Requirements {
 
 pub(crate) fn lists(offered: &[vk::ExtensionProperties], name: &CStr) -> bool {
     offered.iter().any(|extension| extension.extension_name_as_c_str() == Ok(name))
+}
+
+/// Copies the features with which recorded kernels see a buffer at its address in CUDA.
+pub(crate) fn copy_sparse_features(from: &vk::PhysicalDeviceFeatures, to: &mut vk::PhysicalDeviceFeatures) {
+    to.sparse_binding = from.sparse_binding;
+    to.sparse_residency_buffer = from.sparse_residency_buffer;
+    to.sparse_residency_aliased = from.sparse_residency_aliased;
 }
 
 impl Requirements {
@@ -104,6 +112,9 @@ impl Requirements {
         found.features.sampler_anisotropy = query.features.sampler_anisotropy;
         found.features.texture_compression_bc = query.features.texture_compression_bc;
         found.features.image_cube_array = query.features.image_cube_array;
+        if found.has(nvx::image_view_handle::NAME) {
+            copy_sparse_features(&query.features, &mut found.features);
+        }
         found.kernel_launch.cuda_kernel_launch_features = launch.cuda_kernel_launch_features;
         found.border_color.custom_border_colors = border.custom_border_colors;
         Ok(found)
@@ -113,6 +124,7 @@ impl Requirements {
     pub fn without_recording(mut self) -> Self {
         self.extensions.retain(|name| !Self::RECORDING.contains(name));
         self.kernel_launch = Default::default();
+        copy_sparse_features(&Default::default(), &mut self.features);
         self
     }
 

@@ -25,6 +25,12 @@ pub trait Exportable: Sized {
     #[doc(hidden)]
     fn resource(&self) -> Resource<VulkanBackend>;
 
+    /// The same contents, in memory that holds nothing else.
+    #[doc(hidden)]
+    fn set_apart(self, _: &mut Bridge) -> Result<Self> {
+        Ok(self)
+    }
+
     /// # Safety
     /// The handle is to the memory that is described.
     #[doc(hidden)]
@@ -50,6 +56,14 @@ impl Exportable for Image {
 impl<T: Pod> Exportable for Buffer<T> {
     fn resource(&self) -> Resource<VulkanBackend> {
         Resource::Buffer(self.inner.clone())
+    }
+
+    fn set_apart(self, bridge: &mut Bridge) -> Result<Self> {
+        self.check_at_rest(bridge)?;
+        if self.inner.lease.is_none() {
+            return Ok(self);
+        }
+        bridge.backend.copy_out_of_heap(&self.inner).map(Self::wrap)
     }
 
     unsafe fn import(bridge: &Bridge, description: &Description, memory: OsHandle) -> Result<Self> {
@@ -137,8 +151,11 @@ impl<R: Exportable> Exported<R> {
 
 impl Bridge {
     /// Shares an image or a buffer that this bridge made with one other process, which needs the ticket.
+    ///
+    /// A buffer may move to memory of its own for this, so take its handle and its address afterward.
     pub fn export<R: Exportable>(&mut self, resource: R) -> Result<(Exported<R>, Ticket)> {
         self.backend.sharing_link("a resource to another process")?;
+        let resource = resource.set_apart(self)?;
         let queue = &self.backend.queue;
         let device = &queue.device;
         let reference = resource.resource();

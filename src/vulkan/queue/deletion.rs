@@ -46,7 +46,8 @@ impl Queue {
     /// Frees what the GPU has passed, and starts the same for what was dropped since the last submission.
     pub(crate) fn collect(&self) -> Result<()> {
         self.pending_deletes.release_passed();
-        if !self.pending_deletes.dropped.lock().is_empty() {
+        let has_dropped = !self.pending_deletes.dropped.lock().is_empty();
+        if has_dropped || self.has_retired_blocks() {
             self.mark()?;
         }
         self.free_passed(&mut self.state.lock());

@@ -22,6 +22,9 @@ pub(crate) trait ExternalQueue: Send + Sync {
         signals: &[TimelinePoint],
     ) -> Result<()>;
 
+    /// A queue of the same family that the other library does not use, for binding sparse memory.
+    fn binding_queue(&self) -> Option<vk::Queue>;
+
     /// Fails once a submission has found its device closed for good.
     fn check(&self) -> Result<()>;
 }

@@ -8,10 +8,11 @@ mod commands;
 mod deletion;
 pub(crate) mod external;
 mod loss;
+mod sparse;
 mod wait;
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ash::vk;
@@ -27,6 +28,7 @@ use self::external::{BackPressure, ExternalQueue};
 use self::loss::{Recovery, Signaller};
 use super::device::{Call, Device, Owned};
 use super::external::semaphore;
+use super::heap::Heap;
 use crate::bridge::{self, DeletionQueue, PendingDeletes};
 use crate::cuda::{self, SemaphoreKind};
 use crate::error::Result;
@@ -48,6 +50,8 @@ pub struct Queue {
     progress: Owned<vk::Semaphore>,
     pending_deletes: PendingDeletes,
     pub(crate) recovery: Arc<Recovery>,
+    /// Submissions give its empty blocks back.
+    pub(crate) heap: OnceLock<Arc<Heap>>,
 }
 
 /// Its lock also keeps the bridge's threads apart on the `VkQueue`.
@@ -85,6 +89,7 @@ impl Queue {
             external_queue,
             state: Mutex::new(state),
             pending_deletes: PendingDeletes::default(),
+            heap: OnceLock::new(),
         }))
     }
 
@@ -130,6 +135,7 @@ impl Queue {
                 state.pending_waits.push(wait);
             }
         }
+        self.unbind_retired(state);
         match &self.external_queue {
             None => self.submit_directly(state, &batch, tracked, record)?,
             Some(external) if self.is_closed() && external.check().is_err() => {

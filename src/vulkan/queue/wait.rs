@@ -32,7 +32,11 @@ impl Queue {
 
     /// Waits for everything on the queue, and frees all that was dropped.
     pub(crate) fn finish(&self) -> Result<()> {
-        self.wait(self.mark()?, "the work on its queue")
+        self.wait(self.mark()?, "the work on its queue")?;
+        if self.has_retired_blocks() {
+            self.wait(self.mark()?, "unbinding memory")?;
+        }
+        Ok(())
     }
 
     /// Sleeps until a submission has completed, and looks for a fault in CUDA now and then.

@@ -1,6 +1,5 @@
 //! Images, buffers and memory that somebody else made.
 
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use ash::vk;
@@ -11,10 +10,9 @@ use super::memory::{Memory, Origin, Placement};
 use super::raw_buffer::RawBuffer;
 use super::raw_image::RawImage;
 use crate::bridge::{Backend, Bridge, Buffer, Image, Tracked, byte_size};
-use crate::cuda::OsHandle;
-use crate::cuda::driver::cu;
 use crate::cuda::external::check_range;
-use crate::error::{Result, ensure, error};
+use crate::cuda::virtual_memory;
+use crate::error::{Result, ensure};
 use crate::vulkan::OnVulkan;
 use crate::vulkan::device::Owned;
 use crate::{Format, ImageDesc, cuda};
@@ -148,7 +146,10 @@ impl<A: OnVulkan> Bridge<A> {
         let size = byte_size::<T>(len)?;
         check_range(0, size, allocation.size)?;
         // SAFETY: the caller vouches that the handle is a live allocation.
-        let handle = link.shares_memory.then(|| unsafe { export(&link.context, allocation.handle) }).transpose()?;
+        let handle = link
+            .shares_memory
+            .then(|| unsafe { virtual_memory::export(&link.context, allocation.handle) })
+            .transpose()?;
         let origin = handle.map_or(Origin::Private, |handle| Origin::Imported {
             handle,
             size: allocation.size,
@@ -161,21 +162,4 @@ impl<A: OnVulkan> Bridge<A> {
         self.lend(buffer.overwrite(), |_, _| Ok(()))?;
         Ok(buffer)
     }
-}
-
-/// # Safety
-/// The handle is a live allocation.
-unsafe fn export(context: &cuda::Context, handle: sys::CUmemGenericAllocationHandle) -> Result<OsHandle> {
-    use sys::CUmemAllocationHandleType as Type;
-    let _current = context.enter()?;
-    let kind =
-        if cfg!(windows) { Type::CU_MEM_HANDLE_TYPE_WIN32 } else { Type::CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR };
-    let mut exported = MaybeUninit::<OsHandle>::uninit();
-    // SAFETY: the driver writes one handle of this kind, and an `OsHandle` has the layout of the system's handle.
-    unsafe { cu!(cuMemExportToShareableHandle(exported.as_mut_ptr().cast(), handle, kind, 0)) }.map_err(|cause| {
-        error!(MissingUsage, "the CUDA allocation cannot be exported: {}", cause.problem();
-            "pass {kind:?} to cuMemCreate in requestedHandleTypes")
-    })?;
-    // SAFETY: the call has succeeded, so the handle is valid, new and ours.
-    Ok(unsafe { exported.assume_init() })
 }

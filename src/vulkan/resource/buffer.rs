@@ -3,6 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
+use super::memory;
 use super::raw_buffer::RawBuffer;
 use crate::bridge::{self, Backend, BufferRef, Tracked};
 use crate::error::Result;
@@ -35,12 +36,38 @@ impl Bridge {
 impl VulkanBackend {
     /// Makes a buffer whose contents are undefined.
     pub(crate) fn allocate_buffer(&mut self, size: u64) -> Result<RawBuffer> {
-        self.allocate(|backend| RawBuffer::new(&backend.queue.device, size, backend.origin()))
+        let device = self.queue.device.clone();
+        memory::check_size(&device, size)?;
+        self.allocate(|backend| {
+            match backend.heap.as_ref().map(|heap| heap.buffer(&backend.queue, size)).transpose()? {
+                Some(Some(buffer)) => Ok(buffer),
+                _ => RawBuffer::new(&device, size, backend.origin()),
+            }
+        })
+    }
+
+    /// A copy of a buffer, in memory of its own.
+    pub(crate) fn copy_out_of_heap(&mut self, from: &RawBuffer) -> Result<BufferRef<Self>> {
+        let raw = self.allocate(|backend| RawBuffer::new(&backend.queue.device, from.size, backend.origin()))?;
+        let copy = Tracked::new(&self.queue, raw);
+        let device = &self.queue.device;
+        let regions = [vk::BufferCopy::default().size(from.size.next_multiple_of(4))];
+        // SAFETY: both buffers have this size and transfer usage, and the command buffer is recording.
+        self.queue.submit(|commands| unsafe {
+            barrier::record(device, commands, BarrierPoint::BeforeCopy, &[]);
+            device.raw().cmd_copy_buffer(commands, from.buffer.raw, copy.buffer.raw, &regions);
+            barrier::record(device, commands, BarrierPoint::AfterCopy, &[]);
+            Ok(())
+        })?;
+        Ok(copy)
     }
 
     /// Fills a new buffer with zeros.
     pub(crate) fn clear_new_buffer(&mut self, raw: RawBuffer) -> Result<BufferRef<Self>> {
         let buffer = Tracked::new(&self.queue, raw);
+        if buffer.lease.as_ref().is_some_and(|lease| lease.starts_zeroed()) {
+            return Ok(buffer);
+        }
         let device = &self.queue.device;
         // SAFETY: the buffer is new, has transfer usage and ends on a whole word. The command buffer is recording.
         self.queue.submit(|commands| unsafe {

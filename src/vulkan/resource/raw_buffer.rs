@@ -14,6 +14,7 @@ use crate::kernel::LEND_INSTEAD;
 use crate::param::{BufferView, Param};
 use crate::vulkan::device::{Call, Device, Owned};
 use crate::vulkan::external::owner::ExternalOwner;
+use crate::vulkan::heap::Lease;
 use crate::vulkan::record::recorder::Recorder;
 use crate::vulkan::record::texture_copy::BufferCopies;
 
@@ -22,7 +23,9 @@ pub struct RawBuffer {
     pub(crate) cuda: OnceLock<cuda::Linear>,
     pub(crate) copies: BufferCopies,
     pub(crate) buffer: Owned<vk::Buffer>,
+    /// Its memory, unless that is the heap's or unknown.
     pub(crate) memory: Option<Placement>,
+    pub(crate) lease: Option<Arc<Lease>>,
     pub(crate) size: u64,
     pub(crate) usage: Usage,
     address: Option<vk::DeviceAddress>,
@@ -31,26 +34,60 @@ pub struct RawBuffer {
     pub(crate) external_owner: Option<Box<dyn ExternalOwner>>,
 }
 
+/// Makes a buffer with every usage, which is not yet bound, and says what it was made with.
+fn create(
+    device: &Arc<Device>,
+    size: u64,
+    handle_types: vk::ExternalMemoryHandleTypeFlags,
+) -> Result<(Owned<vk::Buffer>, vk::BufferCreateInfo<'static>)> {
+    let usage = Usage::TRANSFER_SRC
+        | Usage::TRANSFER_DST
+        | Usage::VERTEX_BUFFER
+        | Usage::INDEX_BUFFER
+        | Usage::INDIRECT_BUFFER
+        | Usage::STORAGE_BUFFER
+        | Usage::UNIFORM_BUFFER
+        | Usage::SHADER_DEVICE_ADDRESS;
+    // Vulkan fills whole words, so the last few bytes of an odd size would otherwise stay unset.
+    let info = vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage);
+    let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
+    // SAFETY: callers have checked the size, and the rule for dropping a `RawBuffer` holds.
+    let buffer = unsafe {
+        Owned::new(device, device.raw().create_buffer(&info.push_next(&mut external), None).call("vkCreateBuffer")?)
+    };
+    device.name(buffer.raw, format_args!("cuglass {size} bytes"));
+    Ok((buffer, info))
+}
+
 impl RawBuffer {
     /// Makes a buffer of at least one byte, with undefined contents.
     pub(crate) fn new(device: &Arc<Device>, size: u64, origin: Origin) -> Result<Self> {
         memory::check_size(device, size)?;
-        let usage = Usage::TRANSFER_SRC
-            | Usage::TRANSFER_DST
-            | Usage::VERTEX_BUFFER
-            | Usage::INDEX_BUFFER
-            | Usage::INDIRECT_BUFFER
-            | Usage::STORAGE_BUFFER
-            | Usage::UNIFORM_BUFFER
-            | Usage::SHADER_DEVICE_ADDRESS;
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(origin.handle_types());
-        // Vulkan fills whole words, so the last few bytes of an odd size would otherwise stay unset.
-        let info = vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage).push_next(&mut external);
-        // SAFETY: the size is within the limit, and the rule for dropping a `RawBuffer` holds.
-        let buffer = unsafe { Owned::new(device, device.raw().create_buffer(&info, None).call("vkCreateBuffer")?) };
-        device.name(buffer.raw, format_args!("cuglass {size} bytes"));
+        let (buffer, info) = create(device, size, origin.handle_types())?;
         let memory = Memory::bind(device, Target::Buffer(&buffer), origin)?;
         Ok(Self::assemble(buffer, Some(memory), size, &info))
+    }
+
+    /// Makes a buffer in the heap's memory.
+    ///
+    /// # Safety
+    /// The lease has room for the buffer at this offset of this memory, which is imported and suits such buffers.
+    pub(crate) unsafe fn in_lease(
+        device: &Arc<Device>,
+        size: u64,
+        memory: vk::DeviceMemory,
+        offset: u64,
+        lease: Lease,
+    ) -> Result<Self> {
+        let (buffer, info) = create(device, size, memory::HANDLE_TYPE)?;
+        // SAFETY: the buffer is new, its alignment is checked, and the caller vouches for the memory.
+        unsafe {
+            let needs = device.raw().get_buffer_memory_requirements(buffer.raw);
+            ensure!(offset.is_multiple_of(needs.alignment), Driver, "buffers must be {} bytes apart", needs.alignment; "");
+            device.raw().bind_buffer_memory(buffer.raw, memory, offset).call("vkBindBufferMemory")?;
+        }
+        let address = Some(lease.address());
+        Ok(Self { lease: Some(Arc::new(lease)), address, ..Self::assemble(buffer, None, size, &info) })
     }
 
     /// Takes a buffer that is bound.
@@ -72,6 +109,7 @@ impl RawBuffer {
             copies: BufferCopies::default(),
             buffer,
             memory,
+            lease: None,
             size,
             usage: info.usage,
             address,
@@ -86,6 +124,10 @@ impl RawBuffer {
             if !link.shares_memory {
                 self.check_copy(Direction::In).and(self.check_copy(Direction::Out))?;
                 return cuda::Linear::allocate(&link.context, self.size);
+            }
+            if let Some(lease) = &self.lease {
+                // SAFETY: the lease is mapped in CUDA at this address, and is dropped after the result.
+                return Ok(unsafe { cuda::Linear::adopt(&link.context, lease.address(), self.size) });
             }
             let (memory, offset) = memory::placed(&self.memory, "buffer")?;
             cuda::Linear::map(memory.in_cuda(&link.context)?, *offset, self.size)

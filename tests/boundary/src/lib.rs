@@ -18,7 +18,7 @@ type Call =
 
 /// Vulkan functions that can fail, by the starts of their names.
 const FALLIBLE: &str = "vkCreate vkAllocate vkBind vkMapMemory vkBeginCommandBuffer vkEndCommandBuffer vkResetCommand \
-    vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR vkGetSemaphoreCounterValue \
+    vkQueueBindSparse vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR vkGetSemaphoreCounterValue \
     vkAcquireNextImageKHR vkQueuePresentKHR vkGetSwapchainImagesKHR vkGetPhysicalDeviceSurface \
     vkEnumerateDeviceExtensionProperties vkGetPhysicalDeviceImageFormatProperties2";
 
@@ -34,8 +34,11 @@ const OBJECTS: &[(&str, &[&str])] = &[
     ("cuDestroyExternalSemaphore", &["cuImportExternalSemaphore"]),
     ("cuEventDestroy_v2", &["cuEventCreate"]),
     ("cuGraphicsUnregisterResource", &["cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterImage"]),
+    ("cuMemAddressFree", &["cuMemAddressReserve"]),
     ("cuMemFree_v2", &["cuMemAlloc_v2", "cuExternalMemoryGetMappedBuffer"]),
     ("cuMemHostUnregister", &["cuMemHostRegister_v2"]),
+    ("cuMemRelease", &["cuMemCreate"]),
+    ("cuMemUnmap", &["cuMemMap"]),
     ("cuMipmappedArrayDestroy", &["cuMipmappedArrayCreate", "cuExternalMemoryGetMappedMipmappedArray"]),
     ("cuModuleUnload", &["cuModuleLoadData", "cuModuleLoadDataEx"]),
     ("cuSurfObjectDestroy", &["cuSurfObjectCreate"]),
@@ -296,7 +299,7 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
         for &(kind, _) in OBJECTS.iter().filter(|(_, makes)| makes.contains(&&**name)) {
             // SAFETY: these functions have just written a handle through that argument.
             let made = || unsafe { *(args[if is_cuda { 0 } else { 3 }] as *const usize) };
-            let handle = if kind == "cuMemHostUnregister" { args[0] } else { made() };
+            let handle = if matches!(kind, "cuMemHostUnregister" | "cuMemUnmap") { args[0] } else { made() };
             with(|state| *state.live.entry((kind, handle)).or_default() += 1);
         }
     }

@@ -1,0 +1,99 @@
+//! Memory for buffers that have one address in Vulkan and CUDA.
+//!
+//! CUDA allocates a block and maps it, and Vulkan imports it and binds it to a sparse buffer at the same address. A
+//! large buffer has a block to itself, and small ones share.
+
+mod allocate;
+mod block;
+mod space;
+
+use std::sync::Arc;
+
+use offset_allocator::{Allocation, Allocator};
+use parking_lot::Mutex;
+
+use self::block::Block;
+use self::space::AddressSpace;
+
+/// Buffers in a shared block start at multiples of this, as CUDA's textures need.
+const UNIT: u64 = 512;
+
+/// It must be idle when it is dropped. The fields drop in the order that the drivers need.
+pub(crate) struct Heap {
+    space: AddressSpace,
+    blocks: Mutex<Blocks>,
+}
+
+#[derive(Default)]
+struct Blocks {
+    shared: Vec<SharedBlock>,
+    /// Blocks that hold no buffer, and are still bound to the sparse buffer.
+    retired: Vec<Arc<Block>>,
+}
+
+/// A block for small buffers. Its free memory is zero, so that making a buffer takes no submission.
+struct SharedBlock {
+    block: Arc<Block>,
+    allocator: Allocator,
+    /// What dropped buffers had. It is given back to the allocator once it has been zeroed.
+    stale: Vec<Allocation>,
+    leases: usize,
+}
+
+/// The memory of one buffer. Drop it only once the GPU is done with it.
+pub(crate) struct Lease {
+    // This comes first, so that the heap is the last to hold the block.
+    block: Arc<Block>,
+    heap: Arc<Heap>,
+    /// Its part of a shared block, unless it has the whole block.
+    part: Option<Allocation>,
+}
+
+impl Lease {
+    fn offset(&self) -> u64 {
+        self.part.map_or(0, |part| u64::from(part.offset) * UNIT)
+    }
+
+    /// Its address in both APIs.
+    pub fn address(&self) -> u64 {
+        self.block.address + self.offset()
+    }
+
+    /// Whether the queue's work so far leaves it filled with zeros.
+    pub fn starts_zeroed(&self) -> bool {
+        self.part.is_some()
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let blocks = &mut *self.heap.blocks.lock();
+        let Some(part) = self.part else { return blocks.retired.push(self.block.clone()) };
+        let own = blocks.position(&self.block).expect("a block stays shared while it has a lease");
+        let shared = &mut blocks.shared[own];
+        shared.stale.push(part);
+        shared.leases -= 1;
+        // One empty block is kept, so that making and dropping a buffer in each frame makes no block.
+        if shared.leases == 0 && blocks.shared.iter().filter(|shared| shared.leases == 0).count() > 1 {
+            blocks.retired.push(blocks.shared.remove(own).block);
+        }
+    }
+}
+
+impl Blocks {
+    fn position(&self, block: &Arc<Block>) -> Option<usize> {
+        self.shared.iter().position(|shared| Arc::ptr_eq(&shared.block, block))
+    }
+}
+
+impl Heap {
+    /// Gives up the empty block that is kept for later buffers.
+    pub fn retire_spare(&self) {
+        let Blocks { shared, retired } = &mut *self.blocks.lock();
+        retired.extend(shared.extract_if(.., |shared| shared.leases == 0).map(|shared| shared.block));
+    }
+
+    pub fn has_retired(&self) -> bool {
+        !self.blocks.lock().retired.is_empty()
+    }
+}
