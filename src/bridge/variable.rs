@@ -58,7 +58,7 @@ impl<T, A: Api> std::fmt::Debug for Variable<T, A> {
 }
 
 impl<B: Backend> Loaded<B> {
-    /// The side that holds a variable in memory, unless the host alone keeps it.
+    /// The side that holds a variable in memory, unless the host keeps it.
     pub(super) fn side_of(&self, variable: &kernel::Variable) -> Option<Side> {
         variable.side.map(|side| if self.recorded.is_some() { side } else { Side::Cuda })
     }
@@ -193,8 +193,12 @@ impl<A: Api> Pass<'_, A> {
         if variables.is_empty() {
             return kernel.add_to(self.plan, config, args, Target::Handoff, Some(reason));
         }
-        let needs = module.inner.cuda.kernels().iter().filter(|function| function.obstacle.is_none());
-        let size = needs.map(|function| function.variables.iter().map(|variable| variable.size as u64).sum()).max();
+        let recorded = || module.inner.cuda.kernels().iter().filter(|function| function.obstacle.is_none());
+        ensure!(!recorded().any(|function| function.may_store_addresses), RouteUnavailable,
+            "its variables cannot be lent for one launch, since the module may have stored their addresses";
+            "load the module with ModuleOptions::route set to Route::Lent");
+        let size =
+            recorded().map(|function| function.variables.iter().map(|variable| variable.size as u64).sum()).max();
         let transit = get_or_make(&module.transit, || self.gpu.backend.create_buffer(size.unwrap_or(0).max(1)))?;
         let copy_all = |plan: &mut Plan<A::Backend>, mode, target, with_constants: bool| {
             let mut start = 0;

@@ -45,6 +45,8 @@ pub(crate) struct Function {
     pub hidden_params: Vec<Arc<Variable>>,
     /// The variables that it reaches in memory.
     pub variables: Vec<Arc<Variable>>,
+    /// Whether it may store the address of one of those.
+    pub may_store_addresses: bool,
     /// Why it cannot be recorded, even if others in its module can.
     pub obstacle: Option<Reason>,
     required_block: Option<[u32; 3]>,
@@ -91,6 +93,7 @@ impl Function {
                 param_types: Vec::new(),
                 hidden_params: Vec::new(),
                 variables: Vec::new(),
+                may_store_addresses: false,
                 obstacle: None,
                 required_block: None,
                 cooperative: Cooperative::No,
@@ -107,6 +110,7 @@ impl Function {
         self.hidden_params = look_up(&kernel.hidden_params);
         self.variables = look_up(&kernel.in_memory);
         self.param_sizes.truncate(self.param_sizes.len().saturating_sub(self.hidden_params.len()));
+        self.may_store_addresses = kernel.may_store_addresses && !kernel.in_memory.is_empty();
         self.obstacle = kernel.obstacle.clone();
         self.required_block = kernel.required_block;
         self.cooperative = if kernel.is_cooperative { Cooperative::Yes } else { Cooperative::No };
@@ -282,6 +286,7 @@ mod tests {
             param_types: Vec::new(),
             hidden_params: Vec::new(),
             variables: Vec::new(),
+            may_store_addresses: false,
             obstacle: None,
             required_block: None,
             cooperative: Cooperative::No,

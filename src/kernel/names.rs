@@ -43,7 +43,8 @@ pub(super) fn readable(symbol: &str) -> String {
 
 /// The types of a function's parameters, if its symbol gives them.
 pub(super) fn parameters(symbol: &str) -> Option<Vec<String>> {
-    let signature = demangle(symbol, DemangleOptions::new())?;
+    // The demangler applies a pattern such as `const T*...` to only the last of a pack, which starts with these letters.
+    let signature = demangle(symbol, DemangleOptions::new()).filter(|_| !symbol.contains("Dp"))?;
     let inside = signature.strip_suffix(')')?;
     let mut parameters = Vec::new();
     let mut end = inside.len();
@@ -94,6 +95,11 @@ fn spelling(name: &str) -> Vec<&str> {
     tokens
 }
 
+/// Tells apart names that have one spelling.
+fn const_count(name: &str) -> usize {
+    name.matches("const").count()
+}
+
 /// A spelling without its template arguments, if it ends in some.
 fn without_arguments<'a, 'b>(name: &'a [&'b str]) -> &'a [&'b str] {
     let mut depth = 0;
@@ -118,12 +124,17 @@ pub(super) fn find<'a>(symbols: impl Iterator<Item = &'a str> + Clone, name: &st
         return [exact].into();
     }
     let wanted = spelling(name);
+    let before_parameters = wanted.split(|&token| token == "(").next().unwrap_or_default();
+    let identifier = without_arguments(before_parameters).last().copied().unwrap_or_default();
     let distance = |symbol: &str| {
+        // Demangling is slow, and a symbol holds its identifier as it is.
+        symbol.contains(identifier).then_some(())?;
         let text = if name.ends_with(')') { signature(symbol) } else { readable(symbol) };
         let whole = spelling(&text);
         let plain = without_arguments(&whole);
         let fits = [whole == wanted, plain == wanted, is_unqualified(&whole, &wanted), is_unqualified(plain, &wanted)];
-        fits.iter().position(|&fits| fits)
+        let left_out = fits.iter().position(|&fits| fits)?;
+        Some((left_out, left_out % 2 == 0 && const_count(&text) != const_count(name)))
     };
     let distances = Vec::from_iter(symbols.map(distance));
     let least = distances.iter().flatten().min().copied();
@@ -132,7 +143,8 @@ pub(super) fn find<'a>(symbols: impl Iterator<Item = &'a str> + Clone, name: &st
 
 /// The symbol that the compiler gave for this name, when it made this PTX.
 pub(super) fn instance<'a>(instances: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    instances.iter().find(|(_, known)| spelling(known) == spelling(name)).map(|(symbol, _)| symbol.as_str())
+    let is_same = |known: &str| spelling(known) == spelling(name) && const_count(known) == const_count(name);
+    instances.iter().find(|(_, known)| is_same(known)).map(|(symbol, _)| symbol.as_str())
 }
 
 /// The symbols and names in the comments that end some PTX.
@@ -170,7 +182,7 @@ pub(super) fn list<'a>(symbols: impl Iterator<Item = &'a str>) -> String {
 mod tests {
     use super::*;
 
-    const SYMBOLS: [&str; 12] = [
+    const SYMBOLS: [&str; 13] = [
         "step",
         "_Z4stepPf",
         "_Z4fillPf",
@@ -183,6 +195,7 @@ mod tests {
         "_ZN12_GLOBAL__N_16hiddenEv",
         "_ZN21_INTERNAL_1a2b_4_k_cu5tableE",
         "_ZN6cudapy4axpyB2v1B4cw51Ef",
+        "_Z4fillPKf",
     ];
 
     #[test]
@@ -190,7 +203,8 @@ mod tests {
         for (name, expected) in [
             ("step", &[0][..]),
             ("step(float*)", &[1]),
-            ("fill", &[2, 3]),
+            ("fill", &[2, 3, 12]),
+            ("fill(const float*)", &[12]),
             ("fill(const int *)", &[3]),
             ("_Z4fillPf", &[2]),
             ("blur", &[4, 5]),
@@ -233,5 +247,6 @@ mod tests {
         );
         assert_eq!(parameters("_Z1kv").unwrap(), [""; 0]);
         assert_eq!(parameters("plain"), None);
+        assert_eq!(parameters("_Z3sumIJifEEvPfDpPKT_"), None);
     }
 }

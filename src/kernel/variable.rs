@@ -23,9 +23,9 @@ pub struct Variable {
     pub(crate) is_constant: bool,
     /// Whether it is for the user to see, and not one that the compiler or a library made.
     pub(crate) is_listed: bool,
-    /// Its value, if it is kept on the host.
+    /// Its value, if the host keeps it.
     pub(crate) on_host: Option<Mutex<Vec<u8>>>,
-    /// The side that holds it in memory if the module is recorded, unless the host alone keeps it.
+    /// The side that holds it in memory if the module is recorded, unless the host keeps it.
     pub(crate) side: Option<Side>,
     /// The number by which the accessor knows it, if it is on the graphics side.
     pub(crate) accessor_number: u32,
@@ -38,12 +38,16 @@ impl Variable {
         for &constant in placement.kernels.iter().flat_map(|kernel| &kernel.hidden_params) {
             is_passed[constant] = true;
         }
+        let mut is_named = vec![false; outline.symbols.len()];
+        for &named in outline.symbols.iter().flat_map(|symbol| &symbol.mentions) {
+            is_named[named] = true;
+        }
         let in_graphics = placement.in_graphics();
         let describe = |symbol: usize| {
             let variable = outline.variable(symbol)?;
             let declaration = &variable.declaration;
             let side = placement.sides.get(&symbol).copied();
-            let is_unused = side.is_none() && !is_passed[symbol];
+            let is_unused = !is_named[symbol];
             // The compiler may drop a variable that no kernel uses, and a program may still set it.
             let is_on_host = is_passed[symbol] || (is_unused && declaration.size <= MAX_CONSTANT_BYTES);
             let on_host = is_on_host.then(|| declaration.initial_bytes()).flatten();

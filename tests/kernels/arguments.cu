@@ -56,3 +56,7 @@ __global__ void sample_line(float* out, cudaTextureObject_t texture, float first
 __global__ void number_line(cudaSurfaceObject_t surface) {
     surf1Dwrite((float)threadIdx.x, surface, threadIdx.x * 4, cudaBoundaryModeZero);
 }
+
+__global__ void subtract_second_rows(float* out, cudaTextureObject_t a, cudaTextureObject_t b) {
+    *out = tex2D<float>(a, 0.5f, 1.5f) - tex2D<float>(b, 0.5f, 1.5f);
+}

@@ -18,8 +18,8 @@ __global__ void look_up(unsigned* out) {
     if (i < 3000) out[i] = table[i];
 }
 
-// Appends a digit to the counter, from the table and the bias. A launch with much shared memory cannot be recorded.
+// Appends a digit to the counter, from the table. A launch with much shared memory cannot be recorded.
 __global__ void count() {
-    fx::counter = fx::counter * 10 + table[2999] + bias;
+    fx::counter = fx::counter * 10 + table[2999];
     history[10000] += history[0];
 }

@@ -65,6 +65,18 @@ fn samples_along_a_line(gpu: &mut vulkan::Bridge) -> Vec<Vec<f32>> {
 }
 
 gpu_tests! {
+    fn one_buffer_is_two_textures_with_different_pitches() {
+        let (_validation, mut gpu) = rig::recorded();
+        let subtract = kernel(&gpu, ARGUMENTS, "subtract_second_rows");
+        let values = gpu.buffer_from(&Vec::from_iter((0..64).map(|number| number as f32))).unwrap();
+        let rows = |pitch| {
+            values.pitched_texture(ImageDesc::new(Format::R32Float, 2, 2), pitch, Sampling::NEAREST.in_texels())
+        };
+        let mut out = gpu.buffer::<f32>(1).unwrap();
+        launch!(gpu, subtract, threads(1), (&mut out, rows(128), rows(32))).unwrap();
+        assert_eq!(gpu.read_buffer(&out).unwrap(), [32.0 - 8.0]);
+    }
+
     fn a_1d_texture_is_the_same_recorded_and_lent() {
         let (_validation, mut recorded) = rig::recorded();
         let (_other_validation, mut lent) = rig::lent();

@@ -19,7 +19,7 @@ fn variables_change_in_order_with_launches<A: Api>(gpu: &mut Bridge<A>) {
     let [weigh, count] = ["weigh", "count"].map(|name| module.kernel(name).unwrap());
     let weights = module.variable::<f32>("weights").unwrap();
     let bias = module.variable::<i32>("bias").unwrap();
-    let [counter, unused] = ["fx::counter", "unused"].map(|name| module.variable::<u32>(name).unwrap());
+    let [counter, table, unused] = ["fx::counter", "table", "unused"].map(|name| module.variable::<u32>(name).unwrap());
     let out = Buffer::<f32, A>::new(gpu, 9).unwrap();
     assert_eq!(gpu.read_variable(&weights).unwrap(), [1.0, 2.0, 3.0]);
     assert_eq!([&counter, &unused].map(|variable| gpu.read_variable(variable).unwrap()), [[5], [9]]);
@@ -29,10 +29,12 @@ fn variables_change_in_order_with_launches<A: Api>(gpu: &mut Bridge<A>) {
         pass.run(&weigh, threads(3), (out.range(0..3).writable(),))?;
         pass.set(&weights, &[4.0, 5.0, 6.0])?;
         pass.set(&bias, &[1])?;
+        pass.set_range(&table, 2999, &[1])?;
         pass.run(&count, threads(1), ())?;
         pass.run(&weigh, threads(3), (out.range(3..6).writable(),))?;
         pass.set_range(&weights, 1, &[0.5])?;
         pass.set(&bias, &[2])?;
+        pass.set_range(&table, 2999, &[2])?;
         pass.run(&count, threads(1), ())?;
         pass.run(&weigh, threads(3), (out.range(6..).writable(),))?;
         pass.set(&unused, &[3])

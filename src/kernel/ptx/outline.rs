@@ -6,13 +6,15 @@ use std::ops::Range;
 use super::declaration::{Declaration, after_adding};
 use super::tokens::{Tokens, is_name, span};
 
+const FUNCTION_POINTERS: &str = "a call stack (for function pointers)";
+
 /// A function or a variable.
 pub(in crate::kernel) struct Symbol<'a> {
     pub name: &'a str,
     /// Where it is declared and defined.
     pub(super) spans: Vec<Range<usize>>,
     /// The symbols that it names, by their positions in the outline, each once.
-    pub(super) mentions: Vec<usize>,
+    pub mentions: Vec<usize>,
     /// The first thing in it that works only under CUDA.
     pub(super) needs_cuda: Option<String>,
     pub(super) kind: Kind<'a>,
@@ -36,8 +38,12 @@ pub(super) struct Function<'a> {
     pub required_block: Option<[u32; 3]>,
     /// Whether it uses the grid's workspace, which only a cooperative launch has.
     pub uses_workspace: bool,
-    /// Each token in its body that may be a symbol's name.
+    /// Each token in its body that may be a symbol's name, outside its calls and inside them.
     pub names: Vec<&'a str>,
+    called: Vec<&'a str>,
+    calls_through_pointers: bool,
+    /// Whether it turns the address of a variable into a pointer of the kind that can be stored.
+    pub makes_pointers: bool,
     /// Each instruction in its body that works on constant memory, such as `ld.const.f32`.
     pub on_constants: Vec<&'a str>,
     /// The names whose addresses it holds in 32 bits, which is too few for global memory.
@@ -109,13 +115,28 @@ impl<'a> Outline<'a> {
     }
 
     fn resolve_mentions(&mut self) {
+        let is_function = Vec::from_iter(self.symbols.iter().map(|symbol| !matches!(symbol.kind, Kind::Variable(_))));
+        let position = |name: &str| self.positions.get(name).copied();
+        let mut pointed_to = Vec::new();
         for symbol in &mut self.symbols {
-            let position = |name: &str| self.positions.get(name).copied();
             symbol.mentions = match &symbol.kind {
                 Kind::External => Vec::new(),
                 Kind::Function(function) => function.names.iter().copied().filter_map(position).collect(),
                 Kind::Variable(variable) => variable.declaration.addresses().filter_map(position).collect(),
             };
+            // A function has another address on each side, and only CUDA can call through one.
+            for &function in symbol.mentions.iter().filter(|&&mentioned| is_function[mentioned]) {
+                symbol.needs_cuda.get_or_insert_with(|| FUNCTION_POINTERS.into());
+                pointed_to.push(function);
+            }
+        }
+        for symbol in &mut self.symbols {
+            if let Kind::Function(function) = &symbol.kind {
+                symbol.mentions.extend(function.called.iter().copied().filter_map(position));
+                if function.calls_through_pointers {
+                    symbol.mentions.extend(&pointed_to);
+                }
+            }
             symbol.mentions.sort_unstable();
             symbol.mentions.dedup();
         }
@@ -221,7 +242,11 @@ fn read_body<'a>(tokens: &mut Tokens<'a>, function: &mut Function<'a>) -> Option
             b"{" => depth += 1,
             b"}" if depth == 1 => break,
             b"}" => depth -= 1,
-            b".callprototype" | b".calltargets" => found = Some("a call stack (for function pointers)"),
+            b".callprototype" | b".calltargets" => {
+                function.calls_through_pointers = true;
+                found = Some(FUNCTION_POINTERS);
+            }
+            b"call" | b"call.uni" => instruction = "call",
             b".const" | b".global" => found = Some("a variable that is declared inside a function"),
             // These two hold the address of the workspace.
             b"%envreg1" | b"%envreg2" => {
@@ -230,6 +255,7 @@ fn read_body<'a>(tokens: &mut Tokens<'a>, function: &mut Function<'a>) -> Option
             }
             [b'%', ..] if token.starts_with("%envreg") => found = Some("grid-wide cooperative groups"),
             [b'%', ..] if token.starts_with("%reserved_smem") => found = Some("reserved shared memory"),
+            _ if is_name(token) && instruction == "call" => function.called.push(token),
             _ if is_name(token) => {
                 function.names.push(token);
                 if matches!(instruction, "mov.u32" | "mov.b32") {
@@ -238,6 +264,7 @@ fn read_body<'a>(tokens: &mut Tokens<'a>, function: &mut Function<'a>) -> Option
             }
             [b'a'..=b'z', ..] => {
                 instruction = token;
+                function.makes_pointers |= token.starts_with("cvta.global") || token.starts_with("cvta.const");
                 if token.starts_with("alloca.") {
                     found = Some("a call stack (for alloca)");
                 } else if token.split('.').any(|part| part == "const") {

@@ -36,6 +36,8 @@ pub(in crate::kernel) struct KernelPlacement {
     pub hidden_params: Vec<usize>,
     /// The user's variables that it reaches in memory.
     pub in_memory: Vec<usize>,
+    /// Whether it may store the address of one of those, which means nothing on the other side.
+    pub may_store_addresses: bool,
     /// All that it reaches, itself included.
     pub(super) reached: Vec<usize>,
 }
@@ -62,6 +64,14 @@ impl Placement {
         let is_kernel = |&symbol: &usize| outline.function(symbol).is_some_and(|function| function.is_kernel);
         let place = |symbol| KernelPlacement::of(outline, symbol, to_record);
         let mut kernels = Vec::from_iter((0..outline.symbols.len()).filter(is_kernel).map(place));
+        keep_each_constant_in_one_place(outline, &mut kernels);
+        if !can_move_constants(outline) {
+            for kernel in &mut kernels {
+                if kernel.in_memory.iter().any(|&variable| is_constant(outline, variable)) {
+                    kernel.obstacle.get_or_insert(Reason::NeedsCuda("constant memory by its address".into()));
+                }
+            }
+        }
         lend_those_that_share(outline, &mut kernels);
         let mut sides = HashMap::new();
         for kernel in &kernels {
@@ -92,25 +102,20 @@ impl KernelPlacement {
         let reached = reached_from(outline, symbol);
         let functions = || reached.iter().filter_map(|&reached| outline.function(reached));
         let hidden_params = if to_record { as_parameters(outline, symbol, &reached) } else { Vec::new() };
-        let is_in_memory = |reached: &usize| {
-            let is_users = outline.variable(*reached).is_some_and(|variable| !variable.is_compilers());
-            is_users && !hidden_params.contains(reached)
-        };
+        let is_in_memory = |reached: &usize| is_users(outline, *reached) && !hidden_params.contains(reached);
         let in_memory = Vec::from_iter(reached.iter().copied().filter(is_in_memory));
 
         let needs_cuda = reached.iter().find_map(|&reached| outline.symbols[reached].needs_cuda.as_deref());
         let is_oversized = function.param_bytes > MAX_RECORDED_PARAM_BYTES;
-        let is_constant = |name| outline.positions.get(name).is_some_and(|&named| is_constant(outline, named));
-        let has_narrow_address = functions().flat_map(|function| &function.narrow_addresses).any(is_constant);
         let needs_cuda = needs_cuda
             .or(is_oversized.then_some("more than 4 KiB of kernel parameters"))
-            .or((has_narrow_address && hidden_params.is_empty()).then_some("a 32-bit address of a constant"))
             .or_else(|| has_cycle(outline, &reached).then_some("a call stack (for recursion)"));
         Self {
             symbol,
             obstacle: needs_cuda.map(|what| Reason::NeedsCuda(what.into())),
             required_block: function.required_block,
             is_cooperative: functions().any(|function| function.uses_workspace),
+            may_store_addresses: functions().any(|function| function.makes_pointers),
             hidden_params,
             in_memory,
             reached,
@@ -120,6 +125,44 @@ impl KernelPlacement {
 
 pub(super) fn is_constant(outline: &Outline<'_>, symbol: usize) -> bool {
     outline.variable(symbol).is_some_and(|variable| variable.is_constant())
+}
+
+/// Whether the module's constants can become global variables. They cannot if it holds the address of one in 32 bits,
+/// or asks whether a pointer is to one.
+fn can_move_constants(outline: &Outline<'_>) -> bool {
+    let names_constant = |name| outline.positions.get(name).is_some_and(|&named| is_constant(outline, named));
+    (0..outline.symbols.len()).filter_map(|symbol| outline.function(symbol)).all(|function| {
+        let asks = function.on_constants.iter().any(|instruction| instruction.starts_with("isspacep."));
+        !asks && !function.narrow_addresses.iter().any(names_constant)
+    })
+}
+
+/// Takes a constant out of every kernel's parameters if any kernel reads it from memory. Their other constants then
+/// follow it.
+fn keep_each_constant_in_one_place(outline: &Outline<'_>, kernels: &mut [KernelPlacement]) {
+    let mut takers: HashMap<usize, Vec<usize>> = HashMap::new();
+    for (index, kernel) in kernels.iter().enumerate() {
+        for &constant in &kernel.hidden_params {
+            takers.entry(constant).or_default().push(index);
+        }
+    }
+    let mut unvisited = Vec::from_iter(kernels.iter().flat_map(|kernel| &kernel.in_memory).copied());
+    while let Some(variable) = unvisited.pop() {
+        for taker in takers.remove(&variable).unwrap_or_default() {
+            let kernel = &mut kernels[taker];
+            for constant in std::mem::take(&mut kernel.hidden_params) {
+                if is_users(outline, constant) {
+                    kernel.in_memory.push(constant);
+                    unvisited.push(constant);
+                }
+            }
+        }
+    }
+}
+
+/// Whether a symbol is a variable that the compiler did not make for itself.
+fn is_users(outline: &Outline<'_>, symbol: usize) -> bool {
+    outline.variable(symbol).is_some_and(|variable| !variable.is_compilers())
 }
 
 /// A symbol, followed by all that it names, directly or through others.

@@ -26,10 +26,11 @@ impl Placement {
         (!edits.is_empty() || accessor.is_some()).then(|| apply(outline.ptx, edits) + &accessor.unwrap_or_default())
     }
 
-    /// The PTX for the graphics API: that for CUDA, less all that only lent kernels reach.
+    /// The PTX for the graphics API: that for CUDA, less what only CUDA can have.
     pub fn ptx_for_graphics(&self, outline: &Outline<'_>) -> String {
         let mut edits = self.edits(outline);
-        if self.kernels.iter().any(|kernel| kernel.obstacle.is_some()) {
+        let is_any_lent = self.kernels.iter().any(|kernel| kernel.obstacle.is_some());
+        if is_any_lent || outline.symbols.iter().any(|symbol| symbol.needs_cuda.is_some()) {
             let recorded = self.kernels.iter().filter(|kernel| kernel.obstacle.is_none());
             let reached: HashSet<usize> = recorded.flat_map(|kernel| &kernel.reached).copied().collect();
             // One statement can declare several variables.

@@ -31,7 +31,9 @@ fn finds_what_only_cuda_provides() {
         (".entry k() { mov.u32 %r1, %envreg2; }", "grid-wide cooperative groups"),
         (".func b(); .func a() { call.uni (r), b, (p); } .func b() { call a; } .entry k() { call a; }", "recursion"),
         (".entry k(.param .u8 a, .param .align 8 .b8 b[4089]) {}", "4 KiB"),
-        (".const .b8 c[5000]; .entry k() { mov.u32 %r, c; }", "32-bit address"),
+        (".const .b8 c[5000]; .entry k() { mov.u32 %r, c; }", "by its address"),
+        (".const .b8 c[5000]; .entry k() { use c; isspacep.const %p, %a; }", "by its address"),
+        (".func f() {} .entry k() { mov.u64 %a, f; }", "function pointers"),
         (".entry k() { .global .u32 own; }", "inside a function"),
     ] {
         let found = obstacles(ptx);
@@ -95,6 +97,32 @@ fn a_constant_that_cannot_be_a_parameter_moves_to_global_memory() {
         let expected = ptx.replace(".const", ".global");
         assert_eq!(rewritten(ptx), (expected.clone(), expected, true));
     }
+}
+
+#[test]
+fn a_constant_that_one_kernel_reads_from_memory_is_a_parameter_of_none() {
+    let ptx = ".const .b8 large[5000]; .const .u32 a; .const .u32 b; .const .u32 c;
+        .entry first() { ld.const.u32 %r, [large]; ld.const.u32 %r, [a]; }
+        .entry second() { ld.const.u32 %r, [a]; ld.const.u32 %r, [b]; }
+        .entry third() { ld.const.u32 %r, [b]; }
+        .entry apart() { ld.const.u32 %r, [c]; }";
+    let placement = Placement::for_recording(&Outline::read(ptx));
+    assert_eq!(Vec::from_iter(placement.kernels.iter().map(|kernel| kernel.hidden_params.len())), [0, 0, 0, 1]);
+    assert_eq!(placement.in_graphics(), [0, 1, 2]);
+}
+
+#[test]
+fn a_call_through_a_pointer_may_reach_any_function_whose_address_is_taken() {
+    let ptx = ".const .f32 gain; .func amplify() { ld.const.f32 %g, [gain]; } .global .u64 chosen = amplify;
+        .entry apply() { prototype: .callprototype _ (); call %f, (), prototype; }";
+    assert_eq!(Placement::for_recording(&Outline::read(ptx)).sides.get(&0), Some(&Side::Cuda));
+}
+
+#[test]
+fn what_only_cuda_provides_is_kept_from_graphics_even_if_no_kernel_uses_it() {
+    let ptx =
+        ".extern .func vprintf();.func debug() { call vprintf; }.global .attribute(.managed) .u32 n;.entry k() {}";
+    assert_eq!(rewritten(ptx), (ptx.into(), ".entry k() {}".into(), false));
 }
 
 #[test]

@@ -25,8 +25,8 @@ const MOST_BYTES: u64 = 32 << 20;
 /// The most copies that one buffer keeps, each of another format or shape.
 const MOST_COPIES: usize = 4;
 
-/// The copies of a buffer.
-pub(crate) type BufferCopies = Mutex<Vec<RawImage>>;
+/// The copies of a buffer, each with the pitch of the rows that it is filled from.
+pub(crate) type BufferCopies = Mutex<Vec<(RawImage, usize)>>;
 
 /// The copy of a 1D image. Vulkan copies between images of different dimensions only through a buffer.
 pub(crate) struct RowCopy {
@@ -45,12 +45,23 @@ fn new_image(recorder: &Recorder, desc: &ImageDesc) -> Result<RawImage> {
     })
 }
 
+/// The pitch of a view's rows, or 0 if it has only one.
+fn pitch_of(view: &BufferView) -> usize {
+    if let BufferView::Pitched { pitch, .. } = *view { pitch } else { 0 }
+}
+
 impl RawBuffer {
-    /// The parameter for a checked texture of this buffer, in a recorded launch.
-    pub(crate) fn copied_texture(&self, recorder: &Recorder, desc: &ImageDesc, sampling: Sampling) -> Result<Param> {
+    /// The parameter for a checked texture of this buffer, in a recorded launch. `desc` and `sampling` are the view's.
+    pub(crate) fn copied_texture(
+        &self,
+        recorder: &Recorder,
+        view: &BufferView,
+        desc: &ImageDesc,
+        sampling: Sampling,
+    ) -> Result<Param> {
         self.check_copy(Direction::Out)?;
         let mut copies = self.copies.lock();
-        let known = copies.iter().position(|copy| copy.desc == *desc);
+        let known = copies.iter().position(|(copy, pitch)| copy.desc == *desc && *pitch == pitch_of(view));
         if known.is_none() {
             ensure!(desc.bytes() <= MOST_BYTES, RouteUnavailable,
                 "a recorded kernel cannot read more than {} MiB of a buffer as a texture", MOST_BYTES >> 20;
@@ -60,9 +71,12 @@ impl RawBuffer {
                 "keep the texels in images, or {LEND_INSTEAD}");
             let mut copy = new_image(recorder, desc)?;
             copy.is_fetched = true;
-            copies.push(copy);
+            copies.push((copy, pitch_of(view)));
         }
-        copies[known.unwrap_or(copies.len() - 1)].recorded_param(recorder, &ImageView::Texture(sampling), false)
+        // Outside a linear texture, CUDA fetches zero.
+        let sampling = if desc.shape == Shape::D1 { sampling.with_border([0.0; 4]) } else { sampling };
+        let (copy, _) = &copies[known.unwrap_or(copies.len() - 1)];
+        copy.recorded_param(recorder, &ImageView::Texture(sampling), false)
     }
 }
 
@@ -101,9 +115,9 @@ pub(super) unsafe fn refresh(commands: vk::CommandBuffer, resource: &Resource<Vu
         (Resource::Buffer(buffer), View::Buffer(view)) => {
             let Some((desc, _)) = view.texture(buffer.size) else { return };
             let copies = buffer.copies.lock();
-            let copy = copies.iter().find(|copy| copy.desc == desc).expect("the parameter was made from the copy");
-            let pitch = if let BufferView::Pitched { pitch, .. } = *view { pitch as u32 } else { 0 };
-            let region = copy.copy(&desc.region(0), 0).buffer_row_length(pitch / desc.format.block_bytes());
+            let found = copies.iter().find(|(copy, pitch)| copy.desc == desc && *pitch == pitch_of(view));
+            let (copy, pitch) = found.expect("the parameter was made from the copy");
+            let region = copy.copy(&desc.region(0), 0).buffer_row_length(*pitch as u32 / desc.format.block_bytes());
             // SAFETY: the caller vouches for the command buffer. The view has been checked to lie in the buffer.
             unsafe { fill(commands, copy, buffer, &[region]) }
         }

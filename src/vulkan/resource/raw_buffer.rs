@@ -154,7 +154,7 @@ impl RawBuffer {
     /// The kernel parameter for a checked view of this buffer, in a recorded launch.
     pub(crate) fn recorded_param(&self, recorder: &Recorder, view: &BufferView) -> Result<Param> {
         match view.texture(self.size) {
-            Some((desc, sampling)) => self.copied_texture(recorder, &desc, sampling),
+            Some((desc, sampling)) => self.copied_texture(recorder, view, &desc, sampling),
             None => Ok(view.span(self.address()?)),
         }
     }
