@@ -127,6 +127,8 @@ impl Bridge {
             if bridge.backend.recorder.is_ok() {
                 bridge.open_heap()?;
             }
+            // The trials are no work of the user's.
+            bridge.take_slowest_route();
         }
         if let (Some(Route::Recorded), Err(reason)) = (bridge.backend.options.route, &bridge.backend.recorder) {
             return Err(error!(RouteUnavailable, "kernels cannot be recorded: {reason}";
