@@ -66,6 +66,8 @@ pub use self::shape::{ImageDesc, Region, Rows, Shape};
 #[cfg(all(doctest, feature = "cli", feature = "wgpu"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/routes.md")]
+#[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/compilers.md")]
 #[doc = include_str!("../docs/formats.md")]
 #[doc = include_str!("../docs/sharing.md")]
 #[doc = include_str!("../docs/frames.md")]
