@@ -89,6 +89,11 @@ impl Sampling {
         Self { read_elements: true, ..self }
     }
 
+    /// The same sampling for a 1D image. CUDA samples that at y = 0, where it would blend in half of a border.
+    pub(crate) fn along_x_only(self) -> Self {
+        Self { address: [self.address[0], Address::Clamp, Address::Clamp], ..self }
+    }
+
     /// What a kernel reads from a texture of this format.
     pub(crate) fn numeric(&self, format: Format) -> Numeric {
         match format.numeric() {

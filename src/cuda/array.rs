@@ -145,7 +145,9 @@ impl Array {
                             true => Backing::Mipmapped(self.array.raw),
                             false => Backing::Array(self.level(0)?),
                         };
-                        texture::texture(context, backing, self.desc.format, self.desc.shape.is_cube(), sampling)?
+                        let ImageDesc { format, shape, .. } = self.desc;
+                        let sampling = if shape.is_1d() { sampling.along_x_only() } else { *sampling };
+                        texture::texture(context, backing, format, shape.is_cube(), &sampling)?
                     }
                 }
             };

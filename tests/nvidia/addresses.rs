@@ -94,6 +94,16 @@ gpu_tests! {
         assert_eq!([walk_a_list(&mut second), walk_a_list(&mut first)], [Route::Recorded; 2]);
     }
 
+    fn a_dozen_bridges_on_one_device_each_have_addresses() {
+        let (_validation, first) = rig::unpinned();
+        let mut others = [(); 11].map(|()| rig::attach(first.host().clone(), rig::options(None)).unwrap());
+        assert_eq!(walk_a_list(&mut others[10]), Route::Recorded);
+        let host = first.host().clone();
+        drop(first);
+        let mut in_its_place = rig::attach(host, rig::options(None)).unwrap();
+        assert_eq!(walk_a_list(&mut in_its_place), Route::Recorded);
+    }
+
     fn without_sparse_buffers_a_kernel_that_follows_pointers_is_lent() {
         let validation = Validation::default();
         let host = device::open(Driver::Nvidia, Some(&validation), |mut all| {

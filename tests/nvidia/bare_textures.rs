@@ -82,6 +82,8 @@ gpu_tests! {
         let (_other_validation, mut lent) = rig::lent();
         let expected = samples_along_a_line(&mut lent);
         assert_eq!(expected[0][4..10], [0.0, 1.0, 1.0, 1.0, 1.0, 2.0]);
+        // This sample lies 0.76 of a texel into a border of 1, beside a texel of 200.
+        assert!((expected[2][4] - (0.76 + 0.24 * 200.0)).abs() < 1.0, "{}", expected[2][4]);
         for (way, found) in samples_along_a_line(&mut recorded).iter().enumerate() {
             same(found, &expected[way], way);
         }

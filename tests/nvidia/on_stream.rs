@@ -121,13 +121,9 @@ gpu_tests! {
         let loan = gpu.begin_loan(&stream, &mut word).unwrap();
         let to = loan.lent().unwrap();
         let raw = stream.cu_stream();
-        // SAFETY: the stream is alive and has the loan. Only the last launch is not refused, and it is as declared.
+        // SAFETY: the stream is alive and has the loan. The launches that are not refused are as declared.
         unsafe {
-            refused(
-                recorded.launch_on(raw, threads(1), (&to, &to, 1u32, 0i64)),
-                ErrorKind::RouteUnavailable,
-                "is recorded",
-            );
+            recorded.launch_on(raw, threads(1), (&to, &to, 10u32, 0i64)).unwrap();
             refused(lent.launch_on(raw, threads(1), (&to, &to, 1u32)), ErrorKind::ArgumentCount, "late_add");
             refused(lent.launch_on(raw, threads(1), (&to, &to, 1u32, 0i32)), ErrorKind::ArgumentSize, "late_add");
             refused(lent.launch_on(raw, threads(0), (&to, &to, 1u32, 0i64)), ErrorKind::LaunchShape, "");
@@ -136,6 +132,6 @@ gpu_tests! {
         }
         refused(launch!(gpu, lent, threads(1), (&to, &at_rest, 1u32, 0i64)), ErrorKind::InvalidValue, "in a pass");
         gpu.end_loan(loan).unwrap();
-        assert_eq!(gpu.read_buffer(&word).unwrap(), [6]);
+        assert_eq!(gpu.read_buffer(&word).unwrap(), [16]);
     }
 }

@@ -1,6 +1,7 @@
 //! The addresses that both APIs can have: those of one large sparse buffer, which CUDA reserves a piece at a time.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use ash::vk::{self, BufferCreateFlags as Flags, BufferUsageFlags as Usage};
 use offset_allocator::{Allocation, Allocator};
@@ -17,7 +18,12 @@ use crate::vulkan::resource::memory::HANDLE_TYPE;
 
 /// Vulkan's addresses start low, where CUDA has taken much for itself. They are used from here up.
 const LOWEST_ADDRESS: u64 = 64 << 30;
-const MOST_BYTES: u64 = 256 << 30;
+/// The most and the least addresses that a bridge asks for above that.
+const MOST_BYTES: u64 = 192 << 30;
+const LEAST_BYTES: u64 = 16 << 30;
+
+/// How many address spaces the process has.
+static LIVE: AtomicU32 = AtomicU32::new(0);
 
 /// Bridges on one wgpu device bind on one queue.
 static BINDING: Mutex<()> = Mutex::new(());
@@ -51,29 +57,51 @@ pub(super) fn is_supported(device: &Device) -> bool {
     cfg!(unix) && is_sparse == vk::TRUE && device.queue_flags.contains(vk::QueueFlags::SPARSE_BINDING)
 }
 
+/// Makes a sparse buffer, and gives its address. It must be idle when it is dropped.
+fn sparse_buffer(device: &Arc<Device>, size: u64) -> Result<(Owned<vk::Buffer>, u64)> {
+    let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HANDLE_TYPE);
+    let info = vk::BufferCreateInfo::default()
+        .flags(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED)
+        .size(size)
+        .usage(Usage::TRANSFER_SRC | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS)
+        .push_next(&mut external);
+    // SAFETY: the features are enabled, and the caller keeps the rule above. A sparse buffer has an address before any
+    // memory is bound to it.
+    unsafe {
+        let sparse = Owned::new(device, device.raw().create_buffer(&info, None).call("vkCreateBuffer")?);
+        let address =
+            device.raw().get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(sparse.raw));
+        Ok((sparse, address))
+    }
+}
+
+impl Drop for AddressSpace {
+    fn drop(&mut self) {
+        LIVE.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 impl AddressSpace {
     /// `queue` is one of the bridge's family, on which it may bind whenever it may submit.
     pub fn new(device: &Arc<Device>, context: &Arc<cuda::Context>, queue: vk::Queue) -> Result<Self> {
-        // Most of the device's sparse space is left to the user and to other bridges.
-        let share = device.properties.limits.sparse_address_space_size / 4;
-        let size = (LOWEST_ADDRESS + 2 * device.max_allocation).min(MOST_BYTES).min(share) & !(RESERVATION_STEP - 1);
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(HANDLE_TYPE);
-        let info = vk::BufferCreateInfo::default()
-            .flags(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED)
-            .size(size.max(RESERVATION_STEP))
-            .usage(Usage::TRANSFER_SRC | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS)
-            .push_next(&mut external);
-        // SAFETY: the features are enabled, and the rule for dropping an `AddressSpace` holds. A sparse buffer has an
-        // address before any memory is bound to it.
-        let (sparse, base) = unsafe {
-            let sparse = Owned::new(device, device.raw().create_buffer(&info, None).call("vkCreateBuffer")?);
-            let base =
-                device.raw().get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(sparse.raw));
-            (sparse, base)
-        };
+        // A device has about a TiB of sparse addresses, so each further bridge takes half as many as the last.
+        let others = LIVE.load(Ordering::Relaxed);
+        let most =
+            (2 * device.max_allocation).min(MOST_BYTES).min(device.properties.limits.sparse_address_space_size / 4);
+        let wanted = most.unbounded_shr(others).max(LEAST_BYTES).next_multiple_of(RESERVATION_STEP);
+        // The first sparse buffer of a device starts low.
+        let mut size = if others == 0 { LOWEST_ADDRESS + wanted } else { wanted };
+        let (mut sparse, mut base) = sparse_buffer(device, size)?;
+        if base + size < LOWEST_ADDRESS + wanted {
+            drop(sparse);
+            size = LOWEST_ADDRESS + wanted;
+            (sparse, base) = sparse_buffer(device, size)?;
+        }
         device.name(sparse.raw, "cuglass address space");
         let first = base.max(LOWEST_ADDRESS).next_multiple_of(RESERVATION_STEP);
         let slots = ((base + size).saturating_sub(first) / RESERVATION_STEP) as u32;
+        let bound = semaphore::create(device, SemaphoreKind::Timeline, false, "cuglass bindings")?;
+        LIVE.fetch_add(1, Ordering::Relaxed);
         Ok(Self {
             sparse,
             base,
@@ -81,7 +109,7 @@ impl AddressSpace {
             slots: Mutex::new(Allocator::with_max_allocs(slots, slots + 2)),
             context: context.clone(),
             queue,
-            bound: semaphore::create(device, SemaphoreKind::Timeline, false, "cuglass bindings")?,
+            bound,
             changes: Mutex::new(0),
         })
     }

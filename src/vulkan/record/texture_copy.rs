@@ -18,7 +18,7 @@ use crate::vulkan::queue::barrier::{self, BarrierPoint};
 use crate::vulkan::resource::memory::Origin;
 use crate::vulkan::resource::raw_buffer::RawBuffer;
 use crate::vulkan::resource::raw_image::RawImage;
-use crate::{Address, ImageDesc, Sampling, Shape};
+use crate::{ImageDesc, Sampling, Shape};
 
 /// Past this size, the copy takes longer than a hand-off.
 const MOST_BYTES: u64 = 32 << 20;
@@ -93,10 +93,7 @@ impl RawImage {
             )?;
             Ok(Box::new(RowCopy { image, transit }))
         })?;
-        // The kernel samples at y = 0, where a border would be blended in.
-        let [along, ..] = sampling.address;
-        let sampling = Sampling { address: [along, Address::Clamp, Address::Clamp], ..sampling };
-        copy.image.recorded_param(recorder, &ImageView::Texture(sampling), true)
+        copy.image.recorded_param(recorder, &ImageView::Texture(sampling.along_x_only()), true)
     }
 }
 

@@ -71,6 +71,16 @@ pub(crate) fn duplicate(handle: &OsHandle) -> Result<OsHandle> {
         .map_err(|cause| error!(OutOfMemory, "a handle cannot be duplicated: {cause}"; "raise the limit on open files"))
 }
 
+/// The validation layer takes a descriptor for whatever Vulkan last exported under the same number, and then reports
+/// errors. Exports get the lowest free numbers, so this asks for a high one.
+fn duplicate_for_import(handle: &OsHandle) -> Result<OsHandle> {
+    #[cfg(unix)]
+    if let Ok(high) = rustix::io::fcntl_dupfd_cloexec(handle, 900) {
+        return Ok(high);
+    }
+    duplicate(handle)
+}
+
 pub(crate) fn check_size(device: &Device, size: u64) -> Result<()> {
     ensure!(size <= device.max_allocation, InvalidSize,
         "{size} bytes are more than {} can hold in one piece", device.info.name;
@@ -114,7 +124,7 @@ impl Memory {
         )?;
 
         let (size, is_dedicated, handle) = match &origin {
-            Origin::Imported { handle, size, dedicated } => (*size, *dedicated, Some(duplicate(handle)?)),
+            Origin::Imported { handle, size, dedicated } => (*size, *dedicated, Some(duplicate_for_import(handle)?)),
             _ => (needs.size, true, None),
         };
         ensure!(size == needs.size || (size > needs.size && !is_dedicated), OutOfBounds,
