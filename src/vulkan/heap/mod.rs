@@ -17,6 +17,8 @@ use self::space::AddressSpace;
 
 /// Buffers in a shared block start at multiples of this, as CUDA's textures need.
 const UNIT: u64 = 512;
+/// Empty blocks are kept up to this size in all, so that making and dropping buffers in each frame makes no block.
+const MOST_SPARE_BYTES: u64 = 32 << 20;
 
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub(crate) struct Heap {
@@ -73,8 +75,10 @@ impl Drop for Lease {
         let shared = &mut blocks.shared[own];
         shared.stale.push(part);
         shared.leases -= 1;
-        // One empty block is kept, so that making and dropping a buffer in each frame makes no block.
-        if shared.leases == 0 && blocks.shared.iter().filter(|shared| shared.leases == 0).count() > 1 {
+        let empty = || blocks.shared.iter().filter(|shared| shared.leases == 0);
+        if blocks.shared[own].leases == 0
+            && empty().map(|shared| shared.block.whole.size).sum::<u64>() > MOST_SPARE_BYTES
+        {
             blocks.retired.push(blocks.shared.remove(own).block);
         }
     }
@@ -87,7 +91,7 @@ impl Blocks {
 }
 
 impl Heap {
-    /// Gives up the empty block that is kept for later buffers.
+    /// Gives up the empty blocks that are kept for later buffers.
     pub fn retire_spare(&self) {
         let Blocks { shared, retired } = &mut *self.blocks.lock();
         retired.extend(shared.extract_if(.., |shared| shared.leases == 0).map(|shared| shared.block));
