@@ -50,7 +50,7 @@ impl<A: Api> Kernel<A> {
                 self.add_arg(plan, Value::Struct(members), size, target)?;
                 plan.add_step(action(Work::Store));
             }
-            for (value, &size) in args.values().zip(&function.param_sizes) {
+            for (value, &size) in args.values().zip(&function.signature.sizes) {
                 self.add_arg(plan, value, size, target)?;
             }
             for constant in &function.hidden_params {

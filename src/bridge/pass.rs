@@ -42,7 +42,7 @@ impl<A: Api> Pass<'_, A> {
     /// ```
     ///
     /// # Safety
-    /// - Each argument has its parameter's type. Their number and sizes are checked, and what a C++ name tells of types.
+    /// - Each argument has its parameter's type. The checks see only sizes, and what a C++ name tells of types.
     /// - The kernel ends, stays within its buffers, and writes to none that was passed as `&buffer`.
     /// - A [`Reaching`](super::Reaching) names each buffer that it follows a stored pointer to, or stores a pointer to.
     /// - It uses no texture or surface object that is not an argument or a member of one, since these differ by route.
@@ -73,8 +73,9 @@ impl<A: Api> Pass<'_, A> {
 impl<A: Api> Bridge<A> {
     /// Runs kernels after the graphics work so far, and before later graphics work.
     ///
-    /// Each is recorded if it and its arguments can be, and lent if not; neighbours that are lent share one hand-off. Nothing
-    /// runs until `build` has returned, and nothing at all if it fails. The report gives the slowest route taken.
+    /// Each is recorded if it and its arguments can be, and lent if not; neighbours that are lent share one
+    /// hand-off. Nothing runs until `build` has returned, and nothing at all if it fails. The report gives the slowest
+    /// route taken.
     pub fn launch(&mut self, build: impl FnOnce(&mut Pass<'_, A>) -> Result<()>) -> Result<Report> {
         self.with_plan(false, build, Self::run_plan)
     }
@@ -123,7 +124,7 @@ impl<A: Api> Bridge<A> {
         let context = self.lend_context(None)?;
         let _current = context.cuda().enter()?;
         let queue_all = |plan: &Plan<A::Backend>| {
-            // SAFETY: the context is current, the steps' resources are lent, and `Pass::run` was promised sound kernels.
+            // SAFETY: the context is current, the resources are lent, and `Pass::run` was promised sound kernels.
             plan.steps()[run.clone()].iter().try_for_each(|step| unsafe { queue_step(context.cuda(), plan, step) })
         };
         // Only the stream uses a variable that CUDA holds, so writing to one needs no hand-off.

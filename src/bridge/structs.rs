@@ -68,7 +68,8 @@ impl<B: Backend> Clone for Members<B> {
 pub struct Struct<A: Api>(Arc<Members<A::Backend>>);
 
 impl<A: Api> Struct<A> {
-    /// A struct with the bytes of `value`. Declare its pointers and handles as `u64`, and set them at their `offset_of!`.
+    /// A struct with the bytes of `value`. Declare its pointers and handles as `u64`, and set each at its
+    /// `offset_of!`.
     pub fn new<T: NoUninit>(value: &T) -> Self {
         Self(Arc::new(Members { bytes: bytemuck::bytes_of(value).into(), resources: Vec::new() }))
     }

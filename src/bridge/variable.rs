@@ -135,7 +135,7 @@ impl<A: Api> Module<A> {
         offset: usize,
         bytes: &[u8],
     ) -> Result<()> {
-        let most = self.accessor().function().param_sizes.last().copied().unwrap_or(1);
+        let most = self.accessor().function().signature.sizes.last().copied().unwrap_or(1);
         bytes.chunks(most).zip((offset..).step_by(most)).try_for_each(|(bytes, offset)| {
             let buffer = Value::Bytes(&[]);
             let transfer = Transfer { variable, offset, count: bytes.len(), mode: Mode::FromArgument, buffer, bytes };

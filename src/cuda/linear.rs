@@ -100,7 +100,7 @@ impl Linear {
     }
 }
 
-/// Checks a view of a buffer of `size` bytes. CUDA's limits hold on every route, so that a launch can move between them.
+/// Checks a view of a buffer of `size` bytes. CUDA's limits hold on every route, so that a launch can take any.
 pub(crate) fn check_view(context: &Context, view: &BufferView, size: u64) -> Result<()> {
     match *view {
         BufferView::Span { start, end, element_size } => {

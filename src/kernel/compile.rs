@@ -14,9 +14,10 @@ pub(super) const LINK_DEVICE_RUNTIME: &str = "a kernel that launches kernels mus
     device runtime: \
     build it with `nvcc -arch=native -rdc=true -dlink -cubin FILE.cu -lcudadevrt -o FILE.cubin`, and load that";
 
-const INSTALL_HEADERS: &str = "name your own headers' folder with `-I`; for CUDA's, install the toolkit and set CUDA_HOME, \
-    or add `nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12 nvidia-curand-cu12`, in NVRTC's version, \
-    where pip put that";
+/// The remedy for a missing header, where no toolkit has been found.
+const INSTALL_HEADERS: &str = "name your own headers' folder with `-I`; for CUDA's, install the toolkit and set \
+    CUDA_HOME, or have pip put `nvidia-cuda-runtime-cu12 nvidia-cuda-cccl-cu12 nvidia-cuda-nvcc-cu12 \
+    nvidia-curand-cu12` beside NVRTC, in the same version of CUDA";
 
 /// CUDA C++, to be compiled at run time. This needs NVRTC and no GPU.
 #[derive(Clone, Debug)]

@@ -7,7 +7,7 @@ use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 
 use super::ptx::KernelPlacement;
-use super::types::ParamType;
+use super::signature::Signature;
 use super::{ArgKind, LEND_INSTEAD, Reason, Variable, names};
 use crate::cuda::Context;
 use crate::cuda::driver::{self, check, cu, cu_get};
@@ -37,11 +37,8 @@ pub(super) enum Cooperative {
 pub(crate) struct Function {
     pub name: CString,
     raw: sys::CUfunction,
-    /// The sizes of the parameters that its source declares.
-    pub param_sizes: Vec<usize>,
-    /// Their types, or none if its name does not give them.
-    param_types: Vec<ParamType>,
-    /// The constants whose values follow those parameters.
+    pub signature: Signature,
+    /// The constants whose values follow its own parameters.
     pub hidden_params: Vec<Arc<Variable>>,
     /// The variables that it reaches in memory.
     pub variables: Vec<Arc<Variable>>,
@@ -86,11 +83,11 @@ impl Function {
                 param_sizes.push(size);
             }
             let static_shared = cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
+            let name = CStr::from_ptr(name);
             Ok(Self {
-                name: CStr::from_ptr(name).to_owned(),
+                name: name.to_owned(),
                 raw,
-                param_sizes,
-                param_types: Vec::new(),
+                signature: Signature::new(name.to_str().unwrap_or_default(), param_sizes),
                 hidden_params: Vec::new(),
                 variables: Vec::new(),
                 may_store_addresses: false,
@@ -109,17 +106,11 @@ impl Function {
         let look_up = |symbols: &[usize]| symbols.iter().filter_map(|&symbol| variables[symbol].clone()).collect();
         self.hidden_params = look_up(&kernel.hidden_params);
         self.variables = look_up(&kernel.in_memory);
-        self.param_sizes.truncate(self.param_sizes.len().saturating_sub(self.hidden_params.len()));
+        self.signature.hide_last(self.hidden_params.len());
         self.may_store_addresses = kernel.may_store_addresses && !kernel.in_memory.is_empty();
         self.obstacle = kernel.obstacle.clone();
         self.required_block = kernel.required_block;
         self.cooperative = if kernel.is_cooperative { Cooperative::Yes } else { Cooperative::No };
-    }
-
-    /// Takes the types of its parameters from its C++ name.
-    pub(super) fn read_types(&mut self) {
-        let types = names::parameters(self.name()).filter(|types| types.len() == self.param_sizes.len());
-        self.param_types = types.into_iter().flatten().map(ParamType::new).collect();
     }
 
     /// Its name as its source spells it.
@@ -153,7 +144,8 @@ impl Function {
             "it was compiled for exactly {required:?}");
         let shared = self.shared_bytes(config);
         ensure!(shared <= self.limits.shared.into(), SharedMemory,
-            "kernel `{}` would use {shared} bytes of shared memory, {} of them static", self.readable(), self.static_shared;
+            "kernel `{}` would use {shared} bytes of shared memory, {} of them static",
+            self.readable(), self.static_shared;
             "this GPU gives a block at most {}", self.limits.shared);
         Ok(())
     }
@@ -206,35 +198,8 @@ impl Function {
         Ok(())
     }
 
-    /// Checks the number of arguments, each one's size and, where the kernel's name gives it, each one's type.
     pub fn check_args(&self, kinds: impl ExactSizeIterator<Item = ArgKind>) -> Result<()> {
-        ensure!(kinds.len() == self.param_sizes.len(), ArgumentCount,
-            "kernel `{}` takes {} arguments and was given {}", self.readable(), self.param_sizes.len(), kinds.len();
-            "its parameters have sizes {:?} in bytes", self.param_sizes);
-        for (index, (kind, &size)) in kinds.zip(&self.param_sizes).enumerate() {
-            let argument = || format!("argument {} of kernel `{}`", index + 1, self.readable());
-            if let ArgKind::Bytes(bytes, _) = kind {
-                ensure!(bytes == size, ArgumentSize, "{} has {bytes} bytes, and its parameter {size}", argument();
-                    "match the kernel's type: a bare 1.0 is an f64, a usize has 8 bytes, and a struct needs \
-                     its padding");
-            } else {
-                // A resource fills either a bare handle or the kernel header's struct.
-                ensure!(size == 8 || size == kind.full_size(), ArgumentSize,
-                    "{} is {}, but its parameter has {size} bytes", argument(), kind.describe();
-                    "check the order of the arguments; `&mut image` is a surface, `image.texture(..)` a texture, and \
-                     a `Struct` holds them as members");
-            }
-            let Some(declared) = self.param_types.get(index) else { continue };
-            ensure!(declared.takes(kind, size), WrongType,
-                "{} is {}, but its parameter is `{}`", argument(), kind.describe(), declared.name;
-                "check the order and the types of the arguments; a `Struct` holds images and buffers as members");
-            if let ArgKind::Buffer(offset) = kind {
-                ensure!(offset.is_multiple_of(declared.pointee_align), Misaligned,
-                    "{} starts {offset} bytes into its buffer, and its parameter is `{}`", argument(), declared.name;
-                    "start the range at a multiple of {} bytes", declared.pointee_align);
-            }
-        }
-        Ok(())
+        self.signature.check(self.name(), kinds)
     }
 
     /// # Safety
@@ -276,14 +241,12 @@ impl Function {
 mod tests {
     use super::*;
     use crate::ErrorKind;
-    use crate::kernel::Number;
 
     fn function() -> Function {
         Function {
             name: c"paint".into(),
             raw: std::ptr::null_mut(),
-            param_sizes: vec![24, 4],
-            param_types: Vec::new(),
+            signature: Signature::new("paint", Vec::new()),
             hidden_params: Vec::new(),
             variables: Vec::new(),
             may_store_addresses: false,
@@ -318,32 +281,5 @@ mod tests {
         let fixed = Function { required_block: Some([64, 1, 1]), ..function() };
         assert_eq!(kind(&fixed, one, (64, 1, 1), 0), None);
         assert_eq!(kind(&fixed, one, (32, 2, 1), 0), Some(ErrorKind::LaunchShape));
-    }
-
-    #[test]
-    fn arguments_are_held_to_their_number_and_sizes() {
-        use ArgKind::*;
-        let error = |kinds: &[ArgKind]| function().check_args(kinds.iter().copied()).err().map(|error| error.kind());
-        assert_eq!(error(&[Surface, Bytes(4, None)]), None);
-        assert_eq!(error(&[Surface]), Some(ErrorKind::ArgumentCount));
-        assert_eq!(error(&[Surface, Bytes(8, None)]), Some(ErrorKind::ArgumentSize));
-        assert_eq!(error(&[Texture, Bytes(4, None)]), Some(ErrorKind::ArgumentSize));
-        assert_eq!(error(&[Buffer(0), Bytes(4, None)]), Some(ErrorKind::ArgumentSize));
-    }
-
-    #[test]
-    fn arguments_are_held_to_the_types_in_a_cpp_name() {
-        use ArgKind::*;
-        // paint(Picture, float4*, float)
-        let mut paint =
-            Function { name: c"_Z5paint7PictureP6float4f".into(), param_sizes: vec![16, 8, 4], ..function() };
-        paint.read_types();
-        let error = |kinds: [ArgKind; 3]| paint.check_args(kinds.into_iter()).err().map(|error| error.kind());
-        let float = Bytes(4, Some(Number::F32));
-        assert_eq!(error([Bytes(16, None), Buffer(32), float]), None);
-        assert_eq!(error([Buffer(0), Buffer(0), float]), Some(ErrorKind::WrongType));
-        assert_eq!(error([Bytes(16, None), Surface, float]), Some(ErrorKind::WrongType));
-        assert_eq!(error([Bytes(16, None), Buffer(0), Bytes(4, Some(Number::Integer))]), Some(ErrorKind::WrongType));
-        assert_eq!(error([Bytes(16, None), Buffer(8), float]), Some(ErrorKind::Misaligned));
     }
 }

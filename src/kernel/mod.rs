@@ -13,6 +13,7 @@ mod nvrtc;
 mod plan;
 mod ptx;
 mod route;
+mod signature;
 mod toolkit;
 mod types;
 mod variable;

@@ -56,7 +56,8 @@ unsafe fn load_ptx(context: &Arc<Context>, ptx: &str, name: &str) -> Result<Owne
     unsafe { driver::load(context, text.as_ptr().cast(), name) }
 }
 
-/// Loads PTX so that the graphics API can have it too, or says why it cannot.
+/// Loads PTX so that the graphics API can have it too, or says why it cannot. An error is one that has nothing to do
+/// with the code.
 ///
 /// # Safety
 /// The context is current.
@@ -64,21 +65,24 @@ unsafe fn load_to_record(
     context: &Arc<Context>,
     outline: &Outline<'_>,
     options: &ModuleOptions,
-) -> Result<(Owned<sys::CUmodule>, Placement), Reason> {
+) -> Result<Result<(Owned<sys::CUmodule>, Placement), Reason>> {
     if options.max_shared_memory > DEFAULT_SHARED {
-        return Err(Reason::SharedMemory);
+        return Ok(Err(Reason::SharedMemory));
     }
     let placement = Placement::for_recording(outline);
     if let Some(obstacle) = placement.obstacle_to_all() {
-        return Err(obstacle.clone());
+        return Ok(Err(obstacle.clone()));
     }
     let rewritten = placement.ptx_for_cuda(outline);
     // SAFETY: the caller has made the context current.
-    let loaded = unsafe { load_ptx(context, rewritten.as_deref().unwrap_or(outline.ptx), &options.name) };
-    loaded.map(|raw| (raw, placement)).map_err(|error| match error.kind() {
-        ErrorKind::PtxTooNew => Reason::NoPtx,
-        _ => Reason::Refused(error.problem().into()),
-    })
+    match unsafe { load_ptx(context, rewritten.as_deref().unwrap_or(outline.ptx), &options.name) } {
+        Ok(raw) => Ok(Ok((raw, placement))),
+        Err(error) => match error.kind() {
+            ErrorKind::PtxTooNew => Ok(Err(Reason::NoPtx)),
+            ErrorKind::Compile | ErrorKind::InvalidModule => Ok(Err(Reason::Refused(error.problem().into()))),
+            _ => Err(error),
+        },
+    }
 }
 
 impl Module {
@@ -98,7 +102,7 @@ impl Module {
         context.unload_dropped_modules();
         let for_both = match &ptx {
             // SAFETY: the context is current.
-            Some(_) if to_record => unsafe { load_to_record(context, &outline, options) },
+            Some(_) if to_record => unsafe { load_to_record(context, &outline, options) }?,
             Some(_) => Err(Reason::Pinned),
             None => Err(Reason::NoPtx),
         };
@@ -132,7 +136,6 @@ impl Module {
                 None if function.name() == ACCESSOR => {}
                 None => function.cooperative = Cooperative::Unknown,
             }
-            function.read_types();
         }
         Ok(Self {
             name: name.clone(),
@@ -161,10 +164,11 @@ impl Module {
         match names::find(symbols(), symbol)[..] {
             [only] => Ok(only),
             [] => {
-                let of_templates =
-                    "; a template has only the instances that its source or `Source::instantiate` asks for";
-                Err(error!(NoSuchKernel, "{} has no kernel named `{name}`", self.name;
-                    "its kernels are: {}{}", names::list(symbols()), if name.contains('<') { of_templates } else { "" }))
+                let mut remedy = format!("its kernels are: {}", names::list(symbols()));
+                if name.contains('<') {
+                    remedy += "; a template has only the instances that its source or `Source::instantiate` asks for";
+                }
+                Err(error!(NoSuchKernel, "{} has no kernel named `{name}`", self.name; "{remedy}"))
             }
             ref several => Err(error!(NoSuchKernel, "`{name}` fits several kernels of {}", self.name;
                 "name one of: {}", names::list(several.iter().map(|&index| self.functions[index].name())))),

@@ -43,7 +43,7 @@ pub(super) fn readable(symbol: &str) -> String {
 
 /// The types of a function's parameters, if its symbol gives them.
 pub(super) fn parameters(symbol: &str) -> Option<Vec<String>> {
-    // The demangler applies a pattern such as `const T*...` to only the last of a pack, which starts with these letters.
+    // The demangler applies a pattern such as `const T*...` to only the last type of a pack. `Dp` starts a pack.
     let signature = demangle(symbol, DemangleOptions::new()).filter(|_| !symbol.contains("Dp"))?;
     let inside = signature.strip_suffix(')')?;
     let mut parameters = Vec::new();

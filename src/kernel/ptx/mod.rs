@@ -1,4 +1,4 @@
-//! Reads from PTX what the driver does not report, and rewrites it so that its variables can be set while it is recorded.
+//! Reads from PTX what the driver does not report, and rewrites it so that recorded kernels' variables can be set.
 
 mod declaration;
 mod outline;

@@ -84,8 +84,8 @@ impl Device {
         };
         let wanted = vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE;
         let queue_flags = families.get(host.queue_family as usize).map(|family| family.queue_flags).unwrap_or_default();
-        ensure!(queue_flags.contains(wanted), MissingRequirement, "queue family {} lacks graphics or compute", host.queue_family;
-            "attach the queue that you draw on");
+        ensure!(queue_flags.contains(wanted), MissingRequirement,
+            "queue family {} lacks graphics or compute", host.queue_family; "attach the queue that you draw on");
         let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let device = Self {
             info,

@@ -175,7 +175,8 @@ impl Bridge {
             unsafe { device.raw().cmd_copy_buffer(commands, heap.space.sparse.raw, copy.raw(), &regions) };
             Ok(())
         })?;
-        ensure!(self.read_buffer(&copy)? == WORDS, RouteUnavailable, "the two APIs see other memory at one address"; "");
+        ensure!(self.read_buffer(&copy)? == WORDS, RouteUnavailable,
+            "the two APIs see other memory at one address"; "");
         Ok(())
     }
 }

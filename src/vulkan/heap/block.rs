@@ -23,8 +23,8 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// Makes a block with undefined contents, which is not yet bound to the sparse buffer. There is none if no addresses
-    /// can be had.
+    /// Makes a block with undefined contents, which is not yet bound to the sparse buffer. There is none if no
+    /// addresses can be had.
     pub fn new(space: &AddressSpace, size: u64) -> Result<Option<Self>> {
         let Some(Slot { slot, address, reservation }) = space.reserve(size)? else { return Ok(None) };
         let made = Mapping::allocate(reservation, size).and_then(|(cuda, handle)| {

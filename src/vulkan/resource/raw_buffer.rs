@@ -83,7 +83,8 @@ impl RawBuffer {
         // SAFETY: the buffer is new, its alignment is checked, and the caller vouches for the memory.
         unsafe {
             let needs = device.raw().get_buffer_memory_requirements(buffer.raw);
-            ensure!(offset.is_multiple_of(needs.alignment), Driver, "buffers must be {} bytes apart", needs.alignment; "");
+            ensure!(offset.is_multiple_of(needs.alignment), Driver,
+                "buffers must be {} bytes apart", needs.alignment; "");
             device.raw().bind_buffer_memory(buffer.raw, memory, offset).call("vkBindBufferMemory")?;
         }
         let address = Some(lease.address());
@@ -146,7 +147,8 @@ impl RawBuffer {
     /// Its address in a recorded kernel.
     pub(crate) fn address(&self) -> Result<vk::DeviceAddress> {
         self.address.ok_or_else(|| {
-            error!(MissingUsage, "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
+            error!(MissingUsage,
+                "this adopted buffer has no SHADER_DEVICE_ADDRESS usage, which a recorded kernel needs";
                 "make it with that usage, or {LEND_INSTEAD}")
         })
     }

@@ -18,9 +18,9 @@ type Call =
 
 /// Vulkan functions that can fail, by the starts of their names.
 const FALLIBLE: &str = "vkCreate vkAllocate vkBind vkMapMemory vkBeginCommandBuffer vkEndCommandBuffer vkResetCommand \
-    vkQueueBindSparse vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR vkGetSemaphoreCounterValue \
-    vkAcquireNextImageKHR vkQueuePresentKHR vkGetSwapchainImagesKHR vkGetPhysicalDeviceSurface \
-    vkEnumerateDeviceExtensionProperties vkGetPhysicalDeviceImageFormatProperties2";
+    vkQueueBindSparse vkQueueSubmit vkWait vkImport vkSignalSemaphore vkGetMemoryFdKHR vkGetSemaphoreFdKHR \
+    vkGetSemaphoreCounterValue vkAcquireNextImageKHR vkQueuePresentKHR vkGetSwapchainImagesKHR \
+    vkGetPhysicalDeviceSurface vkEnumerateDeviceExtensionProperties vkGetPhysicalDeviceImageFormatProperties2";
 
 /// OpenGL functions that do nothing in a simulated reset. Deletions, signals and waits go on, so that the real context
 /// leaks and strands nothing.
