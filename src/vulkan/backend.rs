@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::device::Device;
 use super::frames::RingTimelines;
 use super::handoff::Timelines;
-use super::heap::Heap;
 use super::queue::Queue;
 use super::queue::external::ExternalQueue;
 use super::record::module::RawModule;
@@ -30,8 +29,8 @@ pub struct VulkanBackend {
     /// Present when memory is shared.
     pub(crate) timelines: Option<Timelines>,
     pub(crate) recorder: Result<Arc<Recorder>, Reason>,
-    /// Where buffers are made, if they can have one address.
-    pub(crate) heap: Option<Arc<Heap>>,
+    /// Whether buffers are made in the queue's heap.
+    pub(crate) uses_heap: bool,
     staging: Staging,
 }
 
@@ -48,7 +47,7 @@ impl VulkanBackend {
         let queue = Queue::new(device, external_queue, context.clone(), options.timeout)?;
         let is_staged = link.as_ref().is_ok_and(|link| !link.shares_memory);
         let staging = Staging::new(&queue, context.filter(|_| is_staged));
-        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), heap: None, staging })
+        Ok(Self { queue, options, link, timelines: None, recorder: Err(not_recording), uses_heap: false, staging })
     }
 
     /// The link, if memory is shared over it. `what` names the thing that needs that.

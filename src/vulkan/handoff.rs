@@ -9,9 +9,9 @@ use super::external::semaphore::Pair;
 use super::queue::barrier::{self, BarrierPoint};
 use super::queue::{Batch, DeferredDrop, Queue, Submission, TimelinePoint};
 use super::{Bridge, Vulkan};
-use crate::bridge::{CudaLink, Lend, Use, take_back};
+use crate::bridge::{CudaLink, Lend, Resource, Use, take_back};
 use crate::cuda::SemaphoreKind;
-use crate::error::{Result, retry};
+use crate::error::{ErrorKind, Result, retry};
 
 struct Directions {
     to_cuda: Pair,
@@ -86,7 +86,9 @@ impl Timelines {
         let signalled = link.context.check_not_capturing().and_then(|()| self.pair.signal_on_stream(self.acquisitions));
         if let Err(error) = signalled {
             // Without the signal the queue would wait for ever, so the host waits in its place.
-            let _ = link.context.wait();
+            if link.context.wait().is_err_and(|error| error.kind() != ErrorKind::DeviceLost) {
+                leak_leases(uses);
+            }
             return self.submit_acquire(uses, Batch::default()).and(Err(error));
         }
         self.submit_acquire(uses, Batch { wait: Some(self.pair.back_from_cuda(self.acquisitions)), signal: None, then })
@@ -94,6 +96,15 @@ impl Timelines {
 
     fn submit_acquire(&self, uses: &[Use<VulkanBackend>], batch: Batch<'_>) -> Result<()> {
         retry(|| barrier::submit(self.pair.queue(), BarrierPoint::Acquire, uses, batch))
+    }
+}
+
+/// Keeps the heap from reusing memory that the stream may still write to. CUDA waits before it frees any other.
+fn leak_leases(uses: &[Use<VulkanBackend>]) {
+    for (resource, _) in uses {
+        if let Resource::Buffer(buffer) = resource {
+            std::mem::forget(buffer.lease.clone());
+        }
     }
 }
 

@@ -138,6 +138,19 @@ gpu_tests! {
         assert_ne!(before, after);
     }
 
+    fn a_wgpu_buffer_that_outlives_its_bridge_keeps_only_its_own_memory_on_an_idle_gpu() {
+        let (_validation, mut gpu) = rig::wgpu_recorded();
+        let context = gpu.stream().unwrap().context().clone();
+        let device = gpu.device().clone();
+        let [_small, large] = [16, 128 << 20].map(|len| gpu.buffer::<u8>(len, wgpu::BufferUsages::VERTEX).unwrap().1);
+        drop(gpu);
+        context.bind_to_thread().unwrap();
+        let before = mem_get_info().unwrap().0;
+        drop(large);
+        device.poll(wgpu::PollType::Poll).unwrap();
+        assert!(mem_get_info().unwrap().0 >= before + (120 << 20));
+    }
+
     fn small_buffers_share_blocks_and_all_is_given_back_on_an_idle_gpu() {
         let (_validation, mut gpu) = rig::unpinned();
         gpu.trim().unwrap();

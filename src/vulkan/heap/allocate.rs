@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk;
+use offset_allocator::ext::min_allocator_size;
 use offset_allocator::{Allocation, Allocator};
 
 use super::block::{Block, GRANULARITY};
@@ -18,12 +19,15 @@ use crate::vulkan::resource::raw_buffer::RawBuffer;
 /// A larger buffer has a block to itself.
 const MOST_BYTES_TO_SHARE: u64 = 1 << 20;
 const LARGEST_SHARED_BLOCK: u64 = 32 << 20;
+/// Only submissions free what was dropped, so one is made among this many small buffers.
+const COLLECT_EVERY: u64 = 64;
 
 impl Heap {
     /// Makes a buffer, unless no addresses can be had for it.
-    pub fn buffer(self: &Arc<Self>, queue: &Queue, size: u64) -> Result<Option<RawBuffer>> {
+    pub fn buffer(&self, queue: &Queue, size: u64) -> Result<Option<RawBuffer>> {
+        // A part is rounded to one of the allocator's own sizes, or its hole would not take the same buffer again.
         let lease = match size <= MOST_BYTES_TO_SHARE {
-            true => self.lease_part(queue, size.div_ceil(UNIT) as u32)?,
+            true => self.lease_part(queue, min_allocator_size(size.div_ceil(UNIT) as u32))?,
             false => self.lease_block(queue, size)?,
         };
         let Some(lease) = lease else { return Ok(None) };
@@ -32,12 +36,16 @@ impl Heap {
         unsafe { RawBuffer::in_lease(&queue.device, size, memory, lease.offset(), lease) }.map(Some)
     }
 
-    fn lease_block(self: &Arc<Self>, queue: &Queue, size: u64) -> Result<Option<Lease>> {
+    fn lease_block(&self, queue: &Queue, size: u64) -> Result<Option<Lease>> {
         let block = self.new_block(queue, size.next_multiple_of(GRANULARITY))?;
-        Ok(block.map(|block| Lease { block, heap: self.clone(), part: None }))
+        Ok(block.map(|block| Lease { block, heap: Arc::downgrade(&self.blocks), part: None }))
     }
 
-    fn lease_part(self: &Arc<Self>, queue: &Queue, units: u32) -> Result<Option<Lease>> {
+    fn lease_part(&self, queue: &Queue, units: u32) -> Result<Option<Lease>> {
+        let is_due = self.blocks.lock().parts_leased.is_multiple_of(COLLECT_EVERY);
+        if is_due {
+            queue.collect()?;
+        }
         if let Some(lease) = self.lease_free_part(units) {
             return Ok(Some(lease));
         }
@@ -58,14 +66,16 @@ impl Heap {
         let mut allocator = Allocator::with_max_allocs(room, room + 2);
         let part = allocator.allocate(units).expect("a block is at least twice as large as a buffer that shares it");
         self.blocks.lock().shared.push(SharedBlock { block: block.clone(), allocator, stale: Vec::new(), leases: 1 });
-        Ok(Some(Lease { block, heap: self.clone(), part: Some(part) }))
+        Ok(Some(Lease { block, heap: Arc::downgrade(&self.blocks), part: Some(part) }))
     }
 
-    fn lease_free_part(self: &Arc<Self>, units: u32) -> Option<Lease> {
-        self.blocks.lock().shared.iter_mut().rev().find_map(|shared| {
+    fn lease_free_part(&self, units: u32) -> Option<Lease> {
+        let blocks = &mut *self.blocks.lock();
+        blocks.parts_leased += 1;
+        blocks.shared.iter_mut().rev().find_map(|shared| {
             let part = shared.allocator.allocate(units)?;
             shared.leases += 1;
-            Some(Lease { block: shared.block.clone(), heap: self.clone(), part: Some(part) })
+            Some(Lease { block: shared.block.clone(), heap: Arc::downgrade(&self.blocks), part: Some(part) })
         })
     }
 
@@ -100,7 +110,18 @@ impl Heap {
 
     /// Makes a block with undefined contents, and has the queue's next submission wait until it is bound.
     fn new_block(&self, queue: &Queue, size: u64) -> Result<Option<Arc<Block>>> {
-        let Some(block) = Block::new(&self.space, size)?.map(Arc::new) else { return Ok(None) };
+        let mut block = Block::new(&self.space, size)?;
+        if block.is_none() {
+            // Buffers that have been dropped may still hold the addresses.
+            queue.finish()?;
+            block = Block::new(&self.space, size)?;
+        }
+        let Some(block) = block.map(Arc::new) else {
+            log::warn!(
+                "no shared addresses are left for {size} bytes, so kernels that follow pointers to them are lent"
+            );
+            return Ok(None);
+        };
         // SAFETY: the queue is locked. The caller keeps the block in a lease or in one of the heap's lists.
         let bound = queue.bind_sparse(|| unsafe { self.space.bind(std::slice::from_ref(&block), false) });
         bound.inspect_err(|_| self.space.release(block.slot))?;
@@ -147,9 +168,9 @@ impl Bridge {
         };
         let context = self.backend.sharing_link("a heap")?.context.clone();
         let opened = AddressSpace::new(&queue.device, &context, binding_queue).and_then(|space| {
-            let heap = queue.heap.get_or_init(|| Arc::new(Heap { space, blocks: Default::default() }));
-            self.backend.heap = Some(heap.clone());
-            self.try_heap(heap).inspect_err(|_| self.backend.heap = None)
+            let heap = queue.heap.get_or_init(|| Heap { space, blocks: Default::default() });
+            self.backend.uses_heap = true;
+            self.try_heap(heap).inspect_err(|_| self.backend.uses_heap = false)
         });
         match opened {
             Err(error) if matches!(error.kind(), ErrorKind::DeviceLost | ErrorKind::Timeout) => return Err(error),

@@ -7,7 +7,7 @@ mod allocate;
 mod block;
 mod space;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use offset_allocator::{Allocation, Allocator};
 use parking_lot::Mutex;
@@ -23,7 +23,7 @@ const MOST_SPARE_BYTES: u64 = 32 << 20;
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub(crate) struct Heap {
     space: AddressSpace,
-    blocks: Mutex<Blocks>,
+    blocks: Arc<Mutex<Blocks>>,
 }
 
 #[derive(Default)]
@@ -31,6 +31,8 @@ struct Blocks {
     shared: Vec<SharedBlock>,
     /// Blocks that hold no buffer, and are still bound to the sparse buffer.
     retired: Vec<Arc<Block>>,
+    /// How many buffers have been given a part of a shared block.
+    parts_leased: u64,
 }
 
 /// A block for small buffers. Its free memory is zero, so that making a buffer takes no submission.
@@ -44,9 +46,9 @@ struct SharedBlock {
 
 /// The memory of one buffer. Drop it only once the GPU is done with it.
 pub(crate) struct Lease {
-    // This comes first, so that the heap is the last to hold the block.
     block: Arc<Block>,
-    heap: Arc<Heap>,
+    /// A wgpu buffer can outlive the heap. Its block is then freed with the last buffer in it.
+    heap: Weak<Mutex<Blocks>>,
     /// Its part of a shared block, unless it has the whole block.
     part: Option<Allocation>,
 }
@@ -69,7 +71,8 @@ impl Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let blocks = &mut *self.heap.blocks.lock();
+        let Some(heap) = self.heap.upgrade() else { return };
+        let blocks = &mut *heap.lock();
         let Some(part) = self.part else { return blocks.retired.push(self.block.clone()) };
         let own = blocks.position(&self.block).expect("a block stays shared while it has a lease");
         let shared = &mut blocks.shared[own];
@@ -93,7 +96,7 @@ impl Blocks {
 impl Heap {
     /// Gives up the empty blocks that are kept for later buffers.
     pub fn retire_spare(&self) {
-        let Blocks { shared, retired } = &mut *self.blocks.lock();
+        let Blocks { shared, retired, .. } = &mut *self.blocks.lock();
         retired.extend(shared.extract_if(.., |shared| shared.leases == 0).map(|shared| shared.block));
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use ash::vk::{self, BufferCreateFlags as Flags, BufferUsageFlags as Usage};
+use offset_allocator::ext::min_allocator_size;
 use offset_allocator::{Allocation, Allocator};
 use parking_lot::Mutex;
 
@@ -120,7 +121,7 @@ impl AddressSpace {
 
     /// Finds addresses for a block. A bridge on another device has the same ones in Vulkan, and may hold some in CUDA.
     pub fn reserve(&self, size: u64) -> Result<Option<Slot>> {
-        let count = size.div_ceil(RESERVATION_STEP) as u32;
+        let count = min_allocator_size(size.div_ceil(RESERVATION_STEP) as u32);
         let slots = &mut *self.slots.lock();
         let mut passed = Vec::new();
         let found = loop {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering;
 
 use super::{Queue, State};
 use crate::bridge::{DeletionQueue, Dropped, PendingDeletes};
-use crate::error::{Error, ErrorKind, Result, retry};
+use crate::error::{Error, ErrorKind, Result, ensure, retry};
 use crate::vulkan::external::semaphore;
 
 /// Dropped objects, each lot with the submission that it waits for, oldest first.
@@ -66,7 +66,14 @@ impl Queue {
     fn drain(self: &Arc<Self>) {
         while !self.pending_deletes.is_leaked.load(Ordering::SeqCst) {
             let could_submit = self.check_external_queue().is_ok();
-            match retry(|| self.pending_deletes.release_all().and_then(|()| self.finish())) {
+            // A closed queue has refused the waits of the last hand-offs, so the host waits for the stream.
+            let stream = self.recovery.loss.cuda.as_ref().filter(|_| !could_submit);
+            let wait_for_all = || {
+                self.pending_deletes.release_all()?;
+                ensure!(stream.is_none_or(|stream| stream.wait_idle()), Timeout, "the CUDA stream did not finish"; "");
+                self.finish()
+            };
+            match retry(wait_for_all) {
                 Ok(()) if self.pending_deletes.is_empty() => return,
                 Ok(()) => {}
                 // The external queue has just closed, so the next round goes around it.

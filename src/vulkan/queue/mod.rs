@@ -51,7 +51,7 @@ pub struct Queue {
     pending_deletes: PendingDeletes,
     pub(crate) recovery: Arc<Recovery>,
     /// Submissions give its empty blocks back.
-    pub(crate) heap: OnceLock<Arc<Heap>>,
+    pub(crate) heap: OnceLock<Heap>,
 }
 
 /// Its lock also keeps the bridge's threads apart on the `VkQueue`.

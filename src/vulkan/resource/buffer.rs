@@ -39,10 +39,9 @@ impl VulkanBackend {
         let device = self.queue.device.clone();
         memory::check_size(&device, size)?;
         self.allocate(|backend| {
-            match backend.heap.as_ref().map(|heap| heap.buffer(&backend.queue, size)).transpose()? {
-                Some(Some(buffer)) => Ok(buffer),
-                _ => RawBuffer::new(&device, size, backend.origin()),
-            }
+            let heap = backend.queue.heap.get().filter(|_| backend.uses_heap);
+            let in_heap = heap.map_or(Ok(None), |heap| heap.buffer(&backend.queue, size))?;
+            in_heap.map_or_else(|| RawBuffer::new(&device, size, backend.origin()), Ok)
         })
     }
 
