@@ -20,3 +20,15 @@ pub(crate) fn for_each<T>(jobs: impl Iterator<Item = T> + Send, threads: usize, 
         work_through();
     });
 }
+
+/// Runs `other` on another thread while this one runs `own`.
+pub(crate) fn join<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    std::thread::scope(|scope| {
+        let started = std::thread::Builder::new().spawn_scoped(scope, &other);
+        let own = own();
+        match started {
+            Ok(thread) => (own, thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            Err(_) => (own, other()),
+        }
+    })
+}

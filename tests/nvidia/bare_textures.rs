@@ -7,21 +7,29 @@ use support::{random_bytes, refused, same, threads};
 use crate::rig::{self, ARGUMENTS, kernel, launch};
 
 on!(every_api: normalised_formats_give_their_elements, a_buffer_texture_follows_its_buffer);
+// CUDA cannot register an OpenGL texture in a signed normalised format.
+on!([recorded, lent]: signed_formats_give_their_elements);
 
 fn normalised_formats_give_their_elements<A: Api>(gpu: &mut Bridge<A>) {
-    let module = gpu.module(ARGUMENTS).unwrap();
-    for (format, name) in [(Format::Rgba8Unorm, "read_row<uchar4>"), (Format::R16Snorm, "read_row<short>")] {
-        let read_row = module.kernel(name).unwrap();
-        let size = format.block_bytes() as usize;
-        let mut bytes = random_bytes(1, 9 * size);
-        let mut image = Image::new(gpu, ImageDesc::new(format, 9, 1)).unwrap();
-        gpu.write_image(&mut image, &bytes).unwrap();
-        let mut out = Buffer::<u8, A>::new(gpu, 10 * size).unwrap();
-        let elements = Sampling::NEAREST.in_texels().as_elements().with_border([0.0; 4]);
-        launch!(gpu, read_row, threads(10), (&mut out, image.texture(elements))).unwrap();
-        bytes.resize(10 * size, 0);
-        same(&gpu.read_buffer(&out).unwrap(), &bytes, format);
-    }
+    check_elements(gpu, Format::Rgba8Unorm, "read_row<uchar4>");
+}
+
+fn signed_formats_give_their_elements<A: Api>(gpu: &mut Bridge<A>) {
+    check_elements(gpu, Format::R16Snorm, "read_row<short>");
+}
+
+/// Reads a row of texels, and the border beyond it, with the kernel of this name.
+fn check_elements<A: Api>(gpu: &mut Bridge<A>, format: Format, name: &str) {
+    let read_row = kernel(gpu, ARGUMENTS, name);
+    let size = format.block_bytes() as usize;
+    let mut bytes = random_bytes(1, 9 * size);
+    let mut image = Image::new(gpu, ImageDesc::new(format, 9, 1)).unwrap();
+    gpu.write_image(&mut image, &bytes).unwrap();
+    let mut out = Buffer::<u8, A>::new(gpu, 10 * size).unwrap();
+    let elements = Sampling::NEAREST.in_texels().as_elements().with_border([0.0; 4]);
+    launch!(gpu, read_row, threads(10), (&mut out, image.texture(elements))).unwrap();
+    bytes.resize(10 * size, 0);
+    same(&gpu.read_buffer(&out).unwrap(), &bytes, format);
 }
 
 fn a_buffer_texture_follows_its_buffer<A: Api>(gpu: &mut Bridge<A>) {

@@ -22,9 +22,9 @@ fn first_frame() {
     std::mem::forget((gpu, fill, image));
 }
 
-/// Makes a context, a module, an instance and a device that can share memory, and draws nothing.
+/// Makes a context, a module, an instance and a device that can share memory, on two threads, and draws nothing.
 fn bare() {
-    std::mem::forget(CudaContext::new(0).unwrap().load_module(PTX.into()).unwrap());
+    let cuda = std::thread::spawn(|| std::mem::forget(CudaContext::new(0).unwrap().load_module(PTX.into()).unwrap()));
     let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
     let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
     let extensions = Requirements::SHARING.map(|name| name.as_ptr());
@@ -38,6 +38,7 @@ fn bare() {
         let info = vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
         instance.create_device(device, &info, None).unwrap();
     }
+    cuda.join().unwrap();
 }
 
 /// What the new process does. It prints its time.

@@ -255,6 +255,8 @@ fn read_body<'a>(tokens: &mut Tokens<'a>, function: &mut Function<'a>) -> Option
             }
             [b'%', ..] if token.starts_with("%envreg") => found = Some("grid-wide cooperative groups"),
             [b'%', ..] if token.starts_with("%reserved_smem") => found = Some("reserved shared memory"),
+            // These are the compiler's labels, which are many.
+            [b'$', b'L', b'_', b'_', ..] => {}
             _ if is_name(token) && instruction == "call" => function.called.push(token),
             _ if is_name(token) => {
                 function.names.push(token);
@@ -267,7 +269,7 @@ fn read_body<'a>(tokens: &mut Tokens<'a>, function: &mut Function<'a>) -> Option
                 function.makes_pointers |= token.starts_with("cvta.global") || token.starts_with("cvta.const");
                 if token.starts_with("alloca.") {
                     found = Some("a call stack (for alloca)");
-                } else if token.split('.').any(|part| part == "const") {
+                } else if token.as_bytes().split(|&byte| byte == b'.').any(|part| part == b"const") {
                     function.on_constants.push(token);
                 }
             }

@@ -36,9 +36,16 @@ impl<'a> Tokens<'a> {
     }
 }
 
-fn is_in_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%' | b'.')
-}
+/// Whether each byte can be part of a word.
+const IS_IN_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0u8;
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%' | b'.');
+        byte += 1;
+    }
+    table
+};
 
 impl<'a> Iterator for Tokens<'a> {
     type Item = &'a str;
@@ -53,7 +60,7 @@ impl<'a> Iterator for Tokens<'a> {
                 [b'/', b'*', ..] => self.skip_past(2, "*/"),
                 [b'"', ..] => self.skip_past(1, "\""),
                 _ => {
-                    let word = bytes.iter().take_while(|&&byte| is_in_word(byte)).count();
+                    let word = bytes.iter().take_while(|&&byte| IS_IN_WORD[usize::from(byte)]).count();
                     let (token, after) = self.rest.split_at(self.rest.ceil_char_boundary(word.max(1)));
                     self.rest = after;
                     return Some(token);
@@ -71,7 +78,8 @@ pub(super) fn span(ptx: &str, part: &str) -> Range<usize> {
 
 /// Whether a token can be the name of a function or a variable. Compilers start only registers with `%`.
 pub(super) fn is_name(token: &str) -> bool {
-    token.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_' || first == '$') && !token.contains('.')
+    let bytes = token.as_bytes();
+    matches!(bytes, [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$', ..]) && bytes.iter().all(|&byte| byte != b'.')
 }
 
 /// The bits of a constant. A negative integer is in two's complement, and a float must be in hexadecimal.

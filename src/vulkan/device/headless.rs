@@ -11,6 +11,7 @@ use crate::Route;
 use crate::error::{Error, Result, ensure, error};
 use crate::platform::Platform;
 use crate::vulkan::{Bridge, Host, Options, Requirements};
+use crate::{cuda, parallel};
 
 pub(crate) struct Instance {
     pub raw: ash::Instance,
@@ -140,9 +141,13 @@ impl Bridge {
                 .map(|index| (0, index))
                 .ok_or(unpaired)
         })?;
-        let host = instance.open(handles[vulkan], recording)?;
+        // If no device can be made, cudarc makes its context current to drop the stream.
+        let _restore = cuda::Restore::current()?;
+        // Each driver takes about a tenth of a second to start.
+        let (host, stream) =
+            parallel::join(|| instance.open(handles[vulkan], recording), || in_cuda[cuda].new_stream());
         // SAFETY: the host describes objects that it owns, and nothing else has the queue.
-        unsafe { Self::attach_with(host, in_cuda[cuda].new_stream()?, options) }
+        unsafe { Self::attach_with(host?, stream?, options) }
     }
 
     /// Opens a device and leaves CUDA alone, as [`Bridge::without_cuda`] does. `device` is a place in the list from
