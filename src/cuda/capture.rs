@@ -54,7 +54,8 @@ pub(super) unsafe fn is_capturing(stream: sys::CUstream) -> Result<bool> {
     Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
 }
 
-/// Fails with [`ErrorKind::Capturing`] if the stream is capturing a graph. The capture goes on undisturbed.
+/// Fails with [`Capturing`](crate::ErrorKind::Capturing) if the stream is capturing a graph. The capture goes on
+/// undisturbed.
 ///
 /// # Safety
 /// The stream is alive.
