@@ -119,13 +119,13 @@ fn import_dlpack(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     let stream = match (device_type, &torch) {
         (DLDeviceType::CPU | DLDeviceType::CUDAHOST, _) => None,
         (DLDeviceType::CUDA, Some(torch)) => {
-            let stream = torch_stream(torch, device)?;
+            let (stream, handle) = torch_stream(torch, device)?;
             // This matters where the tensor was allocated on another stream. It does nothing for memory from outside
             // PyTorch's allocator, which is the memory that cannot be resized.
             array.call_method1(intern!(py, "record_stream"), (&stream,))?;
             let storage = array.call_method0(intern!(py, "untyped_storage"))?;
             is_stream_ordered = storage.call_method0(intern!(py, "resizable"))?.is_truthy()?;
-            Some(stream.getattr(intern!(py, "cuda_stream"))?.extract()?)
+            Some(handle)
         }
         (DLDeviceType::CUDA | DLDeviceType::CUDAMANAGED, _) => match library_of(&array, "cupy", "ndarray")? {
             Some(cupy) => Some(cupy_stream(&cupy, device)?),
