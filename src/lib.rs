@@ -52,7 +52,7 @@ pub use cudarc::driver::LaunchConfig;
 pub use glow;
 
 pub use self::bridge::{
-    Api, Arg, ArgList, Args, Lend, LentList, Loan, LoanList, Overwrite, Reaching, ReadOnly, Struct,
+    Api, Arg, ArgList, Args, CaptureStream, Lend, LentList, Loan, LoanList, Overwrite, Reaching, ReadOnly, Struct,
 };
 pub use self::colormap::Colormap;
 pub use self::convert::{ArrayDesc, Element, Mapping, ValueRange};

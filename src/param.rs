@@ -142,6 +142,11 @@ impl<Key: Copy + PartialEq, Object> ViewCache<Key, Object> {
         Self(Mutex::new(Vec::new()))
     }
 
+    /// The first that has been made and passes a test.
+    pub fn find(&self, is_wanted: impl Fn(&Key, &Param) -> bool) -> Option<(Key, Param)> {
+        self.0.lock().iter().map(|&(key, param, _)| (key, param)).find(|(key, param)| is_wanted(key, param))
+    }
+
     pub fn get(&self, key: &Key, make: impl FnOnce() -> Result<(Param, Object)>) -> Result<Param> {
         let mut made = self.0.lock();
         if let Some((_, param, _)) = made.iter().find(|(known, ..)| known == key) {

@@ -38,7 +38,9 @@ pub fn torch_stream<'py>(torch: &Bound<'py, PyAny>, device: usize) -> PyResult<(
     let py = torch.py();
     let known = KNOWN.get_or_init(py, || PyDict::new(py).unbind()).bind(py);
     // This is the call that Triton makes. A build of PyTorch without it takes the slower way.
-    if let Some(current_handle) = torch.getattr(intern!(py, "_C"))?.getattr_opt(intern!(py, "_cuda_getCurrentRawStream"))? {
+    if let Some(current_handle) =
+        torch.getattr(intern!(py, "_C"))?.getattr_opt(intern!(py, "_cuda_getCurrentRawStream"))?
+    {
         let handle: usize = current_handle.call1((device,))?.extract()?;
         if let Some(stream) = known.get_item((device, handle))? {
             return Ok((stream, handle));

@@ -146,6 +146,14 @@ pub trait Backend: Sized + 'static {
     fn check_recorded_store(buffer: &Self::RawBuffer) -> Result<()>;
     /// Whether a recorded kernel finds a buffer at its address in CUDA.
     fn has_one_address(buffer: &Self::RawBuffer) -> bool;
+    /// Whether an address is among those that are set aside for such buffers.
+    fn is_in_heap(&self, _address: u64) -> bool {
+        false
+    }
+    /// The array whose handles stand for an image while a capture is recorded.
+    fn captured_array<'a>(image: &'a Self::RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {
+        Self::cuda_array(image, link)
+    }
     /// Submits recorded steps of a plan.
     ///
     /// # Safety

@@ -35,7 +35,7 @@ impl<B: Backend> BufferImageCopy<'_, B> {
 /// `Params` in kernels/copy.cu.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct CopyParams {
+pub(super) struct CopyParams {
     offset: u64,
     pitch: u64,
     origin: [u32; 3],
@@ -46,6 +46,17 @@ struct CopyParams {
 
 /// The kernel of kernels/copy.cu, as the bridge caches it.
 struct CopyKernel<A: Api>(Kernel<A>);
+
+/// The launch of that kernel for a region, and for rows at an offset and a pitch in bytes.
+pub(super) fn copy_launch(direction: Direction, region: Region, offset: u64, pitch: u64) -> (LaunchConfig, CopyParams) {
+    let Region { origin, extent: [width, height, depth], .. } = region;
+    let grid = LaunchConfig {
+        grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
+        block_dim: (16, 16, 1),
+        shared_mem_bytes: 0,
+    };
+    (grid, CopyParams { offset, pitch, origin, width, height, into_image: (direction == Direction::In).into() })
+}
 
 impl<A: Api> Bridge<A> {
     /// Copies linear or pitched memory to a region of an image, in order with the graphics work and the stream.
@@ -112,29 +123,20 @@ impl<A: Api> Bridge<A> {
         self.backend.copy(&copy)
     }
 
-    fn copy_by_kernel(&mut self, copy: &BufferImageCopy<'_, A::Backend>, image: &Image<A>) -> Result<()> {
-        let Region { level, origin, extent: [width, height, depth] } = copy.region;
-        let into_image = copy.direction == Direction::In;
-        let params = CopyParams {
-            offset: copy.offset as u64,
-            pitch: copy.pitch as u64,
-            origin,
-            width,
-            height,
-            into_image: into_image.into(),
-        };
-        let grid = LaunchConfig {
-            grid_dim: (width.div_ceil(64), height.div_ceil(16), depth),
-            block_dim: (16, 16, 1),
-            shared_mem_bytes: 0,
-        };
-        let buffer = Located::Buffer(copy.buffer);
-        let rows = buffer.as_arg(if into_image { Access::Read } else { Access::ReadWrite });
+    /// The kernel of kernels/copy.cu, for recording.
+    pub(super) fn copy_kernel(&mut self) -> Result<Kernel<A>> {
         let load =
             |gpu: &mut Self| gpu.own_module(PTX, "the copy", Some(Route::Recorded))?.kernel("copy").map(CopyKernel);
-        self.with_cached(load, |gpu, CopyKernel(kernel)| {
-            // SAFETY: these are the arguments in kernels/copy.cu. The region and the rows are in bounds and aligned.
-            gpu.launch(|pass| unsafe { pass.run(kernel, grid, (image.surface(level), rows, params)) }).map(drop)
-        })
+        self.with_cached(load, |_, CopyKernel(kernel)| Ok(kernel.clone()))
+    }
+
+    fn copy_by_kernel(&mut self, copy: &BufferImageCopy<'_, A::Backend>, image: &Image<A>) -> Result<()> {
+        let (grid, params) = copy_launch(copy.direction, copy.region, copy.offset as u64, copy.pitch as u64);
+        let buffer = Located::Buffer(copy.buffer);
+        let rows = buffer.as_arg(if copy.direction == Direction::In { Access::Read } else { Access::ReadWrite });
+        let kernel = self.copy_kernel()?;
+        // SAFETY: these are the arguments in kernels/copy.cu. The region and the rows are in bounds and aligned.
+        self.launch(|pass| unsafe { pass.run(&kernel, grid, (image.surface(copy.region.level), rows, params)) })
+            .map(drop)
     }
 }

@@ -14,6 +14,8 @@ pub struct LendContext<A: Api> {
     pub(crate) link: Arc<CudaLink>,
     /// Present if the stream is not the bridge's own.
     other_stream: Option<cuda::Context>,
+    /// Whether the work is only captured, to be recorded.
+    is_recording: bool,
 }
 
 impl<A: Api> LendContext<A> {
@@ -22,12 +24,24 @@ impl<A: Api> LendContext<A> {
         self.other_stream.as_ref().unwrap_or(&self.link.context)
     }
 
+    /// The same, for work that is only captured.
+    pub(super) fn for_recording(self) -> Self {
+        Self { is_recording: true, ..self }
+    }
+
+    fn array<'a>(&self, image: &'a ImageRef<A::Backend>) -> Result<&'a cuda::Array> {
+        match self.is_recording {
+            true => A::Backend::captured_array(image, &self.link),
+            false => A::Backend::cuda_array(image, &self.link),
+        }
+    }
+
     pub(crate) fn image<'a>(&'a self, image: &'a ImageRef<A::Backend>) -> Result<LentImage<'a>> {
-        Ok(LentImage::new(A::Backend::cuda_array(image, &self.link)?, self.cuda()))
+        Ok(LentImage::new(self.array(image)?, self.cuda()))
     }
 
     pub(crate) fn image_mut<'a>(&'a self, image: &'a ImageRef<A::Backend>) -> Result<LentImageMut<'a>> {
-        LentImageMut::new(A::Backend::cuda_array(image, &self.link)?, self.cuda())
+        LentImageMut::new(self.array(image)?, self.cuda())
     }
 
     pub(crate) fn buffer<'a, T>(&'a self, buffer: &'a BufferRef<A::Backend>) -> Result<LentBuffer<'a, T>> {
@@ -68,7 +82,7 @@ impl<A: Api> Bridge<A> {
         let link = self.backend.link()?.clone();
         let other = stream.filter(|&stream| !Arc::ptr_eq(stream, link.context.stream()));
         let other_stream = other.map(|stream| link.context.with_stream(stream.clone())).transpose()?;
-        Ok(LendContext { queue: self.backend.queue().clone(), link, other_stream })
+        Ok(LendContext { queue: self.backend.queue().clone(), link, other_stream, is_recording: false })
     }
 
     /// Gives this bridge's resources to a stream. If this fails, graphics still has them.

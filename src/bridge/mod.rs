@@ -18,6 +18,7 @@ mod action;
 mod api;
 mod args;
 mod buffer;
+mod capture;
 mod copy;
 mod deletion;
 mod device_memory;
@@ -42,6 +43,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use cudarc::driver::CudaStream;
+use parking_lot::Mutex;
 
 pub(crate) use self::action::{Action, Plan, Step, Work};
 pub use self::api::Api;
@@ -50,6 +52,8 @@ pub(crate) use self::args::Value;
 pub use self::args::{Arg, ArgList, Args, Reaching};
 pub(crate) use self::buffer::byte_size;
 pub use self::buffer::{Buffer, BufferArg, BufferRange};
+pub use self::capture::CaptureStream;
+use self::capture::Captures;
 pub(crate) use self::copy::BufferImageCopy;
 pub(crate) use self::deletion::{DeferredDrop, DeletionQueue, Dropped, PendingDeletes};
 pub(crate) use self::device_memory::Located;
@@ -79,6 +83,8 @@ pub struct Bridge<A: Api> {
     cache: Vec<Box<dyn Any + Send + Sync>>,
     /// The memory of the last pass, kept for the next.
     spare_plan: Option<Box<Plan<A::Backend>>>,
+    /// Made by the first capture.
+    captures: Option<Arc<Mutex<Captures<A>>>>,
     slowest_route: Option<Route>,
     pub(crate) backend: A::Backend,
     #[cfg_attr(not(feature = "wgpu"), expect(dead_code, reason = "only wgpu has state outside its back end"))]
@@ -87,7 +93,7 @@ pub struct Bridge<A: Api> {
 
 impl<A: Api> Bridge<A> {
     pub(crate) fn new(api: A, backend: A::Backend) -> Self {
-        Self { cache: Vec::new(), spare_plan: None, slowest_route: None, backend, api }
+        Self { cache: Vec::new(), spare_plan: None, captures: None, slowest_route: None, backend, api }
     }
 
     /// The device, as CUDA sees it.
@@ -125,6 +131,9 @@ impl<A: Api> Bridge<A> {
     /// Waits for the graphics work and for every stream in the CUDA context, and frees all that has been dropped.
     /// Otherwise up to 256 MiB of what was lent stays allocated, since CUDA frees only between kernels.
     pub fn trim(&mut self) -> Result<()> {
+        if let Some(captures) = &self.captures {
+            captures.lock().trim();
+        }
         self.backend.trim()
     }
 

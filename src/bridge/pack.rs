@@ -21,6 +21,9 @@ pub(super) enum Target {
     Loan,
 }
 
+/// A texture or a surface in a captured argument: the argument's index, the bytes that it has there, and what it is.
+type Member<'a, B> = (usize, Range<usize>, Value<'a, B>);
+
 impl<A: Api> Kernel<A> {
     /// Adds a checked launch to a plan. If this fails, the plan is as it was.
     pub(super) fn add_to(
@@ -62,6 +65,29 @@ impl<A: Api> Kernel<A> {
             plan.add_step(action(Work::Launch { function: self.index, config, lent_for }));
             Ok(())
         })
+    }
+
+    /// Checks the shape of a captured launch, and adds it on the recorded route. The members are in the order of
+    /// their arguments. After a failure, the caller discards the step.
+    pub(super) fn add_captured<'a>(
+        &self,
+        plan: &mut Plan<A::Backend>,
+        config: LaunchConfig,
+        arguments: impl Iterator<Item = &'a [u8]>,
+        members: &[Member<'_, A::Backend>],
+    ) -> Result<()> {
+        self.function().check_shape(&config)?;
+        self.function().check_recorded_shape(&config)?;
+        let mut members = members.iter().peekable();
+        for (index, bytes) in arguments.enumerate() {
+            plan.add_bytes(bytes);
+            while let Some((_, place, value)) = members.next_if(|(own, ..)| *own == index) {
+                self.fill(plan, *value, place.clone(), Target::Recording)?;
+            }
+        }
+        let work = Work::Launch { function: self.index, config, lent_for: None };
+        plan.add_step(Action { module: self.module.inner.clone(), side: Side::Graphics, work });
+        Ok(())
     }
 
     fn add_arg(

@@ -10,9 +10,10 @@ use cudarc::driver::sys::{self, CUmemorytype};
 use super::driver::{cu, cu_get};
 use super::texture::{self, Backing};
 use super::{Context, ExternalMemory, Owned};
-use crate::error::Result;
-use crate::format::Packing;
+use crate::error::{Result, ensure};
+use crate::format::{Format, Packing};
 use crate::param::{ImageView, Param, ViewCache};
+use crate::sampling::Sampling;
 use crate::shape::{ImageDesc, Region, Rows, Shape};
 
 /// A mipmapped array with its surface and texture objects. Drop it only once the GPU is done with it.
@@ -21,6 +22,8 @@ pub struct Array {
     array: Owned<sys::CUmipmappedArray>,
     _memory: Option<ExternalMemory>,
     pub(crate) desc: ImageDesc,
+    /// Whether it is one texel that only gives out handles for an image which CUDA cannot reach.
+    is_stand_in: bool,
 }
 
 /// Which way a copy goes, seen from the image or buffer.
@@ -74,6 +77,11 @@ impl Array {
         }
     }
 
+    /// Makes an array whose handles stand for those of an image in a capture, and are never used by CUDA.
+    pub(crate) fn stand_in(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
+        Ok(Self { desc: *desc, is_stand_in: true, ..Self::allocate(context, &ImageDesc::rgba8(1, 1))? })
+    }
+
     /// Maps a Vulkan image with optimal tiling.
     ///
     /// # Safety
@@ -104,7 +112,7 @@ impl Array {
     pub(crate) unsafe fn adopt(context: &Arc<Context>, raw: sys::CUmipmappedArray, desc: &ImageDesc) -> Self {
         // SAFETY: nothing is freed.
         let array = unsafe { Owned::new(context, raw, |_| sys::CUresult::CUDA_SUCCESS) };
-        Self { objects: ViewCache::new(), array, _memory: None, desc: *desc }
+        Self { objects: ViewCache::new(), array, _memory: None, desc: *desc, is_stand_in: false }
     }
 
     /// # Safety
@@ -119,10 +127,12 @@ impl Array {
         let bytes = if memory.is_some() { 0 } else { desc.bytes() };
         // SAFETY: the caller vouches for the array, and an `Array` is dropped only once the GPU is done with it.
         let array = unsafe { Owned::deferred(context, raw, sys::cuMipmappedArrayDestroy, bytes) };
-        Self { objects: ViewCache::new(), array, _memory: memory, desc: *desc }
+        Self { objects: ViewCache::new(), array, _memory: memory, desc: *desc, is_stand_in: false }
     }
 
     pub(crate) fn level(&self, level: u32) -> Result<sys::CUarray> {
+        ensure!(!self.is_stand_in, MissingUsage, "this image was adopted without its memory, so it is no CUDA array";
+            "adopt it with its memory, or use it as a surface or a texture");
         self.desc.check_level(level)?;
         let _current = self.array.context.enter()?;
         // SAFETY: the array is alive and has this level.
@@ -138,6 +148,13 @@ impl Array {
             // SAFETY: the context is current, and the objects are dropped just before the array.
             let object = unsafe {
                 match view {
+                    _ if self.is_stand_in => {
+                        let texel = Backing::Array(cu_get!(cuMipmappedArrayGetLevel(self.array.raw, 0))?);
+                        match view {
+                            ImageView::Surface(_) => texture::surface(context, texel)?,
+                            _ => texture::texture(context, texel, Format::Rgba8Unorm, false, &Sampling::NEAREST)?,
+                        }
+                    }
                     ImageView::Surface(level) => texture::surface(context, Backing::Array(self.level(*level)?))?,
                     ImageView::Texture(sampling) => {
                         // A mipmapped texture takes only normalised coordinates.
@@ -153,6 +170,11 @@ impl Array {
             };
             Ok((view.param(object.raw, &self.desc), object))
         })
+    }
+
+    /// The view that one of its surface objects, or one of its texture objects, was made for.
+    pub(crate) fn view_of(&self, handle: u64, is_surface: bool) -> Option<(ImageView, Param)> {
+        self.objects.find(|view, param| param.handle == handle && matches!(view, ImageView::Surface(_)) == is_surface)
     }
 
     /// Checks a copy between a region and `bytes` of device memory, and queues it on the context's stream.

@@ -3,15 +3,16 @@
 //! cudarc panics when the library or a symbol is missing. [`load`] rules both out first: it opens the
 //! library itself and insists on a version that has every function that cuglass calls.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::{self, CUfunction, CUmodule, CUresult};
+use cudarc::driver::sys::{self, CUfunction, CUgraph, CUgraphNode, CUmodule, CUresult};
 use cudarc::driver::{CudaContext, CudaStream, DriverError};
 use libloading::Library;
 
 use super::capture::CAPTURE;
 use super::context::Restore;
+use super::graph::{AttributeValue, KernelNodeParams};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::platform::Platform;
 
@@ -76,12 +77,17 @@ impl From<DriverError> for Error {
     }
 }
 
-/// The functions that cudarc declares only when it is built for CUDA 12.4 or later.
+/// The functions that cudarc declares only when it is built for CUDA 12.4 or later, or in a form that depends on the
+/// version.
 pub(crate) struct Driver {
     pub function_count: unsafe extern "system" fn(*mut c_uint, CUmodule) -> CUresult,
     pub enumerate_functions: unsafe extern "system" fn(*mut CUfunction, c_uint, CUmodule) -> CUresult,
     pub function_name: unsafe extern "system" fn(*mut *const c_char, CUfunction) -> CUresult,
     pub param_info: unsafe extern "system" fn(CUfunction, usize, *mut usize, *mut usize) -> CUresult,
+    pub kernel_function: unsafe extern "system" fn(*mut CUfunction, *mut c_void) -> CUresult,
+    pub graph_edges: unsafe extern "system" fn(CUgraph, *mut usize, *mut usize, *mut u64, *mut usize) -> CUresult,
+    pub kernel_node_params: unsafe extern "system" fn(CUgraphNode, *mut KernelNodeParams) -> CUresult,
+    pub kernel_node_attribute: unsafe extern "system" fn(CUgraphNode, u32, *mut AttributeValue) -> CUresult,
     version: i32,
     #[cfg_attr(not(feature = "gl"), expect(dead_code, reason = "without OpenGL, it only keeps the driver loaded"))]
     pub library: Library,
@@ -142,6 +148,10 @@ fn open() -> Result<Driver> {
             enumerate_functions: symbol(&library, "cuModuleEnumerateFunctions", ErrorKind::NoDriver)?,
             function_name: symbol(&library, "cuFuncGetName", ErrorKind::NoDriver)?,
             param_info: symbol(&library, "cuFuncGetParamInfo", ErrorKind::NoDriver)?,
+            kernel_function: symbol(&library, "cuKernelGetFunction", ErrorKind::NoDriver)?,
+            graph_edges: symbol(&library, "cuGraphGetEdges_v2", ErrorKind::NoDriver)?,
+            kernel_node_params: symbol(&library, "cuGraphKernelNodeGetParams_v2", ErrorKind::NoDriver)?,
+            kernel_node_attribute: symbol(&library, "cuGraphKernelNodeGetAttribute", ErrorKind::NoDriver)?,
             version,
             library,
         })

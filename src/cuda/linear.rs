@@ -74,6 +74,11 @@ impl Linear {
         })
     }
 
+    /// The view that one of its texture objects was made for.
+    pub(crate) fn view_of(&self, handle: u64) -> Option<(BufferView, Param)> {
+        self.textures.find(|_, param| param.handle == handle)
+    }
+
     pub(crate) fn address(&self) -> sys::CUdeviceptr {
         self.mapping.raw
     }

@@ -36,7 +36,7 @@ fn elf_is_whole(elf: &[u8]) -> Option<()> {
 }
 
 /// PTX without a byte order mark or the padding that tools append.
-fn text(bytes: &[u8]) -> Option<String> {
+pub(super) fn text(bytes: &[u8]) -> Option<String> {
     let text = super::includes::decode(bytes);
     let text = text.trim_end_matches('\0');
     let is_ptx = text.contains(".version") && text.contains(".target") && !text.contains('\0');

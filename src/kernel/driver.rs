@@ -73,19 +73,63 @@ pub(super) fn functions(module: &Owned<sys::CUmodule>) -> Result<Vec<Function>> 
         ])?,
         shared: module.context.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
     };
-    let driver = driver::load()?;
-    let mut count = 0;
-    // SAFETY: the module is alive, the list has room for `count`, and `Module` keeps both together.
+    // SAFETY: the module is alive, and `Module` keeps it together with its functions.
     let mut functions = unsafe {
-        check("cuModuleGetFunctionCount", (driver.function_count)(&mut count, module.raw))?;
-        let mut raw = vec![std::ptr::null_mut(); count as usize];
-        if count > 0 {
-            check("cuModuleEnumerateFunctions", (driver.enumerate_functions)(raw.as_mut_ptr(), count, module.raw))?;
-        }
-        raw.into_iter().map(|raw| Function::inspect(raw, module.raw, limits)).collect::<Result<Vec<_>>>()?
+        let inspect = |raw| Function::inspect(raw, module.raw, limits);
+        functions_of(module.raw)?.into_iter().map(inspect).collect::<Result<Vec<_>>>()?
     };
     functions.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(functions)
+}
+
+/// The handles of a module's kernels, each of which may be only partly loaded.
+///
+/// # Safety
+/// The module is alive.
+pub(super) unsafe fn functions_of(module: sys::CUmodule) -> Result<Vec<sys::CUfunction>> {
+    let driver = driver::load()?;
+    let mut count = 0;
+    // SAFETY: the caller keeps the module alive, and the list has room for `count`.
+    unsafe {
+        check("cuModuleGetFunctionCount", (driver.function_count)(&mut count, module))?;
+        let mut functions = vec![std::ptr::null_mut(); count as usize];
+        if count > 0 {
+            check("cuModuleEnumerateFunctions", (driver.enumerate_functions)(functions.as_mut_ptr(), count, module))?;
+        }
+        Ok(functions)
+    }
+}
+
+/// A kernel's symbol.
+///
+/// # Safety
+/// The function lives for `'a`.
+pub(super) unsafe fn name_of<'a>(function: sys::CUfunction) -> Result<&'a CStr> {
+    let mut name = std::ptr::null();
+    // SAFETY: the function is alive, so the name that the driver points to is too.
+    unsafe {
+        check("cuFuncGetName", (driver::load()?.function_name)(&mut name, function))?;
+        Ok(CStr::from_ptr(name))
+    }
+}
+
+/// The offset and the size of each of a kernel's parameters.
+///
+/// # Safety
+/// The function is alive.
+pub(super) unsafe fn param_layout(function: sys::CUfunction) -> Result<Vec<(usize, usize)>> {
+    let driver = driver::load()?;
+    let mut params = Vec::new();
+    loop {
+        let mut offset = 0;
+        let mut size = 0;
+        // SAFETY: the caller keeps the function alive, and the call only writes its two results.
+        match unsafe { (driver.param_info)(function, params.len(), &mut offset, &mut size) } {
+            CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(params),
+            result => check("cuFuncGetParamInfo", result)?,
+        }
+        params.push((offset, size));
+    }
 }
 
 /// The address and size of a variable, or `None` if the module has no such symbol.

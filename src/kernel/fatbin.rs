@@ -30,23 +30,47 @@ pub(super) fn entries(fatbin: &[u8]) -> Option<Vec<Entry<'_>>> {
     Some(entries)
 }
 
+/// The entries of the fatbins that a linker has put one after another, up to any that is damaged.
+pub(super) fn entries_in_section(mut section: &[u8]) -> impl Iterator<Item = Entry<'_>> {
+    let next_fatbin = move || {
+        let fatbin = &section[section.iter().position(|&padding| padding != 0)?..];
+        let found = entries(fatbin).filter(|_| fatbin.starts_with(&MAGIC))?;
+        section = &fatbin[(field(fatbin, 6, 2)? + field(fatbin, 8, 8)?).max(MAGIC.len())..];
+        Some(found)
+    };
+    std::iter::from_fn(next_fatbin).flatten()
+}
+
+impl Entry<'_> {
+    /// The architecture that it is for, if it is PTX.
+    pub fn ptx_target(&self) -> Option<u32> {
+        field(self.header, 28, 4).filter(|_| field(self.header, 0, 2) == Some(KIND_PTX))?.try_into().ok()
+    }
+
+    pub fn address(&self) -> usize {
+        self.header.as_ptr().addr()
+    }
+
+    /// Its payload, decompressed.
+    pub fn unpack(&self) -> Option<Vec<u8>> {
+        let Self { header, payload } = self;
+        let flags = field(header, 40, 4)?;
+        if flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
+            return Some(payload.to_vec());
+        }
+        let packed = payload.get(..field(header, 16, 4)?)?;
+        let size = field(header, 56, 8).filter(|&size| size <= MAX_CODE_BYTES)?;
+        if flags & FLAG_LZ4 != 0 {
+            return lz4_flex::block::decompress(packed, size).ok();
+        }
+        let mut text = Vec::new();
+        ruzstd::decoding::StreamingDecoder::new(packed).ok()?.take(size as u64).read_to_end(&mut text).ok()?;
+        Some(text)
+    }
+}
+
 /// The PTX for the newest architecture that a GPU can run.
 pub(super) fn ptx(entries: &[Entry<'_>], architecture: u32) -> Option<Vec<u8>> {
-    let target = |entry: &Entry<'_>| field(entry.header, 28, 4);
-    let usable = |entry: &&Entry<'_>| {
-        field(entry.header, 0, 2) == Some(KIND_PTX) && target(entry) <= Some(architecture as usize)
-    };
-    let Entry { header, payload } = entries.iter().filter(usable).max_by_key(|entry| target(entry))?;
-    let flags = field(header, 40, 4)?;
-    if flags & (FLAG_LZ4 | FLAG_ZSTD) == 0 {
-        return Some(payload.to_vec());
-    }
-    let packed = payload.get(..field(header, 16, 4)?)?;
-    let size = field(header, 56, 8).filter(|&size| size <= MAX_CODE_BYTES)?;
-    if flags & FLAG_LZ4 != 0 {
-        return lz4_flex::block::decompress(packed, size).ok();
-    }
-    let mut text = Vec::new();
-    ruzstd::decoding::StreamingDecoder::new(packed).ok()?.take(size as u64).read_to_end(&mut text).ok()?;
-    Some(text)
+    let usable = entries.iter().filter(|entry| entry.ptx_target().is_some_and(|target| target <= architecture));
+    usable.max_by_key(|entry| entry.ptx_target())?.unpack()
 }

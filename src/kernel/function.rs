@@ -1,16 +1,17 @@
 //! One kernel of a module: what CUDA reports about it, and the checks of a launch against that.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CString, c_void};
 use std::sync::Arc;
 
 use cudarc::driver::LaunchConfig;
 use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
 
+use super::driver::{name_of, param_layout};
 use super::ptx::KernelPlacement;
 use super::signature::Signature;
 use super::{ArgKind, LEND_INSTEAD, Reason, Variable, names};
 use crate::cuda::Context;
-use crate::cuda::driver::{self, check, cu, cu_get};
+use crate::cuda::driver::{check, cu, cu_get};
 use crate::error::{Result, ensure};
 
 /// The shared memory that a block may use without asking, and the most that can be recorded.
@@ -65,25 +66,13 @@ impl Function {
     /// `raw` belongs to a module in the current context, which outlives the result.
     pub(super) unsafe fn inspect(raw: sys::CUfunction, module: sys::CUmodule, limits: Limits) -> Result<Self> {
         use CUfunction_attribute::*;
-        let driver = driver::load()?;
-        // SAFETY: the function is alive, so the name that the driver points to is too.
+        // SAFETY: the caller keeps the function and its module alive.
         unsafe {
-            let mut name = std::ptr::null();
-            check("cuFuncGetName", (driver.function_name)(&mut name, raw))?;
+            let name = name_of(raw)?;
             // An enumerated function may be only partly loaded. Asking for it by name finishes that.
-            let raw = cu_get!(cuModuleGetFunction(module, name))?;
-            let mut param_sizes = Vec::new();
-            loop {
-                let mut offset = 0;
-                let mut size = 0;
-                match (driver.param_info)(raw, param_sizes.len(), &mut offset, &mut size) {
-                    CUresult::CUDA_ERROR_INVALID_VALUE => break,
-                    result => check("cuFuncGetParamInfo", result)?,
-                }
-                param_sizes.push(size);
-            }
+            let raw = cu_get!(cuModuleGetFunction(module, name.as_ptr()))?;
+            let param_sizes = param_layout(raw)?.into_iter().map(|(_, size)| size).collect();
             let static_shared = cu_get!(cuFuncGetAttribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, raw))?;
-            let name = CStr::from_ptr(name);
             Ok(Self {
                 name: name.to_owned(),
                 raw,

@@ -41,6 +41,16 @@ pub(super) fn readable(symbol: &str) -> String {
     }
 }
 
+/// A readable name that fits in a message: a long one, as Thrust's are, loses its template arguments.
+pub(crate) fn brief(symbol: &str) -> String {
+    const LONGEST: usize = 80;
+    let name = readable(symbol);
+    match name.split_once('<') {
+        Some((template, _)) if name.len() > LONGEST => format!("{template}<…>"),
+        _ => name,
+    }
+}
+
 /// The types of a function's parameters, if its symbol gives them.
 pub(super) fn parameters(symbol: &str) -> Option<Vec<String>> {
     // The demangler applies a pattern such as `const T*...` to only the last type of a pack. `Dp` starts a pack.

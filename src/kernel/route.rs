@@ -125,6 +125,8 @@ pub enum Reason {
     },
     /// The kernel can be recorded, but not with the arguments or the shared memory of this launch. The text says why.
     Launch(Arc<str>),
+    /// Something in a capture is in doubt. The text names it, and gives the remedy.
+    Capture(Arc<str>),
     /// The module was loaded for more than 48 KiB of shared memory.
     SharedMemory,
     /// The driver refused the module as it was given for recording. The text is its error.
@@ -136,7 +138,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Recordable => f.write_str("the device and the module both allow recording"),
             Self::Pinned => f.write_str("the route is pinned"),
-            Self::Device(why) | Self::Launch(why) => f.write_str(why),
+            Self::Device(why) | Self::Launch(why) | Self::Capture(why) => f.write_str(why),
             Self::NoPtx => f.write_str("the module has no PTX for this driver, and only PTX can be recorded"),
             Self::NeedsCuda(what) => write!(f, "the kernel uses {what}, which only CUDA provides"),
             Self::SharedVariable { variable, kernel } => {

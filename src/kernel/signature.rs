@@ -21,14 +21,24 @@ impl Signature {
         self.sizes.truncate(self.sizes.len().saturating_sub(count));
     }
 
+    /// The types of its parameters, or none. A compiler such as Numba's makes several parameters of one in the name.
+    fn known_types(&self) -> &[ParamType] {
+        if self.types.len() == self.sizes.len() { &self.types } else { &[] }
+    }
+
+    /// The positions of the parameters that its name declares as pointers.
+    pub fn pointers(&self) -> impl Iterator<Item = usize> {
+        let types = self.known_types();
+        (0..types.len()).filter(|&index| types[index].is_pointer() && self.sizes[index] == size_of::<u64>())
+    }
+
     /// Checks the number of arguments, each one's size and, where the kernel's name gives it, each one's type.
     pub fn check(&self, symbol: &str, kinds: impl ExactSizeIterator<Item = ArgKind>) -> Result<()> {
         ensure!(kinds.len() == self.sizes.len(), ArgumentCount,
             "kernel `{}` takes {} arguments and was given {}",
             names::readable(symbol), self.sizes.len(), kinds.len();
             "its parameters have sizes {:?} in bytes", self.sizes);
-        // A compiler such as Numba's makes several parameters of one in the name.
-        let types = if self.types.len() == self.sizes.len() { &self.types[..] } else { &[] };
+        let types = self.known_types();
         for (index, (kind, &size)) in kinds.zip(&self.sizes).enumerate() {
             let argument = || format!("argument {} of kernel `{}`", index + 1, names::readable(symbol));
             if let ArgKind::Bytes(bytes, _) = kind {

@@ -153,6 +153,10 @@ impl ParamType {
         Self { pointee_align: pointee.and_then(align_of).unwrap_or(1), class, name }
     }
 
+    pub fn is_pointer(&self) -> bool {
+        self.class == Class::Pointer
+    }
+
     /// Whether an argument suits this type, which has `size` bytes. The sizes have been checked.
     pub fn takes(&self, kind: ArgKind, size: usize) -> bool {
         match (kind, self.class) {

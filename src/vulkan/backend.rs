@@ -184,6 +184,14 @@ impl Backend for VulkanBackend {
         buffer.lease.is_some()
     }
 
+    fn is_in_heap(&self, address: u64) -> bool {
+        self.queue.heap.get().is_some_and(|heap| heap.spans(address))
+    }
+
+    fn captured_array<'a>(image: &'a RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {
+        image.for_capture(link)
+    }
+
     unsafe fn submit_recorded(&mut self, plan: &Plan<Self>, steps: &[Step<Self>]) -> Result<()> {
         // SAFETY: the caller vouches for the kernels.
         unsafe { record::pass::submit(&self.queue, plan, steps) }

@@ -40,6 +40,7 @@ mod arguments;
 mod bad_input;
 mod bare_textures;
 mod bytes;
+mod capture;
 mod compilers;
 mod conversion;
 mod copies;

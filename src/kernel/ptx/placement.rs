@@ -166,7 +166,7 @@ fn is_users(outline: &Outline<'_>, symbol: usize) -> bool {
 }
 
 /// A symbol, followed by all that it names, directly or through others.
-fn reached_from(outline: &Outline<'_>, first: usize) -> Vec<usize> {
+pub(super) fn reached_from(outline: &Outline<'_>, first: usize) -> Vec<usize> {
     let mut reached = vec![first];
     let mut seen = HashSet::from([first]);
     let mut next = 0;

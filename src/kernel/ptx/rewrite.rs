@@ -15,7 +15,7 @@ pub(crate) const ACCESSOR: &str = "cuglass_access_variable";
 const ACCESSOR_HEADER_BYTES: usize = 32;
 
 /// A range of the text, and what takes its place.
-type Edit = (Range<usize>, String);
+pub(super) type Edit = (Range<usize>, String);
 
 impl Placement {
     /// The PTX for CUDA, if it differs from the original. The graphics API runs the same code, so the limits that CUDA
@@ -32,12 +32,7 @@ impl Placement {
         let is_any_lent = self.kernels.iter().any(|kernel| kernel.obstacle.is_some());
         if is_any_lent || outline.symbols.iter().any(|symbol| symbol.needs_cuda.is_some()) {
             let recorded = self.kernels.iter().filter(|kernel| kernel.obstacle.is_none());
-            let reached: HashSet<usize> = recorded.flat_map(|kernel| &kernel.reached).copied().collect();
-            // One statement can declare several variables.
-            let needed: HashSet<_> = reached.iter().flat_map(|&symbol| &outline.symbols[symbol].spans).collect();
-            let unneeded =
-                outline.symbols.iter().flat_map(|symbol| &symbol.spans).filter(|span| !needed.contains(span));
-            edits.extend(unneeded.map(|span| (span.clone(), outline.ptx[span.clone()].matches('\n').collect())));
+            edits.extend(removing_all_but(outline, recorded.flat_map(|kernel| &kernel.reached).copied()));
         }
         apply(outline.ptx, edits) + &self.accessor(outline).unwrap_or_default()
     }
@@ -139,8 +134,16 @@ fn pass_constants(outline: &Outline<'_>, kernel: &KernelPlacement, edits: &mut V
     edits.extend(function.on_constants.iter().map(|load| (span(ptx, load), load.replace(".const", ".param"))));
 }
 
+/// The edits that leave only these symbols in a module.
+pub(super) fn removing_all_but(outline: &Outline<'_>, kept: impl Iterator<Item = usize>) -> Vec<Edit> {
+    // One statement can declare several variables.
+    let needed: HashSet<_> = kept.flat_map(|symbol| &outline.symbols[symbol].spans).collect();
+    let unneeded = outline.symbols.iter().flat_map(|symbol| &symbol.spans).filter(|span| !needed.contains(span));
+    unneeded.map(|span| (span.clone(), outline.ptx[span.clone()].matches('\n').collect())).collect()
+}
+
 /// Makes edits. One that lies inside another is left out.
-fn apply(ptx: &str, mut edits: Vec<Edit>) -> String {
+pub(super) fn apply(ptx: &str, mut edits: Vec<Edit>) -> String {
     edits.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));
     let mut rewritten = String::with_capacity(ptx.len());
     let mut done = 0;

@@ -100,6 +100,11 @@ impl Heap {
         retired.extend(shared.extract_if(.., |shared| shared.leases == 0).map(|shared| shared.block));
     }
 
+    /// Whether an address is among those that its blocks can have.
+    pub fn spans(&self, address: u64) -> bool {
+        self.space.addresses.contains(&address)
+    }
+
     pub fn has_retired(&self) -> bool {
         !self.blocks.lock().retired.is_empty()
     }

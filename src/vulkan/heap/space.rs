@@ -1,5 +1,6 @@
 //! The addresses that both APIs can have: those of one large sparse buffer, which CUDA reserves a piece at a time.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -32,9 +33,10 @@ static BINDING: Mutex<()> = Mutex::new(());
 /// It must be idle when it is dropped.
 pub(super) struct AddressSpace {
     pub sparse: Owned<vk::Buffer>,
-    /// The address of the sparse buffer, and of the first slot.
+    /// The address of the sparse buffer.
     pub base: u64,
-    first: u64,
+    /// The part of it that is divided into slots.
+    pub addresses: Range<u64>,
     slots: Mutex<Allocator>,
     context: Arc<cuda::Context>,
     queue: vk::Queue,
@@ -106,7 +108,7 @@ impl AddressSpace {
         Ok(Self {
             sparse,
             base,
-            first,
+            addresses: first..base + size,
             slots: Mutex::new(Allocator::with_max_allocs(slots, slots + 2)),
             context: context.clone(),
             queue,
@@ -126,7 +128,7 @@ impl AddressSpace {
         let mut passed = Vec::new();
         let found = loop {
             let Some(slot) = slots.allocate(count) else { break Ok(None) };
-            let address = self.first + u64::from(slot.offset) * RESERVATION_STEP;
+            let address = self.addresses.start + u64::from(slot.offset) * RESERVATION_STEP;
             match Reservation::at(&self.context, address, u64::from(count) * RESERVATION_STEP) {
                 Ok(Some(reservation)) => break Ok(Some(Slot { slot, address, reservation })),
                 Ok(None) => passed.push(slot),

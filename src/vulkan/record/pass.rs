@@ -135,7 +135,7 @@ impl<A: OnVulkan> bridge::Bridge<A> {
         commands: vk::CommandBuffer,
         build: impl FnOnce(&mut bridge::Pass<'_, A>) -> Result<()>,
     ) -> Result<()> {
-        self.with_plan(true, build, |gpu, plan| {
+        self.with_plan(true, build, |gpu, plan, _| {
             gpu.note_route(Route::Recorded);
             // SAFETY: the caller vouches for the command buffer, and `Pass::run` was promised sound kernels.
             unsafe { record(&gpu.backend.queue.device, commands, plan, plan.steps(), AMID_WORK) };

@@ -21,6 +21,7 @@ use crate::vulkan::record::texture_copy::RowCopy;
 /// It must be idle when it is dropped. The fields drop in the order that the drivers need.
 pub struct RawImage {
     cuda: OnceLock<cuda::Array>,
+    stand_in: OnceLock<Box<cuda::Array>>,
     pub(crate) recorded: ViewCache<ImageView, RecordedView>,
     pub(crate) row_copy: OnceLock<Box<RowCopy>>,
     /// Whether it is the copy of a buffer, which kernels index with no layer.
@@ -169,6 +170,7 @@ impl RawImage {
         let view = OnceLock::new();
         Self {
             cuda,
+            stand_in: OnceLock::new(),
             recorded,
             row_copy: OnceLock::new(),
             is_fetched: false,
@@ -196,6 +198,14 @@ impl RawImage {
             // SAFETY: this image, with optimal tiling, is what the memory holds.
             unsafe { cuda::Array::map(memory.in_cuda(&link.context)?, *offset, &self.desc, color_target) }
         })
+    }
+
+    /// The image in CUDA or, if it was adopted without its memory, a stand-in.
+    pub(crate) fn for_capture(&self, link: &CudaLink) -> Result<&cuda::Array> {
+        match self.memory {
+            Some(_) => self.cuda(link),
+            None => Ok(get_or_make(&self.stand_in, || cuda::Array::stand_in(&link.context, &self.desc).map(Box::new))?),
+        }
     }
 
     /// Checks that Vulkan may copy into or out of the image.

@@ -4,6 +4,7 @@ pub mod device;
 pub mod display;
 pub mod gl;
 pub mod gl_checks;
+pub mod host_code;
 pub mod plain;
 pub mod program;
 pub mod shaders;

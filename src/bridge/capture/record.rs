@@ -1,0 +1,121 @@
+//! An attempt to record: capturing the code, and turning each node into a step of the plan.
+
+use super::launch::Launch;
+use super::listed::Listed;
+use super::memory::Transfer;
+use super::{CaptureStream, Captures, Code};
+use crate::Route;
+use crate::bridge::{Api, Backend, Bridge, Plan, Resource, Uses};
+use crate::cuda::graph::{CaptureFailure, Graph, Node};
+use crate::error::{Error, Result, ensure, error};
+use crate::kernel::Access;
+use crate::param::{BufferView, ImageView, View};
+
+fn check_addresses<B: Backend>(uses: &Uses<B>) -> Result<()> {
+    for (resource, _) in uses {
+        let Resource::Buffer(buffer) = resource else { continue };
+        ensure!(B::has_one_address(buffer), RouteUnavailable,
+            "one of the capture's buffers has another address when it is recorded";
+            "make the device from Requirements::of, and have the bridge make the buffer");
+    }
+    Ok(())
+}
+
+impl From<CaptureFailure> for Error {
+    fn from(failure: CaptureFailure) -> Self {
+        match failure {
+            CaptureFailure::ForbiddenCall => error!(RouteUnavailable,
+                "the code allocates, synchronises or uses the legacy default stream";
+                "queue all its work on the stream that it is given, with `thrust::cuda::par_nosync` for Thrust, and take \
+                 temporary memory from the capture's scratch"),
+            CaptureFailure::OpenFork => error!(RouteUnavailable, "the code forks a stream that does not join again";
+                "have the stream that it is given wait for an event at the end of the other"),
+        }
+    }
+}
+
+impl<A: Api> Captures<A> {
+    /// Calls the code with nothing running, and adds its work to a plan. If this fails, the plan is as it was.
+    ///
+    /// # Safety
+    /// The code is as [`Pass::capture`](crate::bridge::Pass::capture) requires.
+    pub(super) unsafe fn record(
+        &mut self,
+        gpu: &mut Bridge<A>,
+        plan: &mut Plan<A::Backend>,
+        uses: &Uses<A::Backend>,
+        code: Code<'_, A>,
+    ) -> Result<()> {
+        check_addresses(uses)?;
+        let context = gpu.lend_context(Some(&self.stream))?.for_recording();
+        let link = &context.link;
+        let _current = link.context.enter()?;
+
+        let make_block = |size| {
+            let _relaxed = link.context.enter_relaxed()?;
+            let buffer = gpu.backend.create_buffer(size)?;
+            A::Backend::address(&buffer, link).map(|address| (buffer, address))
+        };
+        self.recorded_scratch.begin();
+        let mut scratch = (&mut self.recorded_scratch, make_block);
+        let stream = CaptureStream::new(&self.stream, Route::Recorded, &mut scratch);
+        let graph = Graph::capture(context.cuda(), || code(&stream, &context))??;
+
+        let mut uses = uses.clone();
+        uses.extend(self.recorded_scratch.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));
+        check_addresses(&uses)?;
+        let listed = Listed::new(&uses, link, &mut self.ranges)?;
+        let nodes = graph.nodes(&mut self.order)?;
+        let kernels = &mut self.kernels;
+        kernels.check_libraries();
+
+        let mut has_work = false;
+        for node in nodes.clone() {
+            let node = node?;
+            has_work |= !matches!(node, Node::Empty);
+            match node {
+                Node::Kernel(node) => {
+                    // SAFETY: the code keeps its kernels loaded, and this is the node's own.
+                    let launch = unsafe { Launch::new(&node, kernels.original(node.function)?) };
+                    launch.check(&gpu.backend, &listed)?;
+                }
+                Node::Memset(memset) => _ = Transfer::of_memset(&gpu.backend, &listed, &memset)?,
+                Node::Memcpy(copy) => _ = Transfer::of_memcpy(&gpu.backend, &listed, &copy)?,
+                Node::Empty => {}
+                Node::Other(what) => {
+                    return Err(error!(RouteUnavailable, "the code queues work that is {what}";
+                        "move that outside the capture, and take temporary memory from the capture's scratch"));
+                }
+            }
+        }
+        if !has_work {
+            return Ok(());
+        }
+        plan.all_or_none(|plan| {
+            // A pointer to a buffer can be anywhere, so the first step stands for the use of all.
+            for used in &uses {
+                let view = match used.0 {
+                    Resource::Image(_) => View::Image(ImageView::Surface(0)),
+                    Resource::Buffer(_) => View::Buffer(BufferView::START),
+                };
+                plan.reach(used.clone(), view);
+            }
+            for node in nodes {
+                match node? {
+                    Node::Kernel(node) => {
+                        // SAFETY: the loop above has inspected the kernel, which is the node's own and is still loaded.
+                        let (launch, twin) = unsafe {
+                            let (original, twin) = kernels.with_twin(gpu, node.function)?;
+                            (Launch::new(&node, original), twin)
+                        };
+                        launch.add_to(plan, &gpu.backend, &listed, twin)?;
+                    }
+                    Node::Memset(memset) => Transfer::of_memset(&gpu.backend, &listed, &memset)?.add_to(plan, gpu)?,
+                    Node::Memcpy(copy) => Transfer::of_memcpy(&gpu.backend, &listed, &copy)?.add_to(plan, gpu)?,
+                    Node::Empty | Node::Other(_) => {}
+                }
+            }
+            Ok(())
+        })
+    }
+}
