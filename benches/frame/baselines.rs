@@ -5,7 +5,7 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 
 use cuglass::ash::{khr, vk};
-use cuglass::cudarc::driver::{CudaFunction, CudaStream, sys};
+use cuglass::cudarc::driver::{CudaStream, sys};
 use cuglass::viewer::pipeline::{Binding, Pipeline};
 use cuglass::vulkan::Host;
 use support::plain::{self, PlainImage};
@@ -64,13 +64,12 @@ impl Case for Shader {
     }
 }
 
-struct RawSemaphores {
+struct RawSemaphores<Work> {
     renderer: Renderer,
     imported: Imported,
     image: PlainImage,
-    size: [u32; 2],
     stream: std::sync::Arc<CudaStream>,
-    fill: CudaFunction,
+    work: Work,
     filled: (vk::Semaphore, sys::CUexternalSemaphore),
     drawn: (vk::Semaphore, sys::CUexternalSemaphore),
 }
@@ -163,28 +162,43 @@ pub fn import(setup: &Setup, image: &PlainImage, width: u32, height: u32) -> Imp
 }
 
 pub fn raw_semaphores(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let fill = setup.fill();
+    with_semaphores(setup, width, height, move |stream, mut surface, mut number| {
+        let mut size = [width, height];
+        let mut params: [*mut c_void; 4] =
+            [(&raw mut surface).cast(), (&raw mut size[0]).cast(), (&raw mut size[1]).cast(), (&raw mut number).cast()];
+        let x = width.div_ceil(32);
+        let y = height.div_ceil(8);
+        // SAFETY: the context is current, and these are the kernel's arguments.
+        unsafe {
+            sys::cuLaunchKernel(fill.cu_function(), x, y, 1, 32, 8, 1, 0, stream, params.as_mut_ptr(), null_mut())
+        }
+        .result()
+        .unwrap();
+    })
+}
+
+/// A frame in which `work` fills a surface with a number, between a wait and a signal. The context is current for it.
+pub fn with_semaphores(
+    setup: &Setup,
+    width: u32,
+    height: u32,
+    work: impl FnMut(sys::CUstream, sys::CUsurfObject, u32) + 'static,
+) -> Box<dyn Case> {
     let host = &setup.host;
     let stream = setup.stream.clone();
-    let fill = setup.fill();
     let image = PlainImage::new(host, plain::rgba8(width, height), true, vk::ImageLayout::GENERAL);
     let imported = import(setup, &image, width, height);
     // SAFETY: the context is current, and the image is dropped after the renderer.
     let (renderer, filled, drawn) = unsafe { (Renderer::new(host, &[image.view]), timeline(host), timeline(host)) };
-    Box::new(RawSemaphores { renderer, imported, image, size: [width, height], stream, fill, filled, drawn })
+    Box::new(RawSemaphores { renderer, imported, image, stream, work, filled, drawn })
 }
 
-impl Case for RawSemaphores {
-    fn frame(&mut self, mut number: u32) {
+impl<Work: FnMut(sys::CUstream, sys::CUsurfObject, u32)> Case for RawSemaphores<Work> {
+    fn frame(&mut self, number: u32) {
         let commands = self.renderer.begin();
         let stream = self.stream.cu_stream();
-        let [mut width, mut height] = self.size;
         let value = u64::from(number);
-        let mut params: [*mut c_void; 4] = [
-            (&raw mut self.imported.surface).cast(),
-            (&raw mut width).cast(),
-            (&raw mut height).cast(),
-            (&raw mut number).cast(),
-        ];
         let draw = vk::PipelineStageFlags::FRAGMENT_SHADER;
         let read = vk::AccessFlags::SHADER_READ;
         let transfer = |from, to| {
@@ -195,7 +209,7 @@ impl Case for RawSemaphores {
                 .src_queue_family_index(from)
                 .dst_queue_family_index(to)]
         };
-        // SAFETY: the context is current, frames are numbered from 1, and these are the kernel's arguments.
+        // SAFETY: the context is current, and frames are numbered from 1.
         unsafe {
             let (mut wait, mut signal): (
                 sys::CUDA_EXTERNAL_SEMAPHORE_WAIT_PARAMS,
@@ -204,11 +218,7 @@ impl Case for RawSemaphores {
             wait.params.fence.value = value - 1;
             signal.params.fence.value = value;
             sys::cuWaitExternalSemaphoresAsync(&self.drawn.1, &wait, 1, stream).result().unwrap();
-            let x = width.div_ceil(32);
-            let y = height.div_ceil(8);
-            sys::cuLaunchKernel(self.fill.cu_function(), x, y, 1, 32, 8, 1, 0, stream, params.as_mut_ptr(), null_mut())
-                .result()
-                .unwrap();
+            (self.work)(stream, self.imported.surface, number);
             sys::cuSignalExternalSemaphoresAsync(&self.filled.1, &signal, 1, stream).result().unwrap();
 
             let device = self.renderer.device();
@@ -240,7 +250,7 @@ impl Case for RawSemaphores {
     }
 }
 
-impl Drop for RawSemaphores {
+impl<Work> Drop for RawSemaphores<Work> {
     fn drop(&mut self) {
         self.renderer.finish();
         // SAFETY: the last draw, which followed the last kernel, has completed.

@@ -3,6 +3,7 @@
 mod bandwidth;
 mod baselines;
 mod demos;
+mod existing;
 mod gl;
 mod kernels;
 mod operations;
@@ -86,6 +87,12 @@ const CASES: &[(&str, Make)] = &[
     ("kernels/constant", kernels::constant),
     ("kernels/compiled-in", kernels::compiled_in),
     ("kernels/pointers", kernels::pointers),
+    ("existing/raw-semaphores", existing::raw_semaphores),
+    ("existing/capture", existing::capture),
+    ("existing/capture-c", existing::capture_c),
+    ("existing/capture-launch", existing::capture_launch),
+    ("existing/lend", existing::lend),
+    ("existing/capture-lent", existing::capture_lent),
     ("gl/raw-map", gl::raw_map::<1>),
     ("gl/registered", gl::registered::<1>),
     ("gl/memory", gl::memory::<1>),

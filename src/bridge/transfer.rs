@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use super::{Api, Backend, Bridge, Buffer, Image, Subresource};
 use crate::error::{Result, ensure, error};
-use crate::{Region, parallel};
+use crate::{Format, Region, parallel};
 
 /// Copies a piece on the host. One thread moves less than the bus does, so a large piece is split among several.
 fn copy_piece<T: Send>(to: &mut [T], from: &[u8], copy: impl Fn(&mut [T], &[u8]) + Sync) {
@@ -24,25 +24,44 @@ fn write<B: Backend>(backend: &mut B, to: Subresource<'_, B>, source: &[u8]) -> 
     })
 }
 
-/// The subresource holds whole elements.
-fn read<T: Pod, B: Backend>(backend: &mut B, from: Subresource<'_, B>) -> Result<Vec<T>> {
-    let size = from.bytes();
-    let mut elements = Vec::<T>::new();
-    elements
-        .try_reserve_exact(size / size_of::<T>())
-        .map_err(|_| error!(OutOfMemory, "the host has no room for {size} bytes"; "read a part at a time"))?;
-    // SAFETY: this many bytes have been reserved. Zeroing them first would take as long as the copy.
-    let spare = unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast::<MaybeUninit<u8>>(), size) };
+/// Writes all of `to`, which has the subresource's size.
+fn read_into<B: Backend>(backend: &mut B, from: Subresource<'_, B>, to: &mut [MaybeUninit<u8>]) -> Result<()> {
     let mut filled = 0;
     backend.download(from, &mut |_, offset, piece| {
         assert_eq!(offset, filled, "pieces come in order");
-        copy_piece(&mut spare[offset..][..piece.len()], piece, |to, from| _ = to.write_copy_of_slice(from));
+        copy_piece(&mut to[offset..][..piece.len()], piece, |to, from| _ = to.write_copy_of_slice(from));
         filled += piece.len();
         Ok(())
     })?;
-    // SAFETY: this many bytes have been written, and any bytes are a `T`.
-    unsafe { elements.set_len(filled / size_of::<T>()) };
+    assert_eq!(filled, to.len(), "the pieces make up the subresource");
+    Ok(())
+}
+
+fn as_bytes<T: Pod>(elements: &mut [MaybeUninit<T>]) -> &mut [MaybeUninit<u8>] {
+    // SAFETY: the bytes are those of the slice, and neither type requires anything of them.
+    unsafe { std::slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) }
+}
+
+/// The subresource holds whole elements.
+fn read<T: Pod, B: Backend>(backend: &mut B, from: Subresource<'_, B>) -> Result<Vec<T>> {
+    let size = from.bytes();
+    let count = size / size_of::<T>();
+    let mut elements = Vec::<T>::new();
+    elements
+        .try_reserve_exact(count)
+        .map_err(|_| error!(OutOfMemory, "the host has no room for {size} bytes"; "read a part at a time"))?;
+    // Zeroing the elements first would take as long as the copy.
+    read_into(backend, from, as_bytes(&mut elements.spare_capacity_mut()[..count]))?;
+    // SAFETY: all their bytes have been written, and any bytes are a `T`.
+    unsafe { elements.set_len(count) };
     Ok(elements)
+}
+
+/// Checks that the host's side of a copy has the size of a region.
+fn check_size(given: usize, needed: usize, region: Region, format: Format) -> Result<()> {
+    ensure!(given == needed, InvalidSize, "{given} bytes were given for {:?} texels of {format:?}", region.extent;
+        "give exactly {needed}, with no padding between rows");
+    Ok(())
 }
 
 impl<A: Api> Bridge<A> {
@@ -54,9 +73,7 @@ impl<A: Api> Bridge<A> {
     /// Fills a region of an image from tightly packed texels, in order with the graphics work.
     pub fn write_region<T: Pod>(&mut self, image: &mut Image<A>, region: Region, texels: &[T]) -> Result<()> {
         let to = image.subresource(self, region)?;
-        ensure!(size_of_val(texels) == to.bytes(), InvalidSize,
-            "{} bytes were given for {:?} texels of {:?}", size_of_val(texels), region.extent, image.desc().format;
-            "give exactly {}, with no padding between rows", to.bytes());
+        check_size(size_of_val(texels), to.bytes(), region, image.desc().format)?;
         write(&mut self.backend, to, bytemuck::cast_slice(texels))
     }
 
@@ -73,6 +90,18 @@ impl<A: Api> Bridge<A> {
             "{} bytes cannot be read as elements of {} bytes", from.bytes(), size_of::<T>();
             "read bytes, channels or texels; one of {format:?} has {} bytes", format.block_bytes());
         read(&mut self.backend, from)
+    }
+
+    /// [`Bridge::read_region`] into memory of yours, which has exactly the region's size. All of it is written.
+    pub fn read_region_into<T: Pod>(
+        &mut self,
+        image: &Image<A>,
+        region: Region,
+        texels: &mut [MaybeUninit<T>],
+    ) -> Result<()> {
+        let from = image.subresource(self, region)?;
+        check_size(size_of_val(texels), from.bytes(), region, image.desc().format)?;
+        read_into(&mut self.backend, from, as_bytes(texels))
     }
 
     /// Makes a buffer that holds a copy of `elements`.
@@ -97,5 +126,16 @@ impl<A: Api> Bridge<A> {
     pub fn read_range<T: Pod>(&mut self, buffer: &Buffer<T, A>, range: Range<usize>) -> Result<Vec<T>> {
         let from = buffer.subresource(self, range)?;
         read(&mut self.backend, from)
+    }
+
+    /// Waits for the graphics work, and reads elements from index `first` on into all of some memory of yours.
+    pub fn read_buffer_into<T: Pod>(
+        &mut self,
+        buffer: &Buffer<T, A>,
+        first: usize,
+        elements: &mut [MaybeUninit<T>],
+    ) -> Result<()> {
+        let from = buffer.subresource(self, first..first.saturating_add(elements.len()))?;
+        read_into(&mut self.backend, from, as_bytes(elements))
     }
 }

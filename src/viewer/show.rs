@@ -143,15 +143,23 @@ impl Viewer {
     /// Shows points as dots of light, straight from their buffer. A point starts with x, y and z as `f32`.
     /// A fourth `f32`, or failing that y, chooses its colour.
     pub fn show_points<T: Pod>(&mut self, points: &Buffer<T>, style: &Style) -> Result<()> {
+        self.show_points_apart(points, size_of::<T>(), style)
+    }
+
+    /// [`Viewer::show_points`] for as many whole points as the buffer holds, `stride` bytes apart.
+    pub fn show_points_apart<T: Pod>(&mut self, points: &Buffer<T>, stride: usize, style: &Style) -> Result<()> {
         self.check_bridge()?;
         points.check_at_rest(&self.gpu)?;
-        ensure!(size_of::<T>() >= 12 && size_of::<T>().is_multiple_of(4), UnsupportedFormat,
-            "elements of {} bytes cannot be shown as points", size_of::<T>(); "give each three or more f32");
+        ensure!(stride >= 12 && stride.is_multiple_of(4), UnsupportedFormat,
+            "elements of {stride} bytes cannot be shown as points"; "give each three or more f32");
+        let size = points.len() * size_of::<T>();
+        let count = size / stride;
+        ensure!(count > 0, InvalidSize, "a buffer of {size} bytes holds no point of {stride}"; "give the size of one point");
         ensure!(points.usage().contains(vk::BufferUsageFlags::STORAGE_BUFFER), MissingUsage,
             "a buffer with usage {:?} cannot be shown", points.usage(); "make it with STORAGE_BUFFER usage");
-        Self::check_point_count(&self.gpu, points.len(), size_of::<T>())?;
-        let words = size_of::<T>() as u32 / 4;
-        let subject = Subject::Points { buffer: points.raw(), count: points.len() as u32, words, has_doubles: false };
+        Self::check_point_count(&self.gpu, count, stride)?;
+        let words = stride as u32 / 4;
+        let subject = Subject::Points { buffer: points.raw(), count: count as u32, words, has_doubles: false };
         self.show_subject(&subject, style, None)
     }
 

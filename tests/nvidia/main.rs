@@ -40,6 +40,8 @@ mod arguments;
 mod bad_input;
 mod bare_textures;
 mod bytes;
+#[cfg(unix)]
+mod c_api;
 mod capture;
 mod compilers;
 mod conversion;

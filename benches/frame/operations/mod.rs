@@ -1,5 +1,6 @@
 //! Everything besides the frame, each beside the same through the drivers alone.
 
+mod capture;
 mod files;
 pub mod start_up;
 mod wgpu;
@@ -194,6 +195,7 @@ pub fn run(setup: &Setup, args: &Args) {
     }
     buffers(setup, args, &mut gpu);
     pass(setup, args, "ops/pass-200", &mut gpu);
+    capture::run(setup, args);
     wgpu::run(setup, args);
     proportion(setup, args);
 }

@@ -44,18 +44,20 @@ fn bare() {
 /// What the new process does. It prints its time.
 pub fn as_child(kind: &str) {
     let start = Instant::now();
-    if kind == "bare" {
-        bare()
-    } else {
-        first_frame()
+    match kind {
+        "bare" => bare(),
+        "capture" | "lend" => return super::capture::as_child(kind == "capture"),
+        _ => first_frame(),
     }
     print!("{}", start.elapsed().as_micros());
 }
 
+/// The microseconds that a new process reports.
+pub fn time_child(kind: &str) -> f64 {
+    let output = std::process::Command::new(std::env::current_exe().unwrap()).args(["--start-up", kind]).output();
+    String::from_utf8(output.unwrap().stdout).unwrap().parse().unwrap()
+}
+
 pub fn run(args: &Args) {
-    let start = |kind| {
-        let output = std::process::Command::new(std::env::current_exe().unwrap()).args(["--start-up", kind]).output();
-        String::from_utf8(output.unwrap().stdout).unwrap().parse().unwrap()
-    };
-    compare(args, "ops/start-up", SIZES[0], || start("cuglass"), || start("bare"));
+    compare(args, "ops/start-up", SIZES[0], || time_child("cuglass"), || time_child("bare"));
 }

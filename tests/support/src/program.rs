@@ -33,7 +33,11 @@ pub fn command() -> Command {
 
 /// Runs the program in a folder, with no display and under the validation layer.
 pub fn run(folder: &Path, args: &str, env: &[(&str, &str)]) -> Outcome {
-    let mut command = command();
+    run_command(command(), folder, args, env)
+}
+
+/// [`run`] for any command.
+pub fn run_command(mut command: Command, folder: &Path, args: &str, env: &[(&str, &str)]) -> Outcome {
     command.current_dir(folder).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY").args(args.split_whitespace());
     let output =
         command.env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation").envs(env.iter().copied()).output().unwrap();

@@ -1,0 +1,26 @@
+//! The C API. Each public item becomes part of `include/cuglass.h`, with its comment.
+
+mod status;
+
+mod bridge;
+mod buffer;
+mod image;
+mod kernel;
+mod lent;
+mod loan;
+mod pass;
+
+mod gl;
+mod requirements;
+mod vulkan;
+
+mod input;
+mod viewer;
+
+mod arguments;
+mod callback;
+mod exclusive;
+mod handles;
+mod logger;
+/// cbindgen:ignore
+mod vulkan_handles;
