@@ -6,7 +6,7 @@
 //!
 //! | verb | what it does | for |
 //! |---|---|---|
-//! | `launch` | runs kernels in order with the graphics work, on the fastest route | most uses |
+//! | `launch` | runs kernels, and [captured](bridge::Pass::capture) host code, in order with the graphics work, on the fastest route | most uses |
 //! | `record` | puts a kernel in your command buffer | a step between two render passes; not on OpenGL |
 //! | `lend` | hands resources to a CUDA stream and back | any CUDA code, such as cudarc's or cuBLAS |
 //!
@@ -66,6 +66,7 @@ pub use self::shape::{ImageDesc, Region, Rows, Shape};
 #[cfg(all(doctest, feature = "cli", feature = "wgpu"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/routes.md")]
+#[doc = include_str!("../docs/porting.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/compilers.md")]
 #[doc = include_str!("../docs/formats.md")]

@@ -52,7 +52,9 @@ pub(crate) unsafe fn slice_to_fill<'a>(
     name: &str,
 ) -> Result<&'a mut [MaybeUninit<u8>]> {
     // SAFETY: the caller vouches for a pointer that is not null.
-    Ok(unsafe { std::slice::from_raw_parts_mut(array_start(pointer.cast::<MaybeUninit<u8>>(), size, name)?.cast_mut(), size) })
+    Ok(unsafe {
+        std::slice::from_raw_parts_mut(array_start(pointer.cast::<MaybeUninit<u8>>(), size, name)?.cast_mut(), size)
+    })
 }
 
 /// # Safety

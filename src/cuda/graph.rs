@@ -194,13 +194,16 @@ unsafe fn read_kernel<'a>(node: sys::CUgraphNode) -> Result<KernelNode<'a>> {
     let attribute = |which| {
         let mut value = AttributeValue::default();
         // SAFETY: the node is a kernel's, and the value has the union's size.
-        check("cuGraphKernelNodeGetAttribute", unsafe { (driver.kernel_node_attribute)(node, which, &mut value) })
-            .map(|()| value.0[0])
+        match unsafe { (driver.kernel_node_attribute)(node, which, &mut value) } {
+            // A GPU that lacks a feature may not know its attribute.
+            CUresult::CUDA_ERROR_NOT_SUPPORTED => Ok([0; 3]),
+            result => check("cuGraphKernelNodeGetAttribute", result).map(|()| [value.0[0], value.0[1], value.0[2]]),
+        }
     };
-    let needs_cuda = if attribute(COOPERATIVE)? != 0 {
+    let needs_cuda = if attribute(COOPERATIVE)?[0] != 0 {
         Some("a cooperative launch")
     } else {
-        (attribute(CLUSTER_DIMENSION)? != 0).then_some("thread block clusters")
+        attribute(CLUSTER_DIMENSION)?.iter().any(|&blocks| blocks > 1).then_some("thread block clusters")
     };
     // SAFETY: zeros are valid for each field. `extra` is a list of keys and values that ends in `EXTRA_END`.
     unsafe {
