@@ -80,6 +80,17 @@ pub fn capture_launch(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     recorded(setup, width, height, true)
 }
 
+/// Says so if a case needs cuFFT, and that is missing.
+pub fn can_run(case: &str) -> bool {
+    // SAFETY: cuFFT has no initialiser with preconditions.
+    let can_run =
+        !["existing/lend", "existing/capture-lent"].contains(&case) || unsafe { cufft::sys::is_culib_present() };
+    if !can_run {
+        eprintln!("{case} cannot run without cuFFT");
+    }
+    can_run
+}
+
 /// A small transform, on memory of CUDA's own.
 struct Transform {
     plan: CudaFft,

@@ -158,6 +158,7 @@ fn main() {
     for (width, height) in args.sizes(&SIZES) {
         let is_small = (width, height) <= SIZES[0];
         let wanted = CASES.iter().filter(|(name, _)| args.wants(name) && (is_small || !name.ends_with("-64")));
+        let wanted = wanted.filter(|(name, _)| existing::can_run(name));
         let start = |&(name, make): &(_, Make)| Run {
             name,
             case: make(&setup, width, height),

@@ -726,8 +726,12 @@ enum CuglassStatus cuglass_pass_set(struct CuglassPass *pass,
 // recorded. If any is in doubt, `work` is CALLED AGAIN, in a loan, and the report says why. That loan happens at once,
 // after the steps so far. Later calls with the same `work` are lent with no attempt, and try again now and then.
 //
-// A pointer that a kernel finds anywhere but in its arguments must point into one of the resources. An attempt that
-// fails may leave an error in the CUDA runtime, so have `work` take it with `cudaGetLastError` before it returns.
+// - Queue all the work on the given stream, on streams that fork from it and join it again, or on a default stream.
+//   Work on any other would run at once, in no order with the graphics work.
+// - A pointer that a kernel finds anywhere but aligned in its arguments must point into one of the resources.
+// - In an attempt, a call that allocates or synchronises fails. `work` must not exit then, nor count its set-up as done,
+//   and should take the error with `cudaGetLastError` before it returns.
+// - During an attempt, another thread's use of the legacy default stream fails, as does its `cudaDeviceSynchronize`.
 enum CuglassStatus cuglass_pass_capture(struct CuglassPass *pass,
                                         const struct CuglassUse *uses,
                                         size_t count,

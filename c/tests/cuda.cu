@@ -139,10 +139,13 @@ void unbalanced_loans(cuglass::Bridge& gpu) {
     EXPECT(all_are(gpu, numbers, 5) && cudaStreamDestroy(stream) == cudaSuccess);
 }
 
+// This is destroyed after the CUDA runtime has shut down.
+std::optional<cuglass::Bridge> until_exit;
+
 }  // namespace
 
 int main() {
-    cuglass::Bridge gpu;
+    cuglass::Bridge& gpu = until_exit.emplace();
     const CuglassRoute route = cuglass::get<CuglassReport>(cuglass_bridge_report, gpu).route;
     printf("route %d\n", route);
     thrust_and_cub(gpu, route);

@@ -111,7 +111,8 @@ impl Graph {
     pub fn capture(context: &Context, work: impl FnOnce() -> Result<()>) -> Result<Result<Self, CaptureFailure>> {
         let stream = context.stream().cu_stream();
         context.check_not_capturing()?;
-        // In this mode, a call that would take effect at once fails on this thread, and on no other.
+        // In this mode, an allocation or another call that would take effect at once fails on this thread alone. Use of
+        // the legacy default stream, and a wait for the whole context, fail on any thread.
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the context keeps its stream alive.
         unsafe { cu!(cuStreamBeginCapture_v2(stream, mode)) }?;
@@ -194,16 +195,15 @@ unsafe fn read_kernel<'a>(node: sys::CUgraphNode) -> Result<KernelNode<'a>> {
     let attribute = |which| {
         let mut value = AttributeValue::default();
         // SAFETY: the node is a kernel's, and the value has the union's size.
-        match unsafe { (driver.kernel_node_attribute)(node, which, &mut value) } {
-            // A GPU that lacks a feature may not know its attribute.
-            CUresult::CUDA_ERROR_NOT_SUPPORTED => Ok([0; 3]),
-            result => check("cuGraphKernelNodeGetAttribute", result).map(|()| [value.0[0], value.0[1], value.0[2]]),
-        }
+        let result = unsafe { (driver.kernel_node_attribute)(node, which, &mut value) };
+        check("cuGraphKernelNodeGetAttribute", result).map(|()| value.0)
     };
     let needs_cuda = if attribute(COOPERATIVE)?[0] != 0 {
         Some("a cooperative launch")
     } else {
-        attribute(CLUSTER_DIMENSION)?.iter().any(|&blocks| blocks > 1).then_some("thread block clusters")
+        // A GPU that has no clusters may not know the attribute.
+        let is_cluster = attribute(CLUSTER_DIMENSION).is_ok_and(|size| size[..3].iter().any(|&blocks| blocks > 1));
+        is_cluster.then_some("thread block clusters")
     };
     // SAFETY: zeros are valid for each field. `extra` is a list of keys and values that ends in `EXTRA_END`.
     unsafe {

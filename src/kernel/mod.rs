@@ -27,7 +27,7 @@ pub(crate) use self::module::Module;
 pub use self::module::ModuleOptions;
 pub(crate) use self::names::{brief, distinct_names};
 pub(crate) use self::plan::{Access, Binding, INLINE_RESOURCES, Plan, Step};
-pub(crate) use self::ptx::{Extract, HandleKind, Place, Side, Word};
+pub(crate) use self::ptx::{Extract, HandleKind, Place, ReadAs, Side, Word};
 pub(crate) use self::route::{LEND_INSTEAD, choice_from_env, choose_route, first_cause, staging_reason};
 pub use self::route::{Reason, Report, Route};
 pub(crate) use self::types::{ArgKind, Number};

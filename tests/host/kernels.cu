@@ -158,6 +158,22 @@ HOST_CODE(pointer_in_struct) {
     scale_by_last<<<blocks(call), THREADS, 0, call.stream>>>(call.data, {call.count, on_device + 1}, call.number);
 }
 
+struct Shifted {
+    const unsigned* origin;
+    ptrdiff_t index;
+};
+
+__global__ void scale_by_shifted(unsigned* data, Shifted factor, int count, unsigned number) {
+    if (element() < count) data[element()] += number * factor.origin[factor.index];
+}
+
+// The pointer itself is far from any memory.
+HOST_CODE(shifted_pointer) {
+    ptrdiff_t far = ptrdiff_t{1} << 48;
+    Shifted factor = {on_device + far, -far};
+    scale_by_shifted<<<blocks(call), THREADS, 0, call.stream>>>(call.data, factor, call.count, call.number);
+}
+
 // `other` starts with a 1.
 HOST_CODE(other_in_struct) {
     scale_by_last<<<blocks(call), THREADS, 0, call.stream>>>(call.data, {call.count, call.other + 1}, call.number);

@@ -84,7 +84,12 @@ impl<A: Api> Kernels<A> {
             Some(twin) => twin,
             none => {
                 // SAFETY: the caller keeps the function alive and its context current.
-                let identity = unsafe { Identity::of(raw) }?;
+                let identity = unsafe { Identity::of(raw) }.map_err(|error| match error.kind() {
+                    ErrorKind::Driver => error!(RouteUnavailable,
+                        "CUDA does not tell which module kernel `{}` is from: {}", original.brief_name(), error.problem();
+                        "update the driver"),
+                    _ => error,
+                })?;
                 let found = self.search.find(&identity);
                 match found.and_then(|extract| load(gpu, &mut self.loaded, original, &identity.symbol, extract)) {
                     // A driver's failure may pass, so it is not remembered.

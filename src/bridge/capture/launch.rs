@@ -7,7 +7,7 @@ use super::listed::Listed;
 use crate::bridge::{Api, Backend, Plan};
 use crate::cuda::graph::{self, KernelNode};
 use crate::error::{Error, ErrorKind, Result, error};
-use crate::kernel::{ForeignFunction, HandleKind, INLINE_RESOURCES, Place};
+use crate::kernel::{ForeignFunction, HandleKind, INLINE_RESOURCES, Place, ReadAs};
 use crate::param::Param;
 
 /// No memory lies outside these addresses, so most numbers need no question to the driver.
@@ -19,16 +19,21 @@ pub(super) struct Launch<'a> {
     function: &'a ForeignFunction,
 }
 
+/// Whether CUDA has memory at an address, or ending there, as that of a reverse iterator does.
+fn is_known_to_cuda(address: u64) -> bool {
+    ADDRESSES.contains(&address) && (graph::has_memory_at(address) || graph::has_memory_at(address - 1))
+}
+
 /// The refusal of a pointer to none of the capture's buffers. `subject` ends in a verb, as "the memset writes to".
 pub(super) fn unlisted<B: Backend>(backend: &B, subject: &str, address: u64) -> Error {
     if backend.is_in_heap(address) {
         error!(RouteUnavailable, "{subject} memory of the bridge's that is outside the capture's buffers";
             "list each buffer among the capture's resources, and keep within them")
-    } else if graph::has_memory_at(address) || graph::has_memory_at(address.wrapping_sub(1)) {
+    } else if is_known_to_cuda(address) {
         error!(RouteUnavailable, "{subject} memory that only CUDA has";
             "keep the data in one of the bridge's buffers, and take temporary memory from the capture's scratch")
     } else {
-        error!(RouteUnavailable, "{subject} host memory, or none"; "keep the data in one of the bridge's buffers")
+        error!(RouteUnavailable, "{subject} host memory or an address with no memory"; "keep the data in one of the bridge's buffers")
     }
 }
 
@@ -73,13 +78,16 @@ impl<'a> Launch<'a> {
     fn check_words<A: Api>(&self, backend: &A::Backend, listed: &Listed<'_, A::Backend>, twin: &Twin<A>) -> Result<()> {
         for word in &twin.words {
             let address = self.word(word.place);
-            if !ADDRESSES.contains(&address) || listed.holds(address, 0) {
+            if address == 0 || listed.holds(address, 0) {
                 continue;
             }
-            // The heap's addresses are low enough for two small integers to spell one.
-            let is_chance = word.is_read_as_numbers && backend.is_in_heap(address);
-            // A reverse iterator holds the end of its memory.
-            if !is_chance && (graph::has_memory_at(address) || graph::has_memory_at(address - 1)) {
+            let is_pointer = match word.read_as {
+                ReadAs::Pointer => true,
+                ReadAs::Bits => is_known_to_cuda(address),
+                // The heap's addresses are low enough for two small integers to spell one.
+                ReadAs::Numbers => !backend.is_in_heap(address) && is_known_to_cuda(address),
+            };
+            if is_pointer {
                 return Err(unlisted(backend, &format!("{} points to", self.describe(word.place.param)), address));
             }
         }

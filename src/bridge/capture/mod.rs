@@ -90,6 +90,9 @@ impl<A: Api> Pass<'_, A> {
     /// loan happens at once, after the steps that the pass has so far. The next calls from the same place are lent with
     /// no attempt: 16 at first, and up to 4,096 while attempts keep failing.
     ///
+    /// In an attempt, a CUDA call that allocates or synchronises fails. So does another thread's use of the legacy default
+    /// stream, or its wait for the whole context.
+    ///
     /// ```
     /// # use cuglass::{Result, cudarc::driver::sys::CUstream, vulkan::*};
     /// # unsafe fn simulate(_: CUstream, _: u64, _: u64) {}

@@ -21,6 +21,13 @@ pub(super) struct Library<'a> {
     pub strings: &'a [u8],
 }
 
+impl Library<'_> {
+    /// Whether it may register a kernel with this symbol. A linker lets one string be the end of another.
+    pub fn names(&self, symbol: &str) -> bool {
+        memchr::memmem::find(self.strings, format!("{symbol}\0").as_bytes()).is_some()
+    }
+}
+
 /// Where a file's fatbins and strings are loaded, relative to its base.
 fn sections_in(path: &Path) -> Option<[Range<usize>; 2]> {
     let cache = ReadCache::new(File::open(path).ok()?);

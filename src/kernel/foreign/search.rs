@@ -9,6 +9,9 @@ use crate::kernel::code::{self, Code};
 use crate::kernel::ptx::{Extract, kernel_symbols};
 use crate::kernel::{fatbin, names};
 
+/// A library with no PTX for a kernel can only cast doubt on another's. One with more strings than this is not read for that.
+const MOST_STRINGS_WITHOUT_PTX: usize = 8 << 20;
+
 /// What tells a kernel's module from others that have a kernel of the same name.
 pub(crate) struct Identity {
     pub symbol: String,
@@ -53,7 +56,21 @@ impl PtxSearch {
     /// The kernel's PTX, if there is exactly one that it can have been built from.
     pub fn find(&mut self, kernel: &Identity) -> Result<Extract> {
         let mut found = self.find_in_given(kernel);
-        libraries::for_each(|library| found.extend(self.find_in_library(&library, kernel)));
+        let is_given = !found.is_empty();
+        let mut without_ptx = None;
+        libraries::for_each(|library| {
+            let mut entries = Vec::from_iter(fatbin::entries_in_section(library.fatbins));
+            entries.retain(|entry| entry.ptx_target() == Some(kernel.target));
+            // Libraries such as PyTorch's hold gigabytes of code, and are passed over here with nothing unpacked.
+            if entries.is_empty() && library.strings.len() > MOST_STRINGS_WITHOUT_PTX || !library.names(&kernel.symbol)
+            {
+                return;
+            }
+            match entries.is_empty() {
+                true => without_ptx = Some(library.path.display().to_string()),
+                false => found.extend(self.find_in_library(&library, entries, kernel)),
+            }
+        });
         let name = names::brief(&kernel.symbol);
         let target = kernel.target;
         let (first_place, first) = found.pop().ok_or_else(|| {
@@ -61,8 +78,10 @@ impl PtxSearch {
                 "build it with `-gencode arch=compute_{target},code=compute_{target}` too, and without `-rdc`; give \
                  code that is loaded at run time to `add_capture_code`")
         })?;
-        match found.iter().find(|(_, other)| other.ptx != first.ptx) {
-            Some((other_place, _)) => Err(error!(RouteUnavailable,
+        // A program that loads a kernel at run time names it too.
+        let namesake = without_ptx.filter(|_| !is_given);
+        match found.into_iter().find(|(_, other)| other.ptx != first.ptx).map(|(place, _)| place).or(namesake) {
+            Some(other_place) => Err(error!(RouteUnavailable,
                 "two different kernels are named `{name}`, in {other_place} and in {first_place}";
                 "rename one, or put it in a namespace")),
             None => Ok(first),
@@ -78,13 +97,12 @@ impl PtxSearch {
         self.given.iter().filter_map(extract).collect()
     }
 
-    fn find_in_library(&mut self, library: &Library<'_>, kernel: &Identity) -> Vec<(String, Extract)> {
-        // Libraries such as PyTorch's hold gigabytes of code. These two tests pass over them with nothing unpacked.
-        let mut entries = Vec::from_iter(fatbin::entries_in_section(library.fatbins));
-        entries.retain(|entry| entry.ptx_target() == Some(kernel.target));
-        if entries.is_empty() || memchr::memmem::find(library.strings, kernel.symbol.as_bytes()).is_none() {
-            return Vec::new();
-        }
+    fn find_in_library(
+        &mut self,
+        library: &Library<'_>,
+        entries: Vec<fatbin::Entry<'_>>,
+        kernel: &Identity,
+    ) -> Vec<(String, Extract)> {
         let wanted = self.hasher.hash_one(&kernel.siblings);
         let extract = |entry: fatbin::Entry<'_>| {
             if self.contents.get(&entry.address()).is_some_and(|&known| known != wanted) {

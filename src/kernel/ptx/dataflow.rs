@@ -8,8 +8,10 @@ use super::tokens::{Tokens, constant, is_name};
 
 /// The most moves and additions through which an address is followed back to a parameter.
 const LONGEST_CHAIN: usize = 16;
+/// CUDA takes no kernel with larger parameters.
+const MOST_PARAM_BYTES: usize = 32 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum HandleKind {
     Surface,
     Texture,
@@ -27,8 +29,18 @@ pub(crate) struct Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Word {
     pub place: Place,
-    /// Whether it is read only as smaller numbers or as a float, as two `int`s in a struct are.
-    pub is_read_as_numbers: bool,
+    pub read_as: ReadAs,
+}
+
+/// How much a kernel's use of a word says that it is a pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum ReadAs {
+    /// Only smaller numbers or a float, as two `int`s in a struct are.
+    Numbers,
+    /// 64 bits, or in a way that cannot be followed.
+    Bits,
+    /// An address in global memory.
+    Pointer,
 }
 
 /// An instruction, without any label or predicate.
@@ -167,24 +179,33 @@ impl<'a> Body<'a> {
         None
     }
 
+    /// All that may have been put in these registers, other than by a move from another.
+    fn origins(&self, registers: impl Iterator<Item = &'a str>) -> Vec<Value<'a>> {
+        let mut unvisited = Vec::from_iter(registers);
+        let mut seen = HashSet::new();
+        let mut origins = Vec::new();
+        while let Some(register) = unvisited.pop() {
+            if !seen.insert(register) {
+                continue;
+            }
+            for &value in self.values.get(register).map_or(&[Value::Unknown][..], Vec::as_slice) {
+                match value {
+                    Value::Sum(source, 0) => unvisited.push(source),
+                    origin => origins.push(origin),
+                }
+            }
+        }
+        origins
+    }
+
     /// Where each texture and surface object comes from, in order. `None` if one may come from anywhere but a fixed
     /// place in the parameters.
     pub fn handles(&self) -> Option<Vec<(Place, HandleKind)>> {
-        let mut unvisited = Vec::new();
-        for statement in &self.statements {
-            if let Some(kind) = statement.handle_kind() {
-                unvisited.push((*statement.in_brackets().first()?, kind));
-            }
-        }
-        let mut seen = HashSet::new();
         let mut found = Vec::new();
-        while let Some((register, kind)) = unvisited.pop() {
-            if !seen.insert((register, kind)) {
-                continue;
-            }
-            for value in self.values.get(register)? {
-                match *value {
-                    Value::Sum(source, 0) => unvisited.push((source, kind)),
+        for kind in [HandleKind::Surface, HandleKind::Texture] {
+            let users = self.statements.iter().filter(|statement| statement.handle_kind() == Some(kind));
+            for origin in self.origins(users.map(|user| user.in_brackets().first().copied().unwrap_or_default())) {
+                match origin {
                     Value::Loaded(base, offset) => found.push((self.place(base, offset)?, kind)),
                     Value::Zero => {}
                     Value::Sum(..) | Value::Unknown => return None,
@@ -197,31 +218,44 @@ impl<'a> Body<'a> {
         found.iter().all(|(place, _)| fits(place)).then_some(found)
     }
 
+    /// The places in the parameters that it takes for addresses in global memory.
+    fn pointers(&self) -> Vec<Place> {
+        let conversions = self.statements.iter().filter(|statement| statement.opcode == "cvta.to.global.u64");
+        let origins = self.origins(conversions.filter_map(|conversion| conversion.operands.last().copied()));
+        let place_of = |origin| if let Value::Loaded(base, offset) = origin { self.place(base, offset) } else { None };
+        origins.into_iter().filter_map(place_of).collect()
+    }
+
     /// The aligned words of its parameters that it may read, in order.
     pub fn words(&self) -> Vec<Word> {
-        // For each name, the bytes of each load, and whether that gives 64-bit integers.
-        let mut loads: HashMap<&str, Vec<(Range<usize>, bool)>> = HashMap::new();
+        // For each name, the bytes of each load from it.
+        let mut loads: HashMap<&str, Vec<(Range<usize>, ReadAs)>> = HashMap::new();
         let mut used_otherwise = HashSet::new();
         for statement in &self.statements {
             match statement.param_load() {
                 Some((base, offset, size)) => {
                     let lanes = statement.operands.iter().filter(|&&token| token == ",").count();
                     let is_wide = size >= 8 && !statement.opcode.ends_with(".f64");
-                    loads.entry(base).or_default().push((offset..offset.saturating_add(size * lanes), is_wide));
+                    let read_as = if is_wide { ReadAs::Bits } else { ReadAs::Numbers };
+                    loads
+                        .entry(base)
+                        .or_default()
+                        .push((offset..offset.saturating_add(size.saturating_mul(lanes)), read_as));
                 }
                 None => used_otherwise.extend(statement.operands.iter().copied().filter(|token| is_name(token))),
             }
         }
+        let pointers = self.pointers();
         let mut words = Vec::new();
         for (param, declaration) in self.params.iter().enumerate() {
             let own_loads = loads.get(declaration.name).map_or(&[][..], Vec::as_slice);
-            let is_address_taken = used_otherwise.contains(declaration.name);
-            for offset in (0..declaration.size / 8).map(|word| 8 * word) {
+            let through_address = used_otherwise.contains(declaration.name).then_some(ReadAs::Bits);
+            for offset in (0..declaration.size.min(MOST_PARAM_BYTES) / 8).map(|word| 8 * word) {
+                let place = Place { param, offset };
                 let covering = own_loads.iter().filter(|(bytes, _)| bytes.start < offset + 8 && offset < bytes.end);
-                let is_wide = covering.map(|&(_, is_wide)| is_wide).chain(is_address_taken.then_some(true)).max();
-                words.extend(
-                    is_wide.map(|is_wide| Word { place: Place { param, offset }, is_read_as_numbers: !is_wide }),
-                );
+                let as_pointer = pointers.contains(&place).then_some(ReadAs::Pointer);
+                let read_as = covering.map(|&(_, read_as)| read_as).chain(through_address).chain(as_pointer).max();
+                words.extend(read_as.map(|read_as| Word { place, read_as }));
             }
         }
         words
@@ -278,14 +312,19 @@ mod tests {
 
     #[test]
     fn only_words_that_are_read_can_be_pointers() {
+        use ReadAs::*;
         let words = |body: &str| {
             let found = Body::read(&kernel(body)).words();
-            Vec::from_iter(found.iter().map(|word| (word.place.param, word.place.offset, word.is_read_as_numbers)))
+            Vec::from_iter(found.iter().map(|word| (word.place.param, word.place.offset, word.read_as)))
         };
         let loads = "ld.param.u64 %rd1, [b]; ld.param.v4.u32 {%r1, %r2, _, %r4}, [b+16]; ld.param.f64 %fd1, [b+32];
-            ld.param.u32 %r5, [c];";
-        assert_eq!(words(loads), [(1, 0, false), (1, 16, true), (1, 24, true), (1, 32, true)]);
-        assert_eq!(words("mov.b64 %rd1, b;"), [0, 8, 16, 24, 32].map(|offset| (1, offset, false)));
-        assert_eq!(words("ld.param::entry.u64 %rd1, [a];"), [(0, 0, false)]);
+            ld.param.u32 %r5, [c]; ld.param.u64 %rd2, [a]; cvta.to.global.u64 %rd3, %rd2; add.s64 %rd4, %rd3, %rd1;";
+        assert_eq!(words(loads), [(0, 0, Pointer), (1, 0, Bits), (1, 16, Numbers), (1, 24, Numbers), (1, 32, Numbers)]);
+        let through_address = "mov.b64 %rd1, b; ld.param.u64 %rd2, [%rd1+8]; cvta.to.global.u64 %rd3, %rd2;";
+        assert_eq!(
+            words(through_address),
+            [(1, 0, Bits), (1, 8, Pointer), (1, 16, Bits), (1, 24, Bits), (1, 32, Bits)]
+        );
+        assert_eq!(words("ld.param::entry.u64 %rd1, [a];"), [(0, 0, Bits)]);
     }
 }

@@ -10,7 +10,7 @@ mod rewrite;
 mod tests;
 mod tokens;
 
-pub(crate) use self::dataflow::{HandleKind, Place, Word};
+pub(crate) use self::dataflow::{HandleKind, Place, ReadAs, Word};
 pub(crate) use self::extract::Extract;
 pub(super) use self::extract::kernel_symbols;
 pub(super) use self::outline::Outline;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::names;
 use super::sequence::Sequence;
 use crate::error::Result;
+use crate::parallel;
 use crate::viewer::Picture;
 
 /// The file output of a viewer or a monitor. It asks for a frame's picture only if it will write it, and passes the
@@ -46,7 +47,11 @@ impl Files {
     pub fn finish(self, last_picture: impl FnOnce(Option<(u32, u32)>) -> Result<Picture>) -> Result<()> {
         match &self.sequence {
             Some(sequence) => sequence.finish(),
-            None if self.has_frame && !self.takes_every_frame => last_picture(self.size)?.save(&self.path),
+            None if self.has_frame && !self.takes_every_frame => {
+                let picture = last_picture(self.size)?;
+                // Naming the temporary file takes a thread-local, which is gone when a static viewer is destroyed.
+                parallel::join(|| (), || picture.save(&self.path)).1
+            }
             None => Ok(()),
         }
     }

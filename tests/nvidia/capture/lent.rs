@@ -61,6 +61,7 @@ reasons! {
     managed_pointer: "parameter 2 of `scale` points to memory that only CUDA has";
     pinned_pointer: "parameter 2 of `scale` points to memory that only CUDA has";
     pointer_in_struct: "parameter 2 of `scale_by_last` points to memory that only CUDA has";
+    shifted_pointer: "parameter 2 of `scale_by_shifted` points to host memory or an address with no memory";
     texture_of_cuda: "parameter 2 of `scale_by_texel` is a texture object that only CUDA has";
     texture_in_memory: "`scale_by_stored` has a texture or surface object that is not at a fixed place";
     constant_variable: "`scale_by_constant` uses `constant_factor`, which host code may have set";
@@ -105,7 +106,7 @@ gpu_tests! {
             })
         });
         // SAFETY: nothing runs.
-        prove_refusal(&mut pinned, "parameter 1 of `scale_by_last` points to host memory, or none", |pass| unsafe {
+        prove_refusal(&mut pinned, "parameter 1 of `scale_by_last` points to host memory or an address", |pass| unsafe {
             pass.capture((), |stream, ()| code.in_capture(stream, Arguments { data: 64, count: 1, ..Default::default() }))
         });
         sums.add(&mut pinned, code, 4);

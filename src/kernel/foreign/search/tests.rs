@@ -36,10 +36,13 @@ fn loaded_modules() -> Vec<Vec<String>> {
 fn a_kernel_is_found_only_in_its_own_module_and_for_its_own_target() {
     let _alone = ONE_AT_A_TIME.lock();
     let mut search = PtxSearch::default();
-    let _machine_code = library("no_ptx");
+    let machine_code = library("no_ptx");
     assert!(refusal(&mut search, &twin(75)).contains("`twin` was built without PTX for compute_75"));
 
     let _first = library("twin_1");
+    assert!(refusal(&mut search, &twin(75)).contains("libno_ptx"));
+    drop(machine_code);
+    search.forget_libraries();
     assert_eq!(kernel_symbols(&search.find(&twin(75)).unwrap().ptx), [TWIN]);
     assert!(refusal(&mut search, &twin(90)).contains("without PTX for compute_90"));
     let in_another_module = Identity { siblings: vec![TWIN.into(), "other".into()], ..twin(75) };
