@@ -40,6 +40,7 @@ fn a_window_resizes_takes_input_closes_and_opens_again() {
         out: None,
         frames: None,
         screenshots: folder.path().into(),
+        ..Default::default()
     };
     let low = Colormap::Viridis.color(0);
     let high = Colormap::Viridis.color(255);

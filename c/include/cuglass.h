@@ -297,7 +297,7 @@ typedef struct CuglassPass CuglassPass;
 // The memory that `cuglass_vulkan_require` has a `VkDeviceCreateInfo` point to.
 typedef struct CuglassRequirements CuglassRequirements;
 
-// A window on images, fields, points and volumes; or, with no display, the same frames in files.
+// Shows images, fields, points and volumes: in a window, in a browser, or in files.
 typedef struct CuglassViewer CuglassViewer;
 
 // Settings for a bridge. Zero is the default of each, and a null pointer stands for all the defaults.
@@ -453,6 +453,13 @@ typedef struct CuglassViewerOptions {
     uint64_t frames;
     // Settings for its bridge. With none, the staged route is allowed.
     const struct CuglassOptions *bridge;
+    // Serves the frames to browsers too, and prints the link: "auto", a port, or an address with a port. By default,
+    // what `CUGLASS_SERVE` says.
+    const char *serve;
+    // Opens the window beside the files of `out`.
+    bool window_with_files;
+    // The frames in a second of a video. By default, 60.
+    double fps;
 } CuglassViewerOptions;
 
 // Something that happened to the window.
@@ -903,10 +910,24 @@ enum CuglassStatus cuglass_viewer_set_camera(struct CuglassViewer *viewer, struc
 // Shows a text until it is replaced. A null `message` takes it away.
 enum CuglassStatus cuglass_viewer_set_message(struct CuglassViewer *viewer, const char *message);
 
+// Shows a line or a few under the picture, until they are replaced. An empty text shows nothing.
+enum CuglassStatus cuglass_viewer_set_caption(struct CuglassViewer *viewer, const char *caption);
+
+// The value of the slider with this label, from `low` to `high`. The first call makes it, at the value `first`.
+enum CuglassStatus cuglass_viewer_slider(struct CuglassViewer *viewer,
+                                         const char *label,
+                                         double low,
+                                         double high,
+                                         double first,
+                                         double *result);
+
+// The state of the check box with this label. The first call makes it, in the state `first`.
+enum CuglassStatus cuglass_viewer_check_box(struct CuglassViewer *viewer, const char *label, bool first, bool *result);
+
 // Takes an event, as if from the viewer's own window.
 enum CuglassStatus cuglass_viewer_handle(struct CuglassViewer *viewer, const struct CuglassEvent *event);
 
-// Waits for the last frame that was shown, and saves it as a PNG.
+// Waits for the last frame that was shown, and saves it as a PNG or a JPEG.
 enum CuglassStatus cuglass_viewer_save(struct CuglassViewer *viewer, const char *file);
 
 #ifdef __cplusplus

@@ -284,7 +284,7 @@ public:
         : Owned(get<CuglassViewer*>(cuglass_viewer_open, &options)),
           gpu_(get<CuglassBridge*>(cuglass_viewer_bridge, *this), [](CuglassBridge*) { return CUGLASS_STATUS_OK; }) {}
 
-    explicit Viewer(const char* title) : Viewer(CuglassViewerOptions{title, 0, 0, nullptr, 0, nullptr}) {}
+    explicit Viewer(const char* title) : Viewer(options_for(title)) {}
 
     Bridge& gpu() { return gpu_; }
 
@@ -312,6 +312,12 @@ public:
     }
 
 private:
+    static CuglassViewerOptions options_for(const char* title) {
+        CuglassViewerOptions options{};
+        options.title = title;
+        return options;
+    }
+
     Bridge gpu_;
 };
 

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 
-use cuglass::viewer::{Camera, Event, Key, MouseButton, NamedKey, Tick};
+use cuglass::viewer::{Camera, Event, Key, MouseButton, Tick, key_named, name_of_key};
 use cuglass::{Error, ErrorKind, Result};
 
 use crate::arguments::choice;
@@ -67,9 +67,6 @@ const BUTTONS: [(u32, MouseButton); 4] = [
     (CuglassButton::Middle as u32, MouseButton::Middle),
     (CuglassButton::Other as u32, MouseButton::Other(0)),
 ];
-
-/// The keys with names that the viewer itself acts on.
-const OWN_KEYS: [NamedKey; 3] = [NamedKey::Space, NamedKey::ArrowRight, NamedKey::Escape];
 
 /// Something that happened to the window.
 #[derive(Clone, Copy, Default)]
@@ -147,10 +144,7 @@ impl CuglassTick {
 }
 
 fn key_text(key: &Key) -> Option<[c_char; 32]> {
-    let text = match key {
-        Key::Named(name) => format!("{name:?}"),
-        key => key.to_text()?.into(),
-    };
+    let text = name_of_key(key)?;
     let mut bytes = [0; 32];
     let room = bytes.len() - 1;
     bytes[..room].get_mut(..text.len())?.copy_from_slice(text.as_bytes());
@@ -183,8 +177,7 @@ impl CuglassEvent {
             CStr::from_bytes_until_nul(cuglass::bytemuck::cast_slice(&self.key)).ok().and_then(|key| key.to_str().ok());
         let text = text
             .ok_or_else(|| Error::new(ErrorKind::InvalidValue, "the key is not a UTF-8 string", "end it with a 0"))?;
-        let named = OWN_KEYS.into_iter().find(|name| format!("{name:?}") == text);
-        Ok(named.map_or_else(|| Key::Character(text.into()), Key::Named))
+        Ok(key_named(text))
     }
 
     pub(crate) fn to_rust(self) -> Result<Event> {

@@ -29,6 +29,13 @@ pub struct CuglassViewerOptions {
     pub frames: u64,
     /// Settings for its bridge. With none, the staged route is allowed.
     pub bridge: *const CuglassOptions,
+    /// Serves the frames to browsers too, and prints the link: "auto", a port, or an address with a port. By default,
+    /// what `CUGLASS_SERVE` says.
+    pub serve: *const c_char,
+    /// Opens the window beside the files of `out`.
+    pub window_with_files: bool,
+    /// The frames in a second of a video. By default, 60.
+    pub fps: f64,
 }
 
 #[repr(C)]
@@ -82,7 +89,7 @@ pub struct CuglassArrayDesc {
     pub row_stride: u32,
 }
 
-/// A window on images, fields, points and volumes; or, with no display, the same frames in files.
+/// Shows images, fields, points and volumes: in a window, in a browser, or in files.
 pub struct CuglassViewer {
     bridge: Arc<CuglassBridge>,
     /// The handle of that bridge.
@@ -114,6 +121,9 @@ impl CuglassViewerOptions {
                 size: (or_usual(self.width, usual.size.0), or_usual(self.height, usual.size.1)),
                 out: if self.out.is_null() { usual.out } else { Some(path(self.out, "out")?) },
                 frames: Some(self.frames).filter(|&frames| frames > 0).or(usual.frames),
+                serve: if self.serve.is_null() { usual.serve } else { Some(text(self.serve, "serve")?.into()) },
+                window_with_files: self.window_with_files,
+                fps: Some(self.fps).filter(|&fps| fps != 0.0),
                 ..usual
             };
             let mut for_bridge = CuglassOptions::read(self.bridge);
@@ -336,6 +346,50 @@ pub unsafe extern "C" fn cuglass_viewer_set_message(
     })
 }
 
+/// Shows a line or a few under the picture, until they are replaced. An empty text shows nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuglass_viewer_set_caption(
+    viewer: *mut CuglassViewer,
+    caption: *const c_char,
+) -> CuglassStatus {
+    status_of(|| {
+        // SAFETY: the caller vouches for its pointer.
+        let caption = unsafe { text(caption, "caption") }?;
+        with_viewer(viewer, |viewer| {
+            viewer.set_caption(caption);
+            Ok(())
+        })
+    })
+}
+
+/// The value of the slider with this label, from `low` to `high`. The first call makes it, at the value `first`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuglass_viewer_slider(
+    viewer: *mut CuglassViewer,
+    label: *const c_char,
+    low: f64,
+    high: f64,
+    first: f64,
+    result: *mut f64,
+) -> CuglassStatus {
+    // SAFETY: the caller vouches for its pointers.
+    unsafe {
+        returning(result, || with_viewer(viewer, |viewer| viewer.slider(text(label, "label")?, low..=high, first)))
+    }
+}
+
+/// The state of the check box with this label. The first call makes it, in the state `first`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cuglass_viewer_check_box(
+    viewer: *mut CuglassViewer,
+    label: *const c_char,
+    first: bool,
+    result: *mut bool,
+) -> CuglassStatus {
+    // SAFETY: the caller vouches for its pointers.
+    unsafe { returning(result, || with_viewer(viewer, |viewer| viewer.check_box(text(label, "label")?, first))) }
+}
+
 /// Takes an event, as if from the viewer's own window.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuglass_viewer_handle(
@@ -352,7 +406,7 @@ pub unsafe extern "C" fn cuglass_viewer_handle(
     })
 }
 
-/// Waits for the last frame that was shown, and saves it as a PNG.
+/// Waits for the last frame that was shown, and saves it as a PNG or a JPEG.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuglass_viewer_save(viewer: *mut CuglassViewer, file: *const c_char) -> CuglassStatus {
     status_of(|| {

@@ -107,7 +107,7 @@ void threads(cuglass::Bridge& gpu) {
     other.join();
 
     const CuglassOptions options = without_cuda();
-    cuglass::Viewer viewer({"", 8, 8, "unused.png", 0, &options});
+    cuglass::Viewer viewer({"", 8, 8, "unused.png", 0, &options, nullptr, false, 0});
     std::thread([&] {
         REFUSED(cuglass_wait(viewer.gpu()), WRONG_THREAD, "another thread");
         REFUSED(cuglass_viewer_destroy(viewer), WRONG_THREAD, "another thread");
@@ -118,7 +118,7 @@ void threads(cuglass::Bridge& gpu) {
 // scripts/test-c looks for its picture.
 void static_viewer() {
     const CuglassOptions options = without_cuda();
-    static cuglass::Viewer viewer({"", 8, 8, "at-exit.png", 0, &options});
+    static cuglass::Viewer viewer({"", 8, 8, "at-exit.png", 0, &options, nullptr, false, 0});
     viewer.show(cuglass::Image(viewer.gpu(), 8, 8));
     cuglass::check(cuglass_viewer_save(viewer, "earlier.png"));
 }

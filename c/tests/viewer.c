@@ -88,6 +88,14 @@ int main(int argc, char** argv) {
     }
     OK(cuglass_viewer_set_message(viewer, "a message"));
     OK(cuglass_viewer_set_message(viewer, NULL));
+    OK(cuglass_viewer_set_caption(viewer, "a caption"));
+    double gain = 0;
+    bool is_checked = false;
+    OK(cuglass_viewer_slider(viewer, "gain", 1, 4, 2, &gain));
+    OK(cuglass_viewer_check_box(viewer, "grid", true, &is_checked));
+    EXPECT(gain == 2 && is_checked);
+    REFUSED(cuglass_viewer_open(&(CuglassViewerOptions){.bridge = &bridge, .serve = "nowhere"}, &viewer), INVALID_VALUE,
+            "nowhere");
 
     REFUSED(cuglass_bridge_destroy(gpu), INVALID_VALUE, "destroy the viewer");
     OK(cuglass_viewer_destroy(viewer));

@@ -4,8 +4,10 @@
 
 mod buffer;
 mod import;
+mod input;
 mod interface;
 mod libraries;
+mod notebook;
 mod options;
 mod report;
 mod viewer;
@@ -17,6 +19,8 @@ mod cuglass {
 
     #[pymodule_export]
     use crate::buffer::{Buffer, Loan};
+    #[pymodule_export]
+    use crate::input::Input;
     #[pymodule_export]
     use crate::report::Error;
     #[pymodule_export]

@@ -42,3 +42,24 @@ pub fn style(range: Option<[f64; 2]>, colormap: &str) -> PyResult<Style> {
         ..Default::default()
     })
 }
+
+/// The values of `serve`.
+#[derive(FromPyObject)]
+pub enum Serve {
+    #[pyo3(annotation = "bool")]
+    Switch(bool),
+    #[pyo3(annotation = "int")]
+    Port(i64),
+    #[pyo3(annotation = "str")]
+    Place(String),
+}
+
+impl Serve {
+    pub fn place(self) -> Option<String> {
+        match self {
+            Self::Switch(is_on) => is_on.then(|| "auto".into()),
+            Self::Port(port) => Some(format!("127.0.0.1:{port}")),
+            Self::Place(place) => Some(place),
+        }
+    }
+}

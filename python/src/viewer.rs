@@ -8,11 +8,13 @@ use cuglass::viewer::{self, Camera, Monitor, MonitorOptions, Style, View};
 use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
 use crate::buffer::Buffer;
 use crate::import::{Imported, import};
+use crate::input::Input;
 use crate::libraries::loaded;
+use crate::notebook;
 use crate::options::{self, ELEMENTS};
 use crate::report::released;
 
@@ -41,7 +43,7 @@ impl Picture {
         self.0.size()
     }
 
-    /// Writes a PNG file.
+    /// Writes a PNG or a JPEG file.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         released(py, || self.0.save(path))
     }
@@ -51,8 +53,8 @@ impl Picture {
     }
 
     #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyDict>> {
-        let interface = pyo3::types::PyDict::new(py);
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let interface = PyDict::new(py);
         let (width, height) = self.0.size();
         interface.set_item("version", 3)?;
         interface.set_item("typestr", "|u1")?;
@@ -63,7 +65,7 @@ impl Picture {
     }
 }
 
-/// A window on the arrays of a loop. With `out`, the frames go to a PNG, numbered PNGs or a video instead.
+/// A window on the arrays of a loop, and with `serve` a page for browsers. With `out`, the frames go to a PNG, numbered PNGs or a video instead.
 #[pyclass(frozen, module = "cuglass")]
 pub struct Viewer(Arc<Mutex<Monitor>>);
 
@@ -76,7 +78,7 @@ impl Viewer {
         Ok(Self(monitor))
     }
 
-    fn with<T: Send>(
+    pub fn with<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&mut Monitor) -> cuglass::Result<T> + Send,
@@ -84,20 +86,31 @@ impl Viewer {
         released(py, || work(&mut self.0.lock()))
     }
 
-    fn send(&self, array: &Bound<'_, PyAny>, view: View, style: Style) -> PyResult<()> {
+    fn send(&self, array: &Bound<'_, PyAny>, view: View, style: Style, orbit: bool) -> PyResult<()> {
         if let Ok(buffer) = array.cast::<Buffer>() {
             let shared = &buffer.get().0;
-            return self.with(array.py(), |monitor| monitor.show_shared(shared, view, &style));
+            return self.with(array.py(), |monitor| {
+                monitor.set_rendering(orbit);
+                monitor.show_shared(shared, view, &style)
+            });
         }
-        self.send_imported(array.py(), import(array)?, view, style)
+        self.send_imported(array.py(), import(array)?, view, style, orbit)
     }
 
-    fn send_imported(&self, py: Python<'_>, mut imported: Imported, view: View, style: Style) -> PyResult<()> {
+    fn send_imported(
+        &self,
+        py: Python<'_>,
+        mut imported: Imported,
+        view: View,
+        style: Style,
+        orbit: bool,
+    ) -> PyResult<()> {
         let kept = imported.owner.take_if(|_| !imported.is_stream_ordered);
         let imported = &mut imported;
         // SAFETY: the array's library vouches for the elements while their owner lives, which is for this call at
         // least. After that either the monitor has the owner, or the library frees them in the order of their stream.
         self.with(py, move |monitor| unsafe {
+            monitor.set_rendering(orbit);
             match &imported.mask {
                 Some(mask) => monitor.show_masked(&imported.raw(), &mask.raw(), view, &style),
                 None => monitor.show(&imported.raw(), view, &style, kept),
@@ -116,26 +129,45 @@ impl Drop for Viewer {
 #[pymethods]
 impl Viewer {
     #[new]
-    #[pyo3(signature = (title="cuglass", *, size=None, out=None, window=true))]
-    fn new(py: Python<'_>, title: &str, size: Option<[u32; 2]>, out: Option<PathBuf>, window: bool) -> PyResult<Self> {
+    #[pyo3(signature = (title="cuglass", *, size=None, out=None, window=None, serve=None, fps=None))]
+    fn new(
+        py: Python<'_>,
+        title: &str,
+        size: Option<[u32; 2]>,
+        out: Option<PathBuf>,
+        window: Option<bool>,
+        serve: Option<options::Serve>,
+        fps: Option<f64>,
+    ) -> PyResult<Self> {
         let usual = MonitorOptions::default();
         // A notebook shows the picture inline, so it needs no warning about the display.
-        let window = window && out.is_none() && (viewer::has_display() || loaded(py, "ipykernel")?.is_none());
-        let size = size.map(Into::into);
-        let out = out.or(usual.out);
-        Self::open(py, MonitorOptions { title: title.into(), size, out, window, frames: usual.frames })
+        let may_open = viewer::has_display() || loaded(py, "ipykernel")?.is_none();
+        let options = MonitorOptions {
+            title: title.into(),
+            size: size.map(Into::into),
+            window: window.unwrap_or(out.is_none()) && may_open,
+            window_with_files: window == Some(true) && out.is_some(),
+            out: out.or(usual.out),
+            serve: serve.map_or(usual.serve, options::Serve::place),
+            fps,
+            frames: usual.frames,
+        };
+        Self::open(py, options)
     }
 
     /// Shows a field of height × width through a colour map, or a picture with 2 to 4 channels.
-    #[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis"))]
+    ///
+    /// With `orbit`, the picture has been rendered from the camera of `input`, and the mouse moves that.
+    #[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis", orbit=false))]
     fn show(
         &self,
         array: &Bound<'_, PyAny>,
         layout: Option<&str>,
         range: Option<[f64; 2]>,
         colormap: &str,
+        orbit: bool,
     ) -> PyResult<()> {
-        self.send(array, options::picture(layout)?, options::style(range, colormap)?)
+        self.send(array, options::picture(layout)?, options::style(range, colormap)?, orbit)
     }
 
     /// Shows rows of x, y, z as points. A fourth column, or failing that y, chooses the colour.
@@ -153,14 +185,49 @@ impl Viewer {
             xyz,
             View::Points,
             Style { point_size: size, strength: brightness, ..options::style(range, colormap)? },
+            false,
         )
     }
 
-    /// Places the camera for points, with angles in radians. Until then, it is fitted to the first that are shown.
+    /// Places the camera, with angles in radians. Until then, it is fitted to the first points that are shown.
     #[pyo3(signature = (target, distance, *, yaw=0.6, pitch=0.4))]
     fn set_camera(&self, py: Python<'_>, target: [f32; 3], distance: f32, yaw: f32, pitch: f32) -> PyResult<()> {
         positive(&[("distance", distance)])?;
         self.with(py, |monitor| monitor.set_camera(Camera { target, distance, yaw, pitch, ..Default::default() }))
+    }
+
+    /// The camera, the size of the view, the pointer and the keys, as they are now.
+    fn input(&self, py: Python<'_>) -> PyResult<Input> {
+        self.with(py, |monitor| monitor.check().map(|()| Input(monitor.input())))
+    }
+
+    /// Shows a line or a few under the picture, until they are replaced.
+    fn caption(&self, py: Python<'_>, text: &str) -> PyResult<()> {
+        self.with(py, |monitor| monitor.check().map(|()| monitor.set_caption(text)))
+    }
+
+    /// The value of the slider with this label. The first call makes it, at `value` or else at `low`.
+    #[pyo3(signature = (label, low=0.0, high=1.0, value=None))]
+    fn slider(&self, py: Python<'_>, label: &str, low: f64, high: f64, value: Option<f64>) -> PyResult<f64> {
+        self.with(py, |monitor| monitor.check().and_then(|()| monitor.slider(label, low..=high, value.unwrap_or(low))))
+    }
+
+    /// The state of the check box with this label. The first call makes it, in the state `value`.
+    #[pyo3(signature = (label, value=false))]
+    fn checkbox(&self, py: Python<'_>, label: &str, value: bool) -> PyResult<bool> {
+        self.with(py, |monitor| monitor.check().and_then(|()| monitor.check_box(label, value)))
+    }
+
+    /// The link that opens it in a browser, while it is served.
+    #[getter]
+    fn link(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        self.with(py, |monitor| Ok(monitor.link().map(String::from)))
+    }
+
+    /// A live cell, where anywidget is installed.
+    #[pyo3(signature = (**_options))]
+    fn _repr_mimebundle_(this: &Bound<'_, Self>, _options: Option<&Bound<'_, PyDict>>) -> PyResult<Py<PyAny>> {
+        notebook::mime_bundle(this)
     }
 
     /// Makes a buffer of zeros that `show` and `points` take with no copy.
@@ -177,7 +244,7 @@ impl Viewer {
         self.with(py, |monitor| monitor.snapshot(size.map(Into::into))).map(Picture)
     }
 
-    /// Waits for the last frame, and writes it as a PNG at its own size.
+    /// Waits for the last frame, and writes it as a PNG or a JPEG at its own size.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         self.picture(py, None)?.save(py, path)
     }
@@ -193,11 +260,11 @@ impl Viewer {
         self.with(py, |monitor| monitor.check().map(|()| monitor.is_open()))
     }
 
-    /// Waits until the user closes the window, or for this many seconds. With no window it returns at once.
+    /// Waits until the user closes it, or for this many seconds. With no window or browser it returns at once.
     #[pyo3(signature = (timeout=None))]
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
         let start = Instant::now();
-        while self.with(py, |monitor| monitor.check().map(|()| monitor.has_window()))?
+        while self.with(py, |monitor| monitor.check().map(|()| monitor.is_live()))?
             && timeout.is_none_or(|seconds| start.elapsed().as_secs_f64() < seconds)
         {
             py.detach(|| std::thread::sleep(Duration::from_millis(10)));
@@ -243,16 +310,17 @@ pub fn imshow(
     title: &str,
 ) -> PyResult<Picture> {
     let py = array.py();
-    let usual = MonitorOptions { title: title.into(), ..Default::default() };
+    let mut usual = MonitorOptions { title: title.into(), ..Default::default() };
     let window = loaded(py, "ipykernel")?.is_none();
-    let is_plain = !(window && viewer::has_display()) && usual.out.is_none();
+    usual.serve.take_if(|_| !window);
+    let is_plain = !(window && viewer::has_display()) && usual.out.is_none() && usual.serve.is_none();
     let spare = SPARE.lock().take_if(|_| is_plain);
     let imported = import(array)?;
     let spare_device =
         spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten();
     let fits = imported.cuda.zip(spare_device).is_none_or(|((needed, _), own)| needed == own);
     let viewer = spare.filter(|_| fits).map_or_else(|| Viewer::open(py, MonitorOptions { window, ..usual }), Ok)?;
-    viewer.send_imported(py, imported, options::picture(layout)?, options::style(range, colormap)?)?;
+    viewer.send_imported(py, imported, options::picture(layout)?, options::style(range, colormap)?, false)?;
     let picture = viewer.picture(py, None)?;
     viewer.wait(py, None)?;
     match is_plain {

@@ -101,6 +101,43 @@ def display():
         server.terminate()
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    """A headless browser that reaches only this machine."""
+    playwright = pytest.importorskip("playwright.sync_api", reason="needs Playwright")
+    program = shutil.which("chromium") or pytest.skip("needs Chromium")
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=offline)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_page(chromium):
+    """Opens a link in a new window. An error in its script fails the test."""
+    pages, errors = [], []
+
+    def open_page(link, size=(640, 480), density=1):
+        page = chromium.new_page(viewport={"width": size[0], "height": size[1]}, device_scale_factor=density)
+        page.set_default_timeout(60_000)
+        page.on("pageerror", lambda error: errors.append(error))
+        pages.append(page)
+        page.goto(link)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not errors
+
+
+@pytest.fixture
+def served():
+    with cuglass.Viewer("served", window=False, serve="127.0.0.1:0") as viewer:
+        yield viewer
+
+
 @pytest.fixture
 def start(tmp_path):
     """Starts a program that has `cuglass`, `np` and a red picture."""

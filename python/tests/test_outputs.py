@@ -30,6 +30,31 @@ def test_save_and_a_notebook_keep_every_byte(viewer, upload, tmp_path):
         np.testing.assert_array_equal(Image.open(png), picture)
 
 
+def test_a_jpeg_has_the_picture(viewer, tmp_path):
+    ramp = np.dstack([*np.mgrid[:90, :130], np.full((90, 130), 200)]).astype("uint8")
+    viewer.show(ramp)
+    for name in ["a.jpg", "b.JPEG"]:
+        viewer.save(tmp_path / name)
+        assert Image.open(tmp_path / name).format == "JPEG"
+        np.testing.assert_allclose(np.int16(Image.open(tmp_path / name)), ramp, atol=4)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize(("name", "fps"), [("a.mp4", 24), ("a.webm", 12.5), ("a.gif", 10), ("a.mkv", 0.5)])
+def test_a_video_plays_at_its_rate(name, fps, tmp_path):
+    with cuglass.Viewer(out=tmp_path / name, fps=fps) as viewer:
+        for level in range(10):
+            viewer.show(grey(20 * level))
+    command = ["ffprobe", *"-loglevel error -show_entries format=duration -of csv=p=0".split(), tmp_path / name]
+    assert float(subprocess.check_output(command, timeout=60)) == pytest.approx(10 / fps, rel=0.01)
+
+
+@pytest.mark.parametrize("fps", [0, -1, float("nan"), 1e9])
+def test_a_rate_that_cannot_be_played_is_refused(fps, tmp_path):
+    with pytest.raises(ValueError, match="frames"):
+        cuglass.Viewer(out=tmp_path / "a.png", fps=fps)
+
+
 def test_files_that_cannot_be_written_are_named(tmp_path):
     with pytest.raises(cuglass.Error, match="missing"):
         cuglass.Viewer(out=tmp_path / "missing" / "a.png")
@@ -38,7 +63,7 @@ def test_files_that_cannot_be_written_are_named(tmp_path):
             viewer.save(tmp_path / "a.png")
         viewer.show(grey(1))
         with pytest.raises(cuglass.Error, match=r"\.png"):
-            viewer.save(tmp_path / "a.jpg")
+            viewer.save(tmp_path / "a.bmp")
     with pytest.raises(cuglass.Error, match="closed"):
         viewer.show(grey(1))
     assert not list(tmp_path.iterdir())

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::output::termination::Ending;
-use super::output::{Output, window};
+use super::output::video::USUAL_FPS;
+use super::output::{Outputs, Window, window};
 use super::scene::overlay::{Labels, number};
 use super::scene::probe::{ArrayProbe, Numbers, Probe};
 use super::scene::readings::Readings;
@@ -20,7 +21,8 @@ pub struct Tick {
     pub index: u64,
     /// Whether a simulation should move on: not while it is paused, except for a step.
     pub advance: bool,
-    /// Seconds for which it has run. In files, each frame is a sixtieth.
+    /// Seconds for which it has run. In files, each frame is one of
+    /// [`ViewerOptions::fps`](super::ViewerOptions::fps).
     pub time: f32,
     /// What this frame adds to `time`.
     pub dt: f32,
@@ -51,14 +53,7 @@ fn read_probe(readings: &Readings, subject: &Subject<'_>, array: Option<ArrayPro
 impl Viewer {
     /// Starts a frame. Gives `None` once the window is closed, or the files are complete.
     pub fn next_frame(&mut self) -> Result<Option<Tick>> {
-        if let Output::Window(_, Some(own)) = &self.output {
-            // A window that is hidden or still empty has no vertical blank to pace it.
-            let timeout =
-                Duration::from_millis(if self.is_visible() && (self.shown > 0 || self.ticks == 0) { 0 } else { 16 });
-            for event in window::pump(Some(own), timeout) {
-                self.handle(event);
-            }
-        }
+        self.take_events()?;
         if let Some(ending) = self.ending.take_if(|ending| ending.is_signalled()) {
             ending.start_saving();
             if let Err(error) = self.finish() {
@@ -71,12 +66,19 @@ impl Viewer {
         }
         let elapsed = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed().as_secs_f32();
         self.seconds_a_frame += (elapsed - self.seconds_a_frame) * (elapsed * 4.0).min(1.0);
+        // A rate that flickers would keep a still picture from being one.
+        if (self.shown_rate * self.seconds_a_frame - 1.0).abs() > 0.05 {
+            self.shown_rate = 1.0 / self.seconds_a_frame;
+        }
         let controls = &mut self.controls;
         let advance = std::mem::take(&mut controls.step) || !controls.paused;
-        let dt = match self.output {
-            _ if !advance || self.ticks == 0 => 0.0,
-            Output::Window(..) if !controls.paused => f64::from(elapsed.min(0.25)),
-            _ => 1.0 / 60.0,
+        let is_filmed = self.outputs.files.as_ref().is_some_and(|files| files.still_path().is_none());
+        let dt = if !advance || self.ticks == 0 {
+            0.0
+        } else if self.outputs.is_live() && !is_filmed && !controls.paused {
+            f64::from(elapsed.min(0.25))
+        } else {
+            1.0 / self.options.fps.unwrap_or(USUAL_FPS)
         };
         self.time += dt;
         self.ticks += 1;
@@ -92,29 +94,50 @@ impl Viewer {
         }))
     }
 
-    fn is_visible(&self) -> bool {
-        !self.controls.hidden && self.controls.size.0 > 0 && self.controls.size.1 > 0
+    /// Handles what has happened in the window and in the browsers.
+    fn take_events(&mut self) -> Result<()> {
+        if let Some(Window { own: Some(own), .. }) = &self.outputs.window {
+            // A window that is hidden or still empty has no vertical blank to pace it.
+            let is_paced = !self.controls.is_window_hidden() && (self.shown > 0 || self.ticks == 0);
+            for event in window::pump(Some(own), Duration::from_millis(if is_paced { 0 } else { 16 })) {
+                self.handle(event);
+            }
+        }
+        let is_own_bridge = self.check_bridge().is_ok();
+        let Some(browser) = self.outputs.browser.as_mut().filter(|_| is_own_bridge) else { return Ok(()) };
+        browser.catch_up(&mut self.gpu, &self.screen)?;
+        let (size, events) = browser.hub.take_input();
+        // Beside a window, a page shows that window's picture.
+        if let Some(size) = size.filter(|_| self.outputs.window.is_none()) {
+            if size.pixels != self.controls.size {
+                self.handle(Event::Resized(size.pixels.0, size.pixels.1));
+            }
+            if size.scale != self.controls.scale {
+                self.handle(Event::Scale(size.scale));
+            }
+        }
+        events.into_iter().for_each(|event| self.handle(event));
+        Ok(())
     }
 
-    /// Closes the window or completes the files. Later frames are not shown.
+    /// Closes the window, says goodbye to the browsers and completes the files. Later frames are not shown.
     pub(crate) fn finish(&mut self) -> Result<()> {
         self.controls.closed = true;
         // A signal that comes now waits until the picture has been saved.
         let _ending = self.ending.take().inspect(Ending::start_saving);
-        match std::mem::replace(&mut self.output, Output::Nowhere) {
-            Output::Window(presenter, own) => {
-                self.options.out = None;
-                let own_bridge = self.check_bridge().ok().map(|()| &mut self.gpu);
-                presenter.close(own_bridge);
-                if let Some(own) = own {
-                    drop(own);
-                    window::pump(None, Duration::ZERO);
-                }
-                Ok(())
+        let is_own_bridge = self.check_bridge().is_ok();
+        let mut outputs = std::mem::take(&mut self.outputs);
+        let Outputs { window, files, browser, .. } = &mut outputs;
+        if let Some(Window { presenter, own }) = window.take() {
+            presenter.close(is_own_bridge.then_some(&mut self.gpu));
+            if let Some(own) = own {
+                drop(own);
+                window::pump(None, Duration::ZERO);
             }
-            Output::Files(files) => files.finish(|_| Picture::read(&mut self.gpu, &self.screen)),
-            Output::Nowhere => Ok(()),
         }
+        let written = files.take().map_or(Ok(()), |files| files.finish(|_| Picture::read(&mut self.gpu, &self.screen)));
+        let browser = browser.as_mut().filter(|_| is_own_bridge);
+        written.and(browser.map_or(Ok(()), |browser| browser.offer(&mut self.gpu, &self.screen)))
     }
 
     /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
@@ -122,7 +145,8 @@ impl Viewer {
         self.check_bridge()?;
         self.note_route();
         self.shown += 1;
-        if !self.is_visible() || matches!(self.output, Output::Nowhere) {
+        let is_presented = self.outputs.window.is_some() && !self.controls.is_window_hidden();
+        if !is_presented && self.outputs.files.is_none() && self.outputs.browser.is_none() {
             return self.gpu.collect();
         }
         let slot = self.drawn as usize % 2;
@@ -138,11 +162,27 @@ impl Viewer {
         if std::mem::take(&mut self.controls.screenshot) {
             self.screenshot();
         }
-        match &mut self.output {
-            Output::Window(presenter, _) => presenter.present(&mut self.gpu, &self.screen),
-            Output::Files(files) => files.add_frame(|_| Picture::read(&mut self.gpu, &self.screen)),
-            Output::Nowhere => Ok(()),
+        if let Some(browser) = &mut self.outputs.browser {
+            browser.add_frame(&mut self.gpu, &self.screen)?;
         }
+        self.add_to_files(subject, style)?;
+        match (&mut self.outputs.window, &mut self.pacer) {
+            (Some(window), _) if is_presented => window.presenter.present(&mut self.gpu, &self.screen)?,
+            (None, Some(pacer)) => pacer.wait(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_to_files(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+        let Some(mut files) = self.outputs.files.take() else { return Ok(()) };
+        // A live screen changes its size, and has labels that a video should not.
+        let added = files.add_frame(|size| match self.outputs.is_live() {
+            true => self.snapshot(subject, style, size),
+            false => Picture::read(&mut self.gpu, &self.screen),
+        });
+        self.outputs.files = Some(files);
+        added
     }
 
     /// Finds the route to show: that of this frame's kernels or, with none, the last frame's while paused.
@@ -178,7 +218,7 @@ impl Viewer {
         array: Option<ArrayProbe>,
     ) -> Result<Readings> {
         let is_last = Some(self.shown) == self.options.frames;
-        let is_written = matches!(&self.output, Output::Files(files) if is_last || files.still_path().is_none());
+        let is_written = self.outputs.files.as_ref().is_some_and(|files| is_last || files.still_path().is_none());
         let drawing = Drawing { subject, style, array, controls: &self.controls };
         // SAFETY: the caller has waited for the slot, and the second reading follows a wait of its own.
         unsafe {
@@ -205,11 +245,14 @@ impl Viewer {
             ValueRange::Auto => readings.range,
             range => range.exact()?.or(Some([0.0, 1.0])),
         };
-        let has_status = self.output.is_window() && self.controls.overlay;
+        let has_status = self.outputs.is_live() && self.controls.overlay;
+        let panel = self.panel.lock();
         let labels = Labels {
             status: has_status.then(|| self.status(array.map(|array| array.colouring.range).or(range))),
             bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
             message: self.message.as_deref(),
+            caption: Some(&*panel.caption).filter(|caption| !caption.is_empty() && self.controls.overlay),
+            panel: has_status.then_some(&panel),
         };
         // SAFETY: the caller has waited for the slot.
         if let Some(fence) = unsafe { self.overlay.draw(&mut self.gpu, slot, &self.controls, &labels) }? {
@@ -219,7 +262,7 @@ impl Viewer {
     }
 
     fn status(&self, range: Option<[f64; 2]>) -> String {
-        let mut parts = vec![format!("{:.0} fps", 1.0 / self.seconds_a_frame)];
+        let mut parts = vec![format!("{:.0} fps", self.shown_rate)];
         parts.extend(self.route.map(|route| route.to_string()));
         parts.extend(self.controls.paused.then(|| "paused".into()));
         if let Some(Probe { at: [x, y], values, channels, is_exact }) = self.probe {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::input::controls::Controls;
-use super::output::png;
+use super::output::still;
 use super::scene::{Drawing, Subject};
 use super::{Style, Viewer, reuse};
 use crate::error::{Error, Result};
@@ -40,13 +40,13 @@ impl Picture {
     /// The contents of a PNG file.
     pub fn to_png(&self) -> Result<Vec<u8>> {
         let mut file = Vec::new();
-        png::encode(&mut file, self.size, &self.texels).map_err(Error::other)?;
+        still::encode_png(&mut file, self.size, &self.texels).map_err(Error::other)?;
         Ok(file)
     }
 
-    /// Replaces a file, whole or not at all, with a PNG.
+    /// Replaces a file, whole or not at all, with a PNG or, if its name ends in `.jpg` or `.jpeg`, a JPEG.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        png::save(path.as_ref(), self.size, &self.texels)
+        still::save(path.as_ref(), self.size, &self.texels)
     }
 }
 
@@ -66,7 +66,7 @@ impl Viewer {
             return Picture::read(&mut self.gpu, image);
         }
         let desc = ImageDesc::rgba8(size.0, size.1);
-        let target = reuse(&mut self.converted, &mut self.gpu, desc)?;
+        let target = reuse(&mut self.snapshot_target, &mut self.gpu, desc)?;
         let mut controls = Controls::new(size, 1.0);
         controls.camera = self.controls.camera;
         controls.framing = self.controls.framing;
@@ -75,6 +75,6 @@ impl Viewer {
         let drawing = Drawing { subject, style, array: None, controls: &controls };
         // SAFETY: the GPU is idle, and is so again once the target has been read.
         unsafe { self.scene.draw(&mut self.gpu, 0, &target, &drawing) }?;
-        Picture::read(&mut self.gpu, self.converted.insert(target))
+        Picture::read(&mut self.gpu, self.snapshot_target.insert(target))
     }
 }

@@ -7,7 +7,7 @@ use cuglass::viewer::{Viewer, ViewerOptions};
 
 use crate::failure::Failure;
 use crate::progress::Progress;
-use crate::{GpuArgs, parse_size};
+use crate::{GpuArgs, OutputArgs, parse_size};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,12 +17,14 @@ pub struct Args {
     /// Multiplies the number of cells, bodies or pixels that are computed
     #[arg(long, default_value_t = 1.0, value_parser = parse_scale)]
     scale: f32,
-    /// Stop after this many frames [default: never in a window, 300 in a file]
+    /// Stop after this many frames [default: never in a window or a browser, 300 in a file]
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     frames: Option<u64>,
     /// Draw to NAME.png, NAME-%04d.png or NAME.mp4 and open no window [default with no display: cuglass.png]
     #[arg(long, short)]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    outputs: OutputArgs,
     #[command(flatten)]
     gpu: GpuArgs,
 }
@@ -32,7 +34,7 @@ fn parse_scale(text: &str) -> Result<f32, &'static str> {
 }
 
 pub fn main(name: Name, args: &Args) -> Result<(), Failure> {
-    let defaults = ViewerOptions::default();
+    let defaults = args.outputs.viewer_options();
     let out = args.out.clone().or(defaults.out.clone());
     let frames = args.frames.or(defaults.frames);
     out.as_deref().map(cuglass::viewer::check_out).transpose()?;

@@ -11,6 +11,7 @@ mod run;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, ValueEnum};
+use cuglass::viewer::ViewerOptions;
 use cuglass::vulkan::{Bridge, Options};
 use cuglass::{Route, demos};
 
@@ -68,6 +69,32 @@ impl GpuArgs {
             log::warn!("every frame is copied through host memory, which is slow: {}", report.reason);
         }
         Ok(gpu)
+    }
+}
+
+#[derive(clap::Args)]
+struct OutputArgs {
+    /// Serve the frames to browsers, and print the link; --serve=PORT or --serve=ADDRESS:PORT says where
+    #[arg(long, value_name = "PLACE", num_args = 0..=1, require_equals = true, default_missing_value = "auto")]
+    serve: Option<String>,
+    /// Open the window even with --out
+    #[arg(long)]
+    window: bool,
+    /// The frames in a second of a video [default: 60]
+    #[arg(long)]
+    fps: Option<f64>,
+}
+
+impl OutputArgs {
+    /// A viewer's default options, with these.
+    fn viewer_options(&self) -> ViewerOptions {
+        let usual = ViewerOptions::default();
+        ViewerOptions {
+            serve: self.serve.clone().or(usual.serve),
+            window_with_files: self.window,
+            fps: self.fps,
+            ..usual
+        }
     }
 }
 

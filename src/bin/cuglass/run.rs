@@ -11,7 +11,7 @@ use cuglass::{Format, ImageDesc, ModuleOptions, Report, Sampling, Source};
 use crate::failure::{Failure, say};
 use crate::picture::{OutputFile, Picture};
 use crate::progress::Progress;
-use crate::{GpuArgs, parse_size};
+use crate::{GpuArgs, OutputArgs, parse_size};
 
 pub const KERNEL_HELP: &str = "\
 The kernel has a thread for each pixel, and sees linear light with straight alpha:
@@ -49,6 +49,8 @@ pub struct Args {
     #[arg(long)]
     entry: Option<String>,
     #[command(flatten)]
+    outputs: OutputArgs,
+    #[command(flatten)]
     gpu: GpuArgs,
 }
 
@@ -69,9 +71,11 @@ impl Job {
 }
 
 pub fn main(args: &Args) -> Result<(), Failure> {
-    let out = args.out.clone().or_else(|| (!viewer::has_display()).then(|| "out.png".into()));
+    let is_served = args.outputs.viewer_options().serve.is_some();
+    let out = args.out.clone().or_else(|| (!viewer::has_display() && !is_served).then(|| "out.png".into()));
+    let is_watched = args.outputs.serve.is_some() || args.outputs.window;
     let (sequence, still): (Option<PathBuf>, _) = match out {
-        Some(out) if viewer::is_sequence(&out) => (viewer::check_out(&out).map(|()| Some(out))?, None),
+        Some(out) if viewer::is_sequence(&out) || is_watched => (viewer::check_out(&out).map(|()| Some(out))?, None),
         out => (None, out.map(|out| OutputFile::check(&out).map(|output| (out, output))).transpose()?),
     };
     let code = read_kernel(&args.kernel).map_err(|cause| Failure::file("read", &args.kernel, cause))?;
@@ -98,16 +102,19 @@ pub fn main(args: &Args) -> Result<(), Failure> {
     let mut progress = Progress::new(Some(frames));
     let mut report = gpu.report()?;
     for index in 0..frames {
-        report = job.run(&mut gpu, args.time + index as f32 / 60.0)?;
+        report = job.run(&mut gpu, args.time + (index as f64 / args.outputs.fps.unwrap_or(60.0)) as f32)?;
         progress.count(&mut gpu)?;
     }
     progress.report(&gpu, report)?;
     output.save(Picture::download(&mut gpu, &job.target, input.profile)?)?;
     say!("saved:  {}", path.display());
+    if args.out.is_none() {
+        say!("There is no display. To watch in a browser, add --serve.");
+    }
     Ok(())
 }
 
-/// Shows every frame. In a window, the kernel is loaded again whenever its file changes.
+/// Shows every frame. In a window or a browser, the kernel is loaded again whenever its file changes.
 fn watch(gpu: Bridge, mut job: Job, args: &Args, out: Option<PathBuf>, mut code: Vec<u8>) -> Result<(), Failure> {
     let ImageDesc { width, height, .. } = *job.target.desc();
     let shrink = if out.is_some() { 1.0 } else { (width as f32 / 1600.0).max(height as f32 / 900.0).max(1.0) };
@@ -117,12 +124,12 @@ fn watch(gpu: Bridge, mut job: Job, args: &Args, out: Option<PathBuf>, mut code:
         size,
         out,
         frames: args.frames,
-        ..Default::default()
+        ..args.outputs.viewer_options()
     };
     let mut viewer = Viewer::with_bridge(gpu, options)?;
     let mut looked = Instant::now();
     Progress::of_viewer(&mut viewer, |viewer, tick| {
-        let due = viewer.out().is_none() && looked.elapsed() > Duration::from_millis(200);
+        let due = viewer.is_live() && looked.elapsed() > Duration::from_millis(200);
         if due {
             looked = Instant::now();
         }

@@ -92,6 +92,34 @@ impl Framing {
 }
 
 impl Camera {
+    /// Its axes in the world: x to the right, y down and z forward, as OpenCV and COLMAP have them.
+    fn axes(&self) -> [[f32; 3]; 3] {
+        let Lens { right, up, forward, .. } = Self { field_of_view: std::f32::consts::FRAC_PI_2, ..*self }.lens(1, 1);
+        [right, up.map(|along| -along), forward].map(|[x, y, z, _]| [x, y, z])
+    }
+
+    /// The rows of the matrix from its coordinates, with x to the right, y down and z forward, to the world's.
+    pub fn camera_to_world(&self) -> [[f32; 4]; 4] {
+        let [x, y, z] = self.axes();
+        let eye = self.lens(1, 1).eye;
+        let row = |axis: usize| [x[axis], y[axis], z[axis], eye[axis]];
+        [row(0), row(1), row(2), [0.0, 0.0, 0.0, 1.0]]
+    }
+
+    /// The rows of the inverse of [`Camera::camera_to_world`].
+    pub fn world_to_camera(&self) -> [[f32; 4]; 4] {
+        let eye = self.lens(1, 1).eye;
+        let [x, y, z] = self.axes().map(|[x, y, z]| [x, y, z, -(x * eye[0] + y * eye[1] + z * eye[2])]);
+        [x, y, z, [0.0, 0.0, 0.0, 1.0]]
+    }
+
+    /// The rows of the matrix from its coordinates to the pixels of a picture, whose top left corner is at 0, 0.
+    pub fn intrinsics(&self, width: u32, height: u32) -> [[f32; 3]; 3] {
+        let [x, y] = [width, height].map(|side| side as f32 / 2.0);
+        let focal_length = y / (self.field_of_view / 2.0).tan();
+        [[focal_length, 0.0, x], [0.0, focal_length, y], [0.0, 0.0, 1.0]]
+    }
+
     /// The camera's vectors, for a picture of this size.
     pub fn lens(&self, width: u32, height: u32) -> Lens {
         let (sin_yaw, cos_yaw) = self.yaw.sin_cos();
@@ -106,4 +134,21 @@ impl Camera {
             forward: scaled(back, -1.0),
         }
     }
+}
+
+#[test]
+fn the_matrices_see_a_point_where_the_lens_does() {
+    fn times<const N: usize, const M: usize>(matrix: [[f32; N]; M], vector: [f32; N]) -> [f32; M] {
+        matrix.map(|row| row.iter().zip(vector).map(|(one, other)| one * other).sum())
+    }
+    let camera = Camera { target: [1.0, -2.0, 0.5], distance: 3.0, yaw: 2.1, pitch: -0.7, field_of_view: 0.9 };
+    let Lens { eye, right, up, forward } = camera.lens(640, 480);
+    let mut point: [f32; 4] =
+        std::array::from_fn(|axis| eye[axis] + 5.0 * (forward[axis] + 0.5 * right[axis] + 0.25 * up[axis]));
+    point[3] = 1.0;
+    let seen @ [x, y, z, _] = times(camera.world_to_camera(), point);
+    let [column, row, depth] = times(camera.intrinsics(640, 480), [x, y, z]);
+    let found = [column / depth, row / depth, depth].into_iter().chain(times(camera.camera_to_world(), seen));
+    let expected = [480.0, 180.0, 5.0].into_iter().chain(point);
+    assert!(found.zip(expected).all(|(found, expected)| (found - expected).abs() < 1e-3));
 }

@@ -55,7 +55,9 @@ impl Event {
 pub(crate) struct Controls {
     pub size: (u32, u32),
     pub scale: f32,
-    pub hidden: bool,
+    hidden: bool,
+    /// A minimised window has no size, and `size` stays as it was.
+    minimised: bool,
     pub closed: bool,
     pub paused: bool,
     pub overlay: bool,
@@ -69,6 +71,8 @@ pub(crate) struct Controls {
     pub picture: Option<[f32; 2]>,
     /// Whether the mouse moves the camera, and not the picture.
     pub orbits: bool,
+    /// Whether a picture has been rendered from the camera.
+    pub is_rendering: bool,
     zoom: f32,
     /// From the picture's centre to the window's, in texels.
     pan: [f32; 2],
@@ -80,9 +84,10 @@ pub(crate) struct Controls {
 impl Controls {
     pub fn new(size: (u32, u32), scale: f32) -> Self {
         Self {
-            size,
+            size: (size.0.max(1), size.1.max(1)),
             scale,
             hidden: false,
+            minimised: size.0 == 0 || size.1 == 0,
             closed: false,
             paused: false,
             overlay: true,
@@ -93,6 +98,7 @@ impl Controls {
             other_down: false,
             picture: None,
             orbits: false,
+            is_rendering: false,
             zoom: 1.0,
             pan: [0.0; 2],
             camera: Camera::default(),
@@ -101,16 +107,20 @@ impl Controls {
         }
     }
 
-    /// Has the mouse pan a flat subject, and orbit any other.
+    pub fn is_window_hidden(&self) -> bool {
+        self.hidden || self.minimised
+    }
+
+    /// Has the mouse pan a flat subject, unless that is a rendering, and orbit any other.
     pub fn aim_at(&mut self, subject: &Subject<'_>) {
         self.picture = subject.flat().map(|image| [image.desc().width as f32, image.desc().height as f32]);
-        self.orbits = self.picture.is_none();
+        self.orbits = self.picture.is_none() || self.is_rendering;
     }
 
     /// The texel at the window's top left corner, and the texels in a pixel.
     pub fn placement(&self) -> ([f32; 2], f32) {
         let picture = self.picture.unwrap_or([1.0; 2]);
-        let window = [self.size.0.max(1) as f32, self.size.1.max(1) as f32];
+        let window = [self.size.0 as f32, self.size.1 as f32];
         let (zoom, pan) = if self.orbits { (1.0, [0.0; 2]) } else { (self.zoom, self.pan) };
         let step = (picture[0] / window[0]).max(picture[1] / window[1]) / zoom;
         ([0, 1].map(|axis| (picture[axis] - window[axis] * step) / 2.0 + pan[axis]), step)
@@ -135,7 +145,11 @@ impl Controls {
 
     pub fn apply(&mut self, event: &Event) {
         match *event {
-            Event::Resized(width, height) => self.size = (width, height),
+            Event::Resized(0, _) | Event::Resized(_, 0) => self.minimised = true,
+            Event::Resized(width, height) => {
+                self.size = (width, height);
+                self.minimised = false;
+            }
             Event::Scale(scale) if scale.is_normal() => self.scale = scale.clamp(0.25, 8.0),
             Event::Hidden(hidden) => self.hidden = hidden,
             Event::Cursor(to) => {
@@ -171,7 +185,7 @@ impl Controls {
 
     fn drag(&mut self, [right, down]: [f32; 2]) {
         let camera = &mut self.camera;
-        let height = self.size.1.max(1) as f32;
+        let height = self.size.1 as f32;
         if self.orbits && self.left_down {
             camera.yaw -= 4.0 * right / height;
             camera.pitch = (camera.pitch + 4.0 * down / height).clamp(-1.55, 1.55);

@@ -2,3 +2,5 @@
 
 pub(crate) mod camera;
 pub(crate) mod controls;
+pub(crate) mod keys;
+pub(crate) mod panel;

@@ -6,18 +6,22 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::MonitorOptions;
 use super::feed::Feed;
 use super::host::HostFrame;
 use super::slot::{Capacity, FrameDesc, Slot, Storage, point_words};
 use super::source::Source;
 use super::thread::PACE;
+use super::{Input, MonitorOptions};
 use crate::convert::StreamConverter;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
 use crate::viewer::input::camera::Framing;
+use crate::viewer::input::panel::Panel;
+use crate::viewer::open::open_bridge;
+use crate::viewer::output::Outputs;
+use crate::viewer::output::browser::{Browser, Hub};
 use crate::viewer::scene::readings::as_stored;
-use crate::viewer::{Camera, Output, Picture, Viewer, ViewerOptions, open_bridge};
+use crate::viewer::{Camera, Picture, Tick, Viewer, ViewerOptions};
 use crate::vulkan::{Bridge, Buffer, Vulkan};
 use crate::{ArrayDesc, ImageDesc, cuda};
 
@@ -35,9 +39,21 @@ pub(super) struct Mailbox {
     pub new_frame: Mutex<Option<NewFrame>>,
     pub error: Mutex<Option<Error>>,
     pub has_window: AtomicBool,
+    /// Whether it has a window, or a page is showing it.
+    pub is_watched: AtomicBool,
     pub was_closed: AtomicBool,
+    pub is_rendering: AtomicBool,
     /// The texel under the cursor.
     pub probed: Mutex<Option<[i32; 2]>>,
+}
+
+/// What a monitor keeps from one display to the next.
+#[derive(Clone)]
+pub(super) struct Lasting {
+    pub panel: Arc<Mutex<Panel>>,
+    pub input: Arc<Mutex<Input>>,
+    /// Present once it is served, or a notebook has shown it.
+    pub hub: Option<Arc<Hub>>,
 }
 
 pub(super) struct Display {
@@ -46,6 +62,9 @@ pub(super) struct Display {
     converter: Option<StreamConverter<Vulkan>>,
     pub viewer: Viewer,
     mailbox: Arc<Mailbox>,
+    input: Arc<Mutex<Input>>,
+    /// That of the panel, as it was last drawn.
+    revision: u64,
     camera_is_set: bool,
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
     draws_wanted: u8,
@@ -55,7 +74,12 @@ pub(super) struct Display {
 }
 
 impl Display {
-    pub fn open(options: &MonitorOptions, device: Option<usize>, mailbox: Arc<Mailbox>) -> Result<Self> {
+    pub fn open(
+        options: &MonitorOptions,
+        device: Option<usize>,
+        mailbox: Arc<Mailbox>,
+        lasting: Lasting,
+    ) -> Result<Self> {
         let mut gpu = match device {
             Some(device) => {
                 // Otherwise this thread's allocations and waits would break a graph that the program is capturing.
@@ -68,35 +92,52 @@ impl Display {
         let converter = device.map(|_| StreamConverter::new(&mut gpu)).transpose()?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };
-        let wants_window = options.window && options.out.is_none();
-        let viewer = Viewer::open(gpu, wants_window, viewer_options, |_| {
-            if wants_window {
-                log::warn!(
-                    "there is no display, so nothing is shown: save the picture, or name a file with CUGLASS_OUT"
-                );
-            }
-            Ok(Output::Nowhere)
-        })?;
+        let wants_window = options.window && (options.out.is_none() || options.window_with_files);
+        let mut outputs = Outputs { browser: lasting.hub.map(Browser::new), ..Default::default() };
+        let controls = Viewer::add_window(&mut gpu, &mut outputs, &viewer_options, wants_window)?;
+        if wants_window && !outputs.is_live() {
+            log::warn!(
+                "there is no display, so nothing is shown: to watch in a browser, serve the viewer or set \
+                 CUGLASS_SERVE=1; or else save the picture, or name a file with CUGLASS_OUT"
+            );
+        }
+        let mut viewer = Viewer::assemble(gpu, viewer_options, outputs, controls)?;
+        viewer.panel = lasting.panel;
         let display = Self {
             source: None,
             converter,
             viewer,
             mailbox,
+            input: lasting.input,
+            revision: 0,
             camera_is_set: false,
             draws_wanted: 0,
             drawn_at: Instant::now(),
             advanced_at: Instant::now(),
         };
-        display.mailbox.has_window.store(display.has_window(), Ordering::Relaxed);
+        let has_window = display.viewer.outputs.window.is_some();
+        display.mailbox.has_window.store(has_window, Ordering::Relaxed);
+        display.mailbox.is_watched.store(has_window, Ordering::Relaxed);
         Ok(display)
     }
 
-    pub fn has_window(&self) -> bool {
-        self.viewer.output.is_window()
+    /// Whether it takes turns.
+    pub fn is_live(&self) -> bool {
+        self.viewer.is_live()
+    }
+
+    pub fn add_browser(&mut self, hub: Arc<Hub>) {
+        self.viewer.outputs.browser = Some(Browser::new(hub));
     }
 
     /// Closes the window and frees the frames. The bridge stays, for shared arrays.
     pub fn close(&mut self) -> Result<()> {
+        // A page keeps the last frame.
+        if self.viewer.outputs.browser.as_ref().is_some_and(|browser| browser.hub.is_watched()) {
+            self.viewer.wait_for_gpu().map(|()| self.turn()).unwrap_or_default();
+            let Viewer { outputs, gpu, screen, .. } = &mut self.viewer;
+            let _ = outputs.browser.as_mut().map(|browser| browser.offer(gpu, screen));
+        }
         self.source = None;
         *self.mailbox.new_frame.lock() = None;
         self.close_window()
@@ -120,11 +161,16 @@ impl Display {
     fn close_window(&mut self) -> Result<()> {
         self.mailbox.was_closed.store(true, Ordering::Relaxed);
         self.mailbox.has_window.store(false, Ordering::Relaxed);
+        self.mailbox.is_watched.store(false, Ordering::Relaxed);
+        if let Some(browser) = &self.viewer.outputs.browser {
+            browser.hub.end();
+        }
         self.viewer.finish()
     }
 
     pub fn set_camera(&mut self, camera: Camera) {
         self.viewer.set_camera(camera);
+        self.input.lock().camera = camera;
         self.camera_is_set = true;
         self.draws_wanted = 1;
     }
@@ -209,13 +255,14 @@ impl Display {
         {
             self.set_camera(Camera::default());
             self.viewer.controls.framing = framing;
+            self.input.lock().camera = framing.in_world(&Camera::default());
         }
         Ok(())
     }
 
     /// Takes the window's events, and draws if anything has changed. An error closes the window.
     pub fn turn(&mut self) {
-        if !self.has_window() {
+        if !self.is_live() {
             return;
         }
         let is_open = self.try_turn().unwrap_or_else(|error| {
@@ -227,15 +274,39 @@ impl Display {
         }
     }
 
+    fn note_input(&self, tick: &Tick) {
+        let controls = &self.viewer.controls;
+        let input = &mut *self.input.lock();
+        input.camera = controls.framing.in_world(&controls.camera);
+        input.size = controls.size;
+        input.pointer = tick.pointer;
+        input.pressed = tick.pressed;
+        input.paused = controls.paused;
+        input.note_keys(&tick.events);
+    }
+
     /// Says whether the window is still open.
     fn try_turn(&mut self) -> Result<bool> {
         let Some(tick) = self.viewer.next_frame()? else { return Ok(false) };
+        let outputs = &self.viewer.outputs;
+        let is_watched =
+            outputs.window.is_some() || outputs.browser.as_ref().is_some_and(|browser| browser.hub.is_watched());
+        self.mailbox.is_watched.store(is_watched, Ordering::Relaxed);
+        self.viewer.controls.is_rendering = self.mailbox.is_rendering.load(Ordering::Relaxed);
+        self.note_input(&tick);
+        if !is_watched {
+            return Ok(true);
+        }
         if tick.advance {
             self.advance()?;
         }
         let is_moving = self.advanced_at.elapsed() < REFRESH;
         if !tick.events.is_empty() {
             self.draws_wanted = 3;
+        }
+        let revision = self.viewer.panel.lock().revision;
+        if std::mem::replace(&mut self.revision, revision) != revision {
+            self.draws_wanted = self.draws_wanted.max(1);
         }
         if let Some(source) = &self.source
             && let Some((subject, style)) = source.subject()

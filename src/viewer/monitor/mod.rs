@@ -5,6 +5,8 @@ mod display;
 mod feed;
 mod host;
 mod in_use;
+mod input;
+mod live;
 mod shared;
 mod show;
 mod slot;
@@ -17,15 +19,18 @@ use std::sync::{Arc, Once};
 use std::time::Instant;
 
 pub use self::array::{Layout, Place, RawArray, View, packed_strides};
-use self::display::Display;
+use self::display::{Display, Lasting};
 use self::feed::Feed;
 use self::in_use::ArraysInUse;
+pub use self::input::Input;
 pub use self::shared::SharedArray;
 use self::slot::Capacity;
 use self::thread::DisplayHandle;
+use super::open::{UNATTENDED_FRAMES, USUAL_SIZE};
+use super::output::browser::Server;
 use super::output::files::Files;
 use super::output::termination::{Cause, Hook};
-use super::{Camera, Picture, UNATTENDED_FRAMES, ViewerOptions};
+use super::{Camera, Picture, ViewerOptions};
 use crate::ImageDesc;
 use crate::error::{Result, ensure, error};
 
@@ -40,15 +45,21 @@ pub struct MonitorOptions {
     pub out: Option<PathBuf>,
     /// After this many frames the monitor is no longer open, and files get no more. By default, `CUGLASS_FRAMES`.
     pub frames: Option<u64>,
-    /// Whether to open a window, where there is a display and `out` is not set. If one is wanted and none opens, nobody
-    /// can close it, so the monitor is no longer open after 300 frames, unless `frames` is set.
+    /// Whether to open a window, where there is a display and `out` is not set. If one is wanted and none opens, and
+    /// it is not served, nobody can close it. The monitor is then no longer open after 300 frames, unless `frames` is set.
     pub window: bool,
+    /// Opens that window even if `out` is set.
+    pub window_with_files: bool,
+    /// The frames in a second of a video. By default 60, and in a GIF 50.
+    pub fps: Option<f64>,
+    /// As [`ViewerOptions::serve`].
+    pub serve: Option<String>,
 }
 
 impl Default for MonitorOptions {
     fn default() -> Self {
-        let ViewerOptions { title, out, frames, .. } = Default::default();
-        Self { title, size: None, out, frames, window: true }
+        let ViewerOptions { title, out, frames, serve, .. } = Default::default();
+        Self { title, size: None, out, frames, window: true, window_with_files: false, fps: None, serve }
     }
 }
 
@@ -75,6 +86,9 @@ pub struct Monitor {
     in_use: ArraysInUse,
     handle: Option<Arc<DisplayHandle>>,
     files: Option<Files>,
+    server: Option<Server>,
+    lasting: Lasting,
+    is_rendering: bool,
     /// Saves a still picture if a signal ends the process.
     on_signal: Option<Hook>,
     camera: Option<Camera>,
@@ -88,16 +102,24 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    /// Checks the options. Nothing is opened yet.
+    /// Checks the options, and starts any server. Nothing else is opened yet.
     pub fn new(options: MonitorOptions) -> Result<Self> {
         if let Some((width, height)) = options.size {
             ImageDesc::rgba8(width, height).check()?;
         }
+        let files = options.out.as_deref().map(|out| Files::open(out, options.size, options.fps)).transpose()?;
+        let start = |place| thread::note_process().and_then(|()| Server::start(place, &options.title));
+        let server = options.serve.as_deref().map(start).transpose()?;
+        let input = Input { size: options.size.unwrap_or(USUAL_SIZE), ..Default::default() };
+        let hub = server.as_ref().map(|server| server.hub().clone());
         Ok(Self {
+            lasting: Lasting { panel: Arc::default(), input: Arc::new(input.into()), hub },
+            server,
+            is_rendering: false,
             feed: None,
             in_use: ArraysInUse::default(),
             handle: None,
-            files: options.out.as_deref().map(|out| Files::open(out, options.size)).transpose()?,
+            files,
             on_signal: None,
             camera: None,
             host_capacity: None,
@@ -114,7 +136,8 @@ impl Monitor {
         if !self.wants_frames() {
             return false;
         }
-        let is_unattended = self.options.window && self.options.frames.is_none() && !self.has_window();
+        let is_unattended =
+            self.options.window && self.options.frames.is_none() && !self.has_window() && self.lasting.hub.is_none();
         if is_unattended && self.frames >= UNATTENDED_FRAMES {
             self.unattended_warning.call_once(|| {
                 log::warn!(
@@ -128,9 +151,11 @@ impl Monitor {
     }
 
     fn wants_frames(&self) -> bool {
-        !self.closed
-            && self.options.frames.is_none_or(|most| self.frames < most)
-            && !self.handle.as_ref().is_some_and(|handle| handle.mailbox.was_closed.load(Ordering::Relaxed))
+        !self.was_closed() && self.options.frames.is_none_or(|most| self.frames < most)
+    }
+
+    fn was_closed(&self) -> bool {
+        self.closed || self.handle.as_ref().is_some_and(|handle| handle.mailbox.was_closed.load(Ordering::Relaxed))
     }
 
     /// Whether it has a window on the screen.
@@ -167,9 +192,10 @@ impl Monitor {
         let was_closed = !self.wants_frames();
         let options = MonitorOptions { window: self.options.window && !was_closed, ..self.options.clone() };
         let camera = self.camera;
+        let lasting = Lasting { hub: self.lasting.hub.clone().filter(|_| !was_closed), ..self.lasting.clone() };
         let handle = DisplayHandle::open(device, move |mailbox| {
             mailbox.was_closed.store(was_closed, Ordering::Relaxed);
-            let mut display = Display::open(&options, device, mailbox)?;
+            let mut display = Display::open(&options, device, mailbox, lasting)?;
             if let Some(camera) = camera {
                 display.set_camera(camera);
             }
@@ -184,6 +210,9 @@ impl Monitor {
     /// Counts the frame that has just been shown, and passes it to the files.
     fn end_frame(&mut self) -> Result<()> {
         self.in_use.release()?;
+        if let Some(handle) = &self.handle {
+            handle.mailbox.is_rendering.store(self.is_rendering, Ordering::Relaxed);
+        }
         self.frames += 1;
         self.shown_at = Some(Instant::now());
         let is_wanted = self.options.frames.is_none_or(|most| self.frames <= most);
@@ -195,8 +224,9 @@ impl Monitor {
         added
     }
 
-    /// Places the camera for points. Until then, it is fitted to the first that are shown.
+    /// Places the camera for points and renderings. Until then, it is fitted to the first points that are shown.
     pub fn set_camera(&mut self, camera: Camera) -> Result<()> {
+        self.lasting.input.lock().camera = camera;
         self.camera = Some(camera);
         let Some(handle) = &self.handle else { return Ok(()) };
         handle.call(move |display| {
@@ -224,15 +254,23 @@ impl Monitor {
                 std::mem::take(&mut self.in_use),
                 self.handle.take(),
                 self.files.take(),
+                self.server.take(),
             ));
             return Ok(());
         }
         let written = self.files.take().map_or(Ok(()), |files| files.finish(|size| self.snapshot(size)));
         self.closed = true;
         self.on_signal = None;
+        // A page is sent the last frame, once that is complete.
+        if self.lasting.hub.as_ref().is_some_and(|hub| hub.is_watched()) {
+            let _ = self.feed.as_ref().map(|feed| feed.event().and_then(|event| event.wait()));
+        }
         self.feed = None;
         self.in_use = ArraysInUse::default();
-        written.and(self.handle.take().map_or(Ok(()), |handle| handle.call(Display::close)))
+        let closed = self.handle.take().map_or(Ok(()), |handle| handle.call(Display::close));
+        self.lasting.hub.take().inspect(|hub| hub.end());
+        self.server = None;
+        written.and(closed)
     }
 }
 

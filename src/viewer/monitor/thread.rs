@@ -32,11 +32,16 @@ pub(super) fn check_not_forked() -> Result<()> {
     Ok(())
 }
 
+/// Starts the thread, so that a later fork is known for one.
+pub(super) fn note_process() -> Result<()> {
+    call(|_| Ok(()))
+}
+
 fn run(jobs: Receiver<Job>) {
     let mut displays = Displays::new();
     let mut next = Instant::now();
     loop {
-        let first = match displays.values().any(Display::has_window) {
+        let first = match displays.values().any(Display::is_live) {
             true => jobs.recv_timeout(next.saturating_duration_since(Instant::now())).ok(),
             false => jobs.recv().ok(),
         };

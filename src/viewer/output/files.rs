@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::names;
 use super::sequence::Sequence;
+use super::{names, video};
 use crate::error::Result;
 use crate::parallel;
 use crate::viewer::Picture;
@@ -14,6 +14,7 @@ pub(crate) struct Files {
     /// Absolute, since the program may change its folder before a file is written.
     path: PathBuf,
     size: Option<(u32, u32)>,
+    fps: Option<f64>,
     takes_every_frame: bool,
     /// Started by the first frame, if every one is taken.
     sequence: Option<Sequence>,
@@ -22,12 +23,13 @@ pub(crate) struct Files {
 
 impl Files {
     /// Checks that the name can be written. With no size, a sequence has that of its first frame.
-    pub fn open(path: &Path, size: Option<(u32, u32)>) -> Result<Self> {
+    pub fn open(path: &Path, size: Option<(u32, u32)>, fps: Option<f64>) -> Result<Self> {
+        fps.map(|fps| video::check_fps(fps, &names::extension(path))).transpose()?;
         let path = names::resolve_out(path)?;
-        Ok(Self { takes_every_frame: names::is_sequence(&path), path, size, sequence: None, has_frame: false })
+        Ok(Self { takes_every_frame: names::is_sequence(&path), path, size, fps, sequence: None, has_frame: false })
     }
 
-    /// The PNG that only the last frame goes to, or `None` if every frame is written.
+    /// The file that only the last frame goes to, or `None` if every frame is written.
     pub fn still_path(&self) -> Option<&Path> {
         (!self.takes_every_frame).then_some(&self.path)
     }
@@ -40,7 +42,7 @@ impl Files {
         }
         let picture = picture(self.size)?;
         let size = *self.size.insert(picture.size());
-        self.sequence.get_or_insert_with(|| Sequence::start(&self.path, size)).add(picture.into_texels())
+        self.sequence.get_or_insert_with(|| Sequence::start(&self.path, size, self.fps)).add(picture.into_texels())
     }
 
     /// Completes a sequence, or saves the last frame.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use atomic_write_file::AtomicWriteFile;
 
-use super::video;
+use super::{still, video};
 use crate::error::{Error, Result, ensure, error};
 
 pub(crate) fn unwritable(path: &Path, cause: impl std::fmt::Display) -> Error {
@@ -78,8 +78,9 @@ pub fn is_sequence(path: &Path) -> bool {
 
 /// Checks that a name suits [`ViewerOptions::out`](crate::viewer::ViewerOptions::out), and can be written.
 pub fn check_out(path: &Path) -> Result<()> {
-    ensure!(extension(path) == "png" || is_video(path), Output, "cannot write {}", path.display();
-        "its name must end in .png, with %04d in it for a file a frame, or in .{}", video::extensions().join(", ."));
+    ensure!(still::is_still(path) || is_video(path), Output, "cannot write {}", path.display();
+        "its name must end in .png, with %04d in it for a file a frame, or in .jpg, .{}",
+        video::extensions().join(", ."));
     let trial = follow_links(path).and_then(AtomicWriteFile::open).and_then(AtomicWriteFile::discard);
     trial.map_err(|cause| unwritable(path, cause))?;
     if is_video(path) {

@@ -29,7 +29,7 @@ impl Pictures {
         let path = self.pattern.path(self.count);
         self.count += 1;
         let own = path.clone();
-        let started = std::thread::Builder::new().spawn(move || super::png::save(&own, size, &texels));
+        let started = std::thread::Builder::new().spawn(move || super::still::save(&own, size, &texels));
         self.pending.push_back(started.map_err(|cause| unwritable(&path, cause))?);
         self.wait_for_all_but(MOST_ENCODERS.min(*CORES))
     }
@@ -64,13 +64,14 @@ impl Encoder {
 pub(crate) struct Sequence {
     path: PathBuf,
     size: (u32, u32),
+    fps: Option<f64>,
     encoder: Arc<Mutex<Encoder>>,
     _at_end: Hook,
 }
 
 impl Sequence {
     /// `path` comes from [`names::resolve_out`], and stands for many frames.
-    pub fn start(path: &Path, size: (u32, u32)) -> Self {
+    pub fn start(path: &Path, size: (u32, u32), fps: Option<f64>) -> Self {
         let encoder = Arc::new(Mutex::new(match Pattern::parse(path) {
             Some(pattern) => Encoder::Pictures(Pictures { pattern, count: 0, pending: VecDeque::new() }),
             None => Encoder::Unstarted,
@@ -87,14 +88,14 @@ impl Sequence {
                 std::mem::forget(encoder);
             }
         });
-        Self { path: path.into(), size, encoder, _at_end: at_end }
+        Self { path: path.into(), size, fps, encoder, _at_end: at_end }
     }
 
     pub fn add(&self, texels: Vec<[u8; 4]>) -> Result<()> {
         let mut encoder = self.encoder.lock();
         if let Encoder::Unstarted = *encoder {
             let target = names::follow_links(&self.path).map_err(|cause| unwritable(&self.path, cause))?;
-            *encoder = Encoder::Video(Video::start(&target, &names::extension(&self.path), self.size)?);
+            *encoder = Encoder::Video(Video::start(&target, &names::extension(&self.path), self.size, self.fps)?);
         }
         match &mut *encoder {
             Encoder::Pictures(pictures) => pictures.add(self.size, texels),

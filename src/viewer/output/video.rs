@@ -11,10 +11,23 @@ use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, ensure, error};
 
 /// The longest that ffmpeg may take over a frame, or over the end of the file.
 const TIMEOUT: Duration = Duration::from_secs(600);
+
+/// The frames a second of files, unless another rate is asked for.
+pub(crate) const USUAL_FPS: f64 = 60.0;
+/// A GIF counts hundredths of a second, and players slow down any frame that lasts under two.
+const FASTEST_GIF: f64 = 50.0;
+
+/// Checks a frame rate for a file with this extension.
+pub(crate) fn check_fps(fps: f64, extension: &str) -> Result<()> {
+    let most = if extension == "gif" { FASTEST_GIF } else { 1000.0 };
+    ensure!((0.01..=most).contains(&fps), InvalidValue, "a .{extension} file cannot have {fps} frames a second";
+        "give a rate from 0.01 to {most}");
+    Ok(())
+}
 
 /// Each extension, with ffmpeg's name for its container.
 const CONTAINERS: [(&str, &str); 5] =
@@ -134,20 +147,21 @@ pub(crate) struct Video {
 
 impl Video {
     /// `path` is absolute and is no link, and `extension` is one of [`extensions`].
-    pub fn start(path: &Path, extension: &str, (width, height): (u32, u32)) -> Result<Self> {
-        let (rate, filters) = match extension {
-            // A GIF counts hundredths of a second, and players slow down any frame that lasts under two.
-            "gif" => ("50", "-vf split[a][b];[a]palettegen=stats_mode=single[colours];[b][colours]paletteuse=new=1"),
+    pub fn start(path: &Path, extension: &str, (width, height): (u32, u32), fps: Option<f64>) -> Result<Self> {
+        let (usual_rate, filters) = match extension {
+            "gif" => {
+                (FASTEST_GIF, "-vf split[a][b];[a]palettegen=stats_mode=single[colours];[b][colours]paletteuse=new=1")
+            }
             // Players expect even sides, and guess at colours that are not labelled.
             _ => (
-                "60",
+                USUAL_FPS,
                 "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709 -colorspace bt709 -pix_fmt yuv420p",
             ),
         };
         let container = CONTAINERS.iter().find(|(known, _)| *known == extension).map_or(extension, |(_, name)| name);
         let mut ffmpeg = Command::new(find_ffmpeg()?);
         ffmpeg.args("-y -loglevel error -f rawvideo -pix_fmt rgb0".split(' '));
-        ffmpeg.args(["-r", rate, "-s", &format!("{width}x{height}"), "-i", "-"]);
+        ffmpeg.args(["-r", &fps.unwrap_or(usual_rate).to_string(), "-s", &format!("{width}x{height}"), "-i", "-"]);
         ffmpeg.args(filters.split(' '));
         let unwritable = |cause| super::names::unwritable(path, cause);
         let destination = Destination::prepare(path).map_err(unwritable)?;

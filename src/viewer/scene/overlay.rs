@@ -7,6 +7,7 @@ use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, pos2, vec2};
 use super::pipeline::{Binding, Pipeline, Raster, Target, spirv};
 use crate::error::Result;
 use crate::viewer::input::controls::Controls;
+use crate::viewer::input::panel::{PADDING, Panel, Setting};
 use crate::vulkan::{Bridge, DeferredDrop, Fence, HostBuffer, Image};
 use crate::{Colormap, ImageDesc, Region};
 
@@ -20,6 +21,9 @@ pub(crate) struct Labels<'a> {
     pub status: Option<String>,
     pub bar: Option<(Colormap, [f64; 2])>,
     pub message: Option<&'a str>,
+    pub caption: Option<&'a str>,
+    /// Its sliders and check boxes.
+    pub panel: Option<&'a Panel>,
 }
 
 pub(crate) struct Overlay {
@@ -52,6 +56,51 @@ fn boxed_text(painter: &Painter, at: Pos2, anchor: Align2, text: String, colour:
     painter.galley(place.min + vec2(MARGIN, MARGIN) / 2.0, galley, colour);
 }
 
+/// As much of a text as is worth laying out.
+fn start_of(text: &str, lines: usize) -> String {
+    Vec::from_iter(text.lines().take(lines).map(|line| String::from_iter(line.chars().take(300)))).join("\n")
+}
+
+fn paint_panel(painter: &Painter, panel: &Panel) {
+    const LETTERS_IN_A_ROW: usize = 28;
+    let write = |at, anchor, text: &str, most: usize| {
+        let fitting = String::from_iter(start_of(text, 1).chars().take(most));
+        painter.text(at, anchor, fitting, FontId::monospace(13.0), Color32::WHITE);
+    };
+    for (widget, place) in panel.layout() {
+        painter.rect_filled(place, 0.0, Color32::from_black_alpha(190));
+        let inside = place.shrink2(vec2(PADDING, 4.0));
+        match widget.setting {
+            Setting::Slider { range: [low, high], value } => {
+                let reading = number(value, Some([low, high]));
+                write(
+                    inside.left_top(),
+                    Align2::LEFT_TOP,
+                    &widget.label,
+                    LETTERS_IN_A_ROW.saturating_sub(reading.len() + 1),
+                );
+                write(inside.right_top(), Align2::RIGHT_TOP, &reading, LETTERS_IN_A_ROW);
+                let track = Rect::from_x_y_ranges(inside.x_range(), inside.bottom() - 9.0..=inside.bottom() - 5.0);
+                // Halving first keeps the widest range from overflowing.
+                let along = (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0);
+                painter.rect_filled(track, 2.0, Color32::GRAY);
+                painter.circle_filled(track.lerp_inside(vec2(along as f32, 0.5)), 6.0, Color32::WHITE);
+            }
+            Setting::CheckBox(is_checked) => {
+                let square = Rect::from_center_size(inside.left_center() + vec2(7.0, 0.0), vec2(14.0, 14.0));
+                painter.rect_filled(square, 2.0, Color32::GRAY);
+                painter.rect_filled(square.shrink(3.0), 1.0, if is_checked { Color32::WHITE } else { Color32::BLACK });
+                write(
+                    square.right_center() + vec2(PADDING, 0.0),
+                    Align2::LEFT_CENTER,
+                    &widget.label,
+                    LETTERS_IN_A_ROW - 3,
+                );
+            }
+        }
+    }
+}
+
 fn paint(painter: &Painter, labels: &Labels<'_>) {
     let area = painter.clip_rect().shrink(MARGIN);
     if let Some(status) = &labels.status {
@@ -82,13 +131,18 @@ fn paint(painter: &Painter, labels: &Labels<'_>) {
             );
         }
     }
+    if let Some(panel) = labels.panel {
+        paint_panel(painter, panel);
+    }
+    if let Some(caption) = labels.caption {
+        boxed_text(painter, area.center_bottom(), Align2::CENTER_BOTTOM, start_of(caption, 8), Color32::WHITE);
+    }
     if let Some(message) = labels.message {
-        let start: Vec<_> = message.lines().take(24).map(|line| line.chars().take(300).collect::<String>()).collect();
         boxed_text(
             painter,
             area.left_bottom(),
             Align2::LEFT_BOTTOM,
-            start.join("\n"),
+            start_of(message, 24),
             Color32::from_rgb(255, 150, 140),
         );
     }

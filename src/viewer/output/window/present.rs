@@ -6,10 +6,9 @@ use std::time::{Duration, Instant};
 use super::surface::WindowHandle;
 use super::swapchain::Swapchain;
 use crate::error::{ErrorKind, Result, error, retry};
+use crate::viewer::output::{Pacer, USUAL_REFRESH};
 use crate::vulkan::{self, Bridge, Image};
 
-/// The time between two frames, where the window's monitor is not known.
-const USUAL_REFRESH: Duration = Duration::from_micros(16_667);
 /// A swapchain fails now and then while its window is being resized. One that fails for this long is an error.
 const FAILURE_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -18,9 +17,7 @@ pub(crate) struct Presenter {
     swapchain: Swapchain,
     /// The other device, and its copy of the picture.
     relay: Option<(Bridge, Option<Image>)>,
-    refresh: Duration,
-    /// When the next frame is due, for a frame that no vertical blank paces.
-    due: Instant,
+    pacer: Pacer,
     failing_since: Option<Instant>,
 }
 
@@ -57,13 +54,7 @@ impl Presenter {
                 (swapchain, Some((relay, None)))
             }
         };
-        Ok(Self {
-            swapchain,
-            relay,
-            refresh: refresh.unwrap_or(USUAL_REFRESH),
-            due: Instant::now(),
-            failing_since: None,
-        })
+        Ok(Self { swapchain, relay, pacer: Pacer::new(refresh.unwrap_or(USUAL_REFRESH)), failing_since: None })
     }
 
     /// Presents an RGBA8 image of the window's size. If the swapchain fails, the frame is skipped.
@@ -88,8 +79,7 @@ impl Presenter {
             Err(error) => log::info!("a frame was skipped: {}", error.problem()),
         }
         if !self.swapchain.waits_for_blank() {
-            std::thread::sleep(self.due.saturating_duration_since(Instant::now()));
-            self.due = (self.due + self.refresh).max(Instant::now());
+            self.pacer.wait();
         }
         Ok(())
     }
