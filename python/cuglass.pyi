@@ -103,6 +103,7 @@ class Viewer:
         colormap: _Colormap = "viridis",
         size: float = 3.0,
         brightness: float = 4.0,
+        blend: Literal["mean", "additive", "opaque"] = "mean",
     ) -> None: ...
     def set_camera(
         self, target: tuple[float, float, float], distance: float, *, yaw: float = 0.6, pitch: float = 0.4

@@ -4,27 +4,48 @@
 #include doubles
 #include points
 
+fn add_to_mean(at: i32, colour: vec3f, weight: f32) {
+    let share = min(view.strength, 256.0) * FULL * weight;
+    // A full pixel takes no more, so that no sum wraps.
+    if atomicAdd(&light[at + 3], u32(share + 0.5)) > 0x40000000u {
+        atomicSub(&light[at + 3], u32(share + 0.5));
+        return;
+    }
+    for (var channel = 0; channel < 3; channel++) {
+        atomicAdd(&light[at + channel], u32(colour[channel] * share + 0.5));
+    }
+}
+
+fn add_to_sum(at: i32, colour: vec3f, weight: f32) {
+    for (var channel = 0; channel < 3; channel++) {
+        // A sum that wraps would turn the brightest pixels dark.
+        if atomicAdd(&light[at + channel], u32(colour[channel] * view.strength * FULL * weight + 0.5)) > 0x80000000u {
+            atomicStore(&light[at + channel], 0x40000000u);
+        }
+    }
+}
+
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let index = point_index(id);
     if index >= view.count { return; }
     if index == 0u && atomicLoad(&found.first) != 0u { found.anchor = anchor(); }
-    let clip = project(view.lens, point_position(index));
-    if !is_finite(clip.x + clip.y + clip.w) || clip.w <= 0.0 || any(abs(clip.xy) > vec2f(2.0 * clip.w)) { return; }
-    let size = vec2i(textureDimensions(screen));
-    let centre = (clip.xy / clip.w * 0.5 + 0.5) * vec2f(size);
-    let colour = decode(mapped(unit(point_value(index), range())).rgb) * view.strength * FULL;
-    let low = max(vec2i(centre - view.radius), vec2i(0));
-    let high = min(vec2i(centre + view.radius), size - 1);
-    for (var y = low.y; y <= high.y; y++) {
-        for (var x = low.x; x <= high.x; x++) {
-            let offset = (vec2f(vec2i(x, y)) + 0.5 - centre) / view.radius;
-            let weight = 1.0 - dot(offset, offset);
+    let disc = disc_of(index);
+    if disc.nearness == 0u { return; }
+    let encoded = mapped(unit(point_value(index), range())).rgb;
+    let colour = decode(encoded);
+    for (var y = disc.low.y; y <= disc.high.y; y++) {
+        for (var x = disc.low.x; x <= disc.high.x; x++) {
+            let weight = falloff(disc, vec2i(x, y));
             if weight <= 0.0 { continue; }
-            for (var channel = 0; channel < 3; channel++) {
-                // A sum that wraps would turn the brightest pixels dark.
-                let at = (y * size.x + x) * 3 + channel;
-                if atomicAdd(&light[at], u32(colour[channel] * weight * weight + 0.5)) > 0x80000000u { atomicStore(&light[at], 0x40000000u); }
+            let at = first_word(vec2i(x, y));
+            if view.blend == MEAN {
+                add_to_mean(at, colour, weight * weight);
+            } else if view.blend == ADDITIVE {
+                add_to_sum(at, colour, weight * weight);
+            } else if atomicLoad(&light[at + 3]) == disc.nearness {
+                // Of two points at one depth, the same one wins in every frame.
+                atomicMax(&light[at], pack4x8unorm(vec4f(encoded, 1.0)));
             }
         }
     }

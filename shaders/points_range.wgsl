@@ -6,5 +6,8 @@
 
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if point_index(id) < view.count { widen_range(point_value(point_index(id))); }
+    let index = point_index(id);
+    if index >= view.count { return; }
+    if found.reach > 0.0 && any(abs(point_position(index) - view.lens.eye.xyz) > vec3f(found.reach)) { return; }
+    widen_range(point_value(index));
 }

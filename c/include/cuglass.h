@@ -259,6 +259,13 @@ typedef enum CuglassEventKind {
     CUGLASS_EVENT_KIND_CLOSE = 9,
 } CuglassEventKind;
 
+// What a pixel shows where points overlap: the mean of their colours, the sum of their light, or the nearest.
+typedef enum CuglassPointBlend {
+    CUGLASS_POINT_BLEND_MEAN = 0,
+    CUGLASS_POINT_BLEND_ADDITIVE = 1,
+    CUGLASS_POINT_BLEND_OPAQUE = 2,
+} CuglassPointBlend;
+
 // How an image's texels are arranged.
 typedef enum CuglassShape {
     CUGLASS_SHAPE_FLAT = 0,
@@ -511,6 +518,8 @@ typedef struct CuglassStyle {
     float strength;
     // The width of a point, in logical points. By default, 3.
     float point_size;
+    // A `CuglassPointBlend`.
+    uint32_t point_blend;
 } CuglassStyle;
 
 // Pixels at the start of a buffer, row after row.

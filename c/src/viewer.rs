@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Arc;
 
-use cuglass::viewer::{Style, Viewer, ViewerOptions};
+use cuglass::viewer::{PointBlend, Style, Viewer, ViewerOptions};
 use cuglass::{ArrayDesc, Colormap, Element, Result, ValueRange};
 use parking_lot::Mutex;
 
@@ -62,6 +62,16 @@ pub struct CuglassStyle {
     pub strength: f32,
     /// The width of a point, in logical points. By default, 3.
     pub point_size: f32,
+    /// A `CuglassPointBlend`.
+    pub point_blend: u32,
+}
+
+/// What a pixel shows where points overlap: the mean of their colours, the sum of their light, or the nearest.
+#[repr(C)]
+pub enum CuglassPointBlend {
+    Mean = 0,
+    Additive = 1,
+    Opaque = 2,
 }
 
 /// The type of an array's numbers.
@@ -149,6 +159,11 @@ impl CuglassStyle {
             (CuglassColormap::Turbo as u32, Colormap::Turbo),
             (CuglassColormap::RedBlue as u32, Colormap::RedBlue),
         ];
+        let blends = [
+            (CuglassPointBlend::Mean as u32, PointBlend::Mean),
+            (CuglassPointBlend::Additive as u32, PointBlend::Additive),
+            (CuglassPointBlend::Opaque as u32, PointBlend::Opaque),
+        ];
         // SAFETY: the caller vouches for a pointer that is not null.
         let style = unsafe { style.as_ref() }.copied().unwrap_or_default();
         let usual = Style::default();
@@ -160,6 +175,7 @@ impl CuglassStyle {
                 ValueRange::Fixed(style.low, style.high)
             },
             colormap: choice(style.colormap, &colormaps, "CuglassColormap")?,
+            point_blend: choice(style.point_blend, &blends, "CuglassPointBlend")?,
             color_bar: !style.hide_color_bar,
             strength: or_usual(style.strength, usual.strength),
             point_size: or_usual(style.point_size, usual.point_size),

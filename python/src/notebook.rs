@@ -1,8 +1,10 @@
 //! A viewer as a notebook's live cell. widget.py carries a session's messages.
 
 use std::ffi::CString;
+use std::sync::Weak;
 
-use cuglass::viewer::{self, Message, PAGE_SCRIPT};
+use cuglass::viewer::{self, Message, Monitor, PAGE_SCRIPT};
+use parking_lot::Mutex;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyImportError;
 use pyo3::prelude::*;
@@ -34,15 +36,15 @@ impl Session {
     }
 }
 
-/// Opens sessions of a viewer, and keeps it open for as long as a cell has this.
+/// Opens sessions of a viewer. It does not keep that open, since Jupyter keeps a cell for good.
 #[pyclass(frozen, module = "cuglass")]
-struct Opener(Py<Viewer>);
+struct Opener(Weak<Mutex<Monitor>>);
 
 #[pymethods]
 impl Opener {
     /// `None` if the viewer has been closed, or has all the clients that it can.
     fn __call__(&self, py: Python<'_>) -> PyResult<Option<Session>> {
-        self.0.get().with(py, |monitor| Ok(monitor.open_session().ok().map(Session)))
+        released(py, || Ok(self.0.upgrade().and_then(|monitor| monitor.lock().open_session().ok()).map(Session)))
     }
 }
 
@@ -58,7 +60,7 @@ pub fn mime_bundle(viewer: &Bound<'_, Viewer>) -> PyResult<Py<PyAny>> {
         Err(error) if error.is_instance_of::<PyImportError>(py) => PyDict::new(py).into_py_any(py),
         module => {
             let size = viewer.get().with(py, |monitor| Ok(monitor.size()))?;
-            module?.call_method1(py, "mime_bundle", (Opener(viewer.clone().unbind()), PAGE_SCRIPT, size))
+            module?.call_method1(py, "mime_bundle", (Opener(viewer.get().downgrade()), PAGE_SCRIPT, size))
         }
     }
 }

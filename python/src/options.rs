@@ -1,6 +1,6 @@
 //! Keyword arguments, as the library's types.
 
-use cuglass::viewer::{Layout, Style, View};
+use cuglass::viewer::{Layout, PointBlend, Style, View};
 use cuglass::{Colormap, Element, ValueRange};
 use dlpark::ffi::{DLDataType, DLDataTypeCode as Code};
 use pyo3::exceptions::PyValueError;
@@ -32,6 +32,11 @@ pub fn choose<T>(what: &str, name: &str, choices: impl Iterator<Item = (T, Strin
 pub fn picture(layout: Option<&str>) -> PyResult<View> {
     let layouts = [Layout::Hwc, Layout::Chw].into_iter().map(|layout| (layout, format!("{layout:?}")));
     Ok(View::Picture(layout.map(|name| choose("layout", name, layouts)).transpose()?))
+}
+
+pub fn point_blend(name: &str) -> PyResult<PointBlend> {
+    let blends = [PointBlend::Mean, PointBlend::Additive, PointBlend::Opaque];
+    choose("blend", name, blends.into_iter().map(|blend| (blend, format!("{blend:?}"))))
 }
 
 pub fn style(range: Option<[f64; 2]>, colormap: &str) -> PyResult<Style> {

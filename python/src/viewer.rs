@@ -65,7 +65,9 @@ impl Picture {
     }
 }
 
-/// A window on the arrays of a loop, and with `serve` a page for browsers. With `out`, the frames go to a PNG, numbered PNGs or a video instead.
+/// A window on the arrays of a loop, and with `serve` a page for browsers.
+///
+/// With `out`, the frames go to a picture, numbered PNGs or a video in place of the window.
 #[pyclass(frozen, module = "cuglass")]
 pub struct Viewer(Arc<Mutex<Monitor>>);
 
@@ -76,6 +78,10 @@ impl Viewer {
         all.retain(|monitor| monitor.strong_count() > 0);
         all.push(Arc::downgrade(&monitor));
         Ok(Self(monitor))
+    }
+
+    pub fn downgrade(&self) -> Weak<Mutex<Monitor>> {
+        Arc::downgrade(&self.0)
     }
 
     pub fn with<T: Send>(
@@ -171,7 +177,7 @@ impl Viewer {
     }
 
     /// Shows rows of x, y, z as points. A fourth column, or failing that y, chooses the colour.
-    #[pyo3(signature = (xyz, *, range=None, colormap="viridis", size=3.0, brightness=4.0))]
+    #[pyo3(signature = (xyz, *, range=None, colormap="viridis", size=3.0, brightness=4.0, blend="mean"))]
     fn points(
         &self,
         xyz: &Bound<'_, PyAny>,
@@ -179,14 +185,12 @@ impl Viewer {
         colormap: &str,
         size: f32,
         brightness: f32,
+        blend: &str,
     ) -> PyResult<()> {
         positive(&[("size", size), ("brightness", brightness)])?;
-        self.send(
-            xyz,
-            View::Points,
-            Style { point_size: size, strength: brightness, ..options::style(range, colormap)? },
-            false,
-        )
+        let point_blend = options::point_blend(blend)?;
+        let style = Style { point_size: size, strength: brightness, point_blend, ..options::style(range, colormap)? };
+        self.send(xyz, View::Points, style, false)
     }
 
     /// Places the camera, with angles in radians. Until then, it is fitted to the first points that are shown.

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 from PIL import Image
+from websockets.exceptions import ConnectionClosedOK
 from websockets.sync.client import connect
 
 PATIENCE = 60
@@ -39,7 +40,8 @@ class Client:
         self.closing.close()
 
     def send(self, kind, **fields):
-        self.socket.send(json.dumps({"type": kind, **fields}))
+        with contextlib.suppress(ConnectionClosedOK):
+            self.socket.send(json.dumps({"type": kind, **fields}))
 
     def press(self, key):
         self.send("key", key=key, down=True)

@@ -224,6 +224,43 @@ def test_points_are_where_the_camera_sees_them(upload):
             assert (lit.mean(axis=0).round(1).tolist() if len(lit) else None) == ([24.5, 149.5] if count else None)
 
 
+def cloud_picture(points, **options):
+    with cuglass.Viewer(window=False, size=(200, 200)) as viewer:
+        viewer.points(points, **options)
+        return np.int16(viewer.picture())[..., :3]
+
+
+@pytest.mark.parametrize("count", [300, 1_000_000])
+def test_points_on_one_spot_have_the_colour_of_their_value(upload, count):
+    for value, colour in [(0, (68, 1, 84)), (1, (253, 231, 37))]:
+        picture = cloud_picture(upload(np.tile(np.float32([0, 0, 0, value]), (count, 1))), range=(0, 1))
+        np.testing.assert_allclose(picture[100, 100], colour, atol=2)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("count", "outliers"), [(30, [7]), (200_000, [0]), (200_000, [5000, 199_999])])
+def test_outliers_change_neither_the_framing_nor_the_colours(upload, dtype, count, outliers):
+    points = np.random.default_rng(0).normal(size=(count, 3)).astype(dtype)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    points[outliers] = np.nan
+    expected = cloud_picture(upload(points))
+    points[outliers] = 1e4
+    np.testing.assert_allclose(cloud_picture(upload(points)), expected, atol=3)
+    assert expected.max() > 150 and expected.min(axis=2).max() < 200
+
+
+def test_points_that_overlap_are_blended_as_asked(upload):
+    near, far = [0, 0, 1, 0.2], [0, 0, -1, 0.6]
+    with cuglass.Viewer(window=False, size=(51, 51)) as viewer:
+        viewer.set_camera((0, 0, 0), 4, yaw=0, pitch=0)
+        # The mean is of linear light.
+        for blend, level in [("opaque", 51), ("mean", 117), ("additive", 255)]:
+            for pair in [[near, far], [far, near]]:
+                viewer.points(upload(np.float32(pair * 200)), colormap="grey", range=(0, 1), blend=blend)
+                picture = np.int16(viewer.picture())
+                assert (picture[25, 25, 0], picture[0, 0, 0]) == (pytest.approx(level, abs=1), 5)
+
+
 @pytest.mark.parametrize("scale", [1e-4, 1e5])
 def test_the_camera_finds_points_of_any_scale(scale):
     with cuglass.Viewer(window=False, size=(100, 100)) as viewer:

@@ -1,6 +1,7 @@
 """The server, with scripted clients."""
 
 import contextlib
+import os
 import socket
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import decoded, eventually, finishes, grey, needs_ffmpeg
-from remote import PATIENCE, Client, Proxy, address_of, open_socket
+from remote import PATIENCE, Client, Proxy, address_of, has_colour, open_socket
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 import cuglass
@@ -17,6 +18,16 @@ import cuglass
 
 def noise(seed):
     return np.random.default_rng(seed).integers(0, 256, (480, 640, 3), "uint8")
+
+
+@contextlib.contextmanager
+def serving(command):
+    """Runs a program, and gives the link that it prints."""
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(line for line in process.stderr if "http://" in line).split()[-1]
+        finally:
+            process.terminate()
 
 
 def is_disconnected(connection):
@@ -34,6 +45,30 @@ def test_a_client_gets_the_newest_frame_of_any_library(served, upload):
             served.show(upload(grey(level)))
         client.sees(200)
         assert client.texts[0] == {"type": "hello", "title": "served"}
+
+
+def test_a_client_that_returns_does_not_start_with_an_old_frame(served):
+    served.show(grey(50))
+    with Client(served.link) as client:
+        client.send("key", key="x", down=True)
+        client.sees(50)
+        eventually(lambda: served.input().keys == ["x"])
+    eventually(lambda: served.input().keys == [])
+    served.show(grey(200))
+    # This waits for the display thread, which has then seen that nobody is watching.
+    served.picture()
+    with Client(served.link) as client:
+        assert client.until(lambda _: True)[120, 160, 0] == pytest.approx(200, abs=4)
+
+
+def test_the_end_reaches_a_client_on_a_slow_link(start):
+    loop = "while not viewer.input().pressed: pass\nviewer.show(red[..., ::-1])"
+    process = start(f"viewer = cuglass.Viewer(serve='127.0.0.1:0')\nprint(viewer.link)\nviewer.show(red)\n{loop}")
+    with Proxy(process.stdout.readline().strip(), 1e6, 0.2) as proxy, Client(proxy.link) as client:
+        client.sees((255, 0, 0))
+        client.send("button", button=0, down=True)
+        assert has_colour(client.until(lambda _: client.texts[-1] == {"type": "ended"}), (0, 0, 255))
+    finishes(process)
 
 
 def test_the_link_is_printed_and_on_loopback(start):
@@ -138,20 +173,29 @@ def test_a_script_that_exits_says_so_and_escape_ends_its_wait(start):
     finishes(process)
 
 
+@pytest.mark.skipif("CUGLASS_PROGRAM" not in os.environ, reason="needs a GPU, and the program in CUGLASS_PROGRAM")
+def test_the_fluid_is_stirred(tmp_path):
+    with (
+        serving([os.environ["CUGLASS_PROGRAM"], "demo", "fluid", "--serve=127.0.0.1:0"]) as link,
+        Client(link) as client,
+    ):
+        client.press("h")
+        before = client.until(lambda canvas: canvas.shape[0] == 240)[30:90, 40:280].mean()
+        client.drag(*[(40 + 8 * step, 60) for step in range(30)], pause=0.02)
+        client.until(lambda canvas: canvas[30:90, 40:280].mean() > before + 10)
+        client.canvas.save(tmp_path / "fluid.png")
+
+
 @pytest.mark.usefixtures("torch")
 def test_the_example_is_orbited(tmp_path):
     example = Path(__file__).parent.parent / "examples" / "orbit.py"
-    with subprocess.Popen([sys.executable, example], stderr=subprocess.PIPE, text=True) as process:
-        try:
-            link = next(line for line in process.stderr if "http://" in line).split()[-1]
-            with Client(link, (640, 480)) as client:
-                client.until(lambda canvas: canvas.shape[0] == 480 and canvas[140:340, 220:420].mean() > 40)
-                client.receive_for(0.5)
-                client.canvas.save(tmp_path / "front.png")
-                front = np.int16(client.canvas)[140:340, 220:420].mean((0, 1))
-                # Half a turn. The colour is the position, so blue gives way.
-                client.drag((260, 400), (637, 400))
-                client.until(lambda canvas: canvas[140:340, 220:420, 2].mean() < front[2] / 2)
-                client.canvas.save(tmp_path / "back.png")
-        finally:
-            process.terminate()
+    with serving([sys.executable, example]) as link, Client(link, (640, 480)) as client:
+        # Blue grows with z, so half a turn takes most of it away.
+        def blue(canvas):
+            return canvas[190:290, 270:370, 2].mean()
+
+        front = blue(client.until(lambda canvas: canvas.shape[0] == 480 and blue(canvas) > 80))
+        client.canvas.save(tmp_path / "front.png")
+        client.drag((260, 400), (637, 400))
+        client.until(lambda canvas: 10 < blue(canvas) < 0.6 * front)
+        client.canvas.save(tmp_path / "back.png")

@@ -19,6 +19,8 @@ struct Constants {
     radius: f32,
     // Whether points are four doubles each.
     has_doubles: u32,
+    // How points that overlap are blended.
+    blend: u32,
 }
 
 struct Found {
@@ -36,6 +38,8 @@ struct Found {
     // For points of doubles: where the camera looks, and the exponent that sets the unit of length.
     centre: array<vec2u, 3>,
     centre_top: u32,
+    // A point further than this from the eye is an outlier, and is not in the range. 0 for no limit.
+    reach: f32,
 }
 
 var<immediate> view: Constants;

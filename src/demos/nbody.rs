@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use super::{Demo, kernels};
-use crate::viewer::{Camera, Style, Tick, Viewer};
+use crate::viewer::{Camera, PointBlend, Style, Tick, Viewer};
 use crate::vulkan::{Bridge, Buffer, Kernel};
 use crate::{Colormap, LaunchConfig, Result, ValueRange};
 
@@ -84,7 +84,14 @@ impl Demo for Galaxies {
         let strength = 0.35 * 65536.0 / count;
         viewer.show_points(
             &self.bodies,
-            &Style { range, colormap: Colormap::RedBlue, color_bar: false, strength, ..Default::default() },
+            &Style {
+                range,
+                colormap: Colormap::RedBlue,
+                color_bar: false,
+                strength,
+                point_blend: PointBlend::Additive,
+                ..Default::default()
+            },
         )
     }
 

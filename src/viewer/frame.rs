@@ -135,7 +135,7 @@ impl Viewer {
                 window::pump(None, Duration::ZERO);
             }
         }
-        let written = files.take().map_or(Ok(()), |files| files.finish(|_| Picture::read(&mut self.gpu, &self.screen)));
+        let written = files.take().map_or(Ok(()), |files| files.finish(|_| self.read_apart()));
         let browser = browser.as_mut().filter(|_| is_own_bridge);
         written.and(browser.map_or(Ok(()), |browser| browser.offer(&mut self.gpu, &self.screen)))
     }
@@ -175,8 +175,11 @@ impl Viewer {
     }
 
     fn add_to_files(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
+        // A live screen changes its size, and has labels that a file should not.
+        if self.outputs.is_live() && self.outputs.files.as_ref().is_some_and(|files| files.still_path().is_some()) {
+            self.draw_apart(subject, style, self.options.size)?;
+        }
         let Some(mut files) = self.outputs.files.take() else { return Ok(()) };
-        // A live screen changes its size, and has labels that a video should not.
         let added = files.add_frame(|size| match self.outputs.is_live() {
             true => self.snapshot(subject, style, size),
             false => Picture::read(&mut self.gpu, &self.screen),
@@ -218,7 +221,11 @@ impl Viewer {
         array: Option<ArrayProbe>,
     ) -> Result<Readings> {
         let is_last = Some(self.shown) == self.options.frames;
-        let is_written = self.outputs.files.as_ref().is_some_and(|files| is_last || files.still_path().is_none());
+        let is_written = self
+            .outputs
+            .files
+            .as_ref()
+            .is_some_and(|files| is_last || self.outputs.is_live() || files.still_path().is_none());
         let drawing = Drawing { subject, style, array, controls: &self.controls };
         // SAFETY: the caller has waited for the slot, and the second reading follows a wait of its own.
         unsafe {

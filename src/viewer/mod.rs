@@ -38,7 +38,7 @@ use self::scene::Scene;
 use self::scene::overlay::Overlay;
 pub use self::scene::pipeline;
 use self::scene::probe::Probe;
-pub use self::show::Style;
+pub use self::show::{PointBlend, Style};
 pub use self::snapshot::Picture;
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, Fence, Image};

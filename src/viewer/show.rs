@@ -11,6 +11,18 @@ use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image, Vulkan};
 use crate::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, Shape, ValueRange};
 
+/// What a pixel shows where points overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PointBlend {
+    /// The mean of their colours, which more points make brighter up to that colour itself.
+    #[default]
+    Mean,
+    /// The sum of their light, so that the densest parts turn white.
+    Additive,
+    /// The colour of the nearest.
+    Opaque,
+}
+
 /// How values become colours in a field, a point cloud or a volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Style {
@@ -26,6 +38,8 @@ pub struct Style {
     pub strength: f32,
     /// The width of a point, in logical points.
     pub point_size: f32,
+    /// What a pixel shows where points overlap.
+    pub point_blend: PointBlend,
 }
 
 impl Default for Style {
@@ -38,6 +52,7 @@ impl Default for Style {
             color_bar: true,
             strength: 4.0,
             point_size: 3.0,
+            point_blend: PointBlend::Mean,
         }
     }
 }

@@ -65,16 +65,27 @@ impl Viewer {
         {
             return Picture::read(&mut self.gpu, image);
         }
-        let desc = ImageDesc::rgba8(size.0, size.1);
-        let target = reuse(&mut self.snapshot_target, &mut self.gpu, desc)?;
+        self.draw_apart(subject, style, size)?;
+        self.read_apart()
+    }
+
+    /// Submits a checked subject to an image apart from the screen, once the GPU is idle.
+    pub(super) fn draw_apart(&mut self, subject: &Subject<'_>, style: &Style, size: (u32, u32)) -> Result<()> {
+        let target = reuse(&mut self.snapshot_target, &mut self.gpu, ImageDesc::rgba8(size.0, size.1))?;
         let mut controls = Controls::new(size, 1.0);
         controls.camera = self.controls.camera;
         controls.framing = self.controls.framing;
         controls.aim_at(subject);
         self.wait_for_gpu()?;
         let drawing = Drawing { subject, style, array: None, controls: &controls };
-        // SAFETY: the GPU is idle, and is so again once the target has been read.
-        unsafe { self.scene.draw(&mut self.gpu, 0, &target, &drawing) }?;
-        Picture::read(&mut self.gpu, self.snapshot_target.insert(target))
+        // SAFETY: the GPU is idle, and the slot's next user waits for this fence.
+        self.in_flight[0] = unsafe { self.scene.draw(&mut self.gpu, 0, &target, &drawing) }?;
+        self.snapshot_target = Some(target);
+        Ok(())
+    }
+
+    /// What was last drawn apart, or with no such frame the screen.
+    pub(super) fn read_apart(&mut self) -> Result<Picture> {
+        Picture::read(&mut self.gpu, self.snapshot_target.as_ref().unwrap_or(&self.screen))
     }
 }

@@ -1,6 +1,7 @@
 //! The second lane: the Vulkan half, on Mesa's software driver and under the validation layer.
 
 mod adoption;
+mod browser;
 mod monitor;
 mod resources;
 mod viewer;

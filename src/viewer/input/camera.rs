@@ -45,21 +45,46 @@ pub(crate) struct Framing {
     origin: [f64; 3],
     /// The world's length of one of the camera's units.
     scale: f64,
+    /// Whether it was made around points.
+    is_fitted: bool,
 }
 
 impl Default for Framing {
     fn default() -> Self {
-        Self { origin: [0.0; 3], scale: 1.0 }
+        Self { origin: [0.0; 3], scale: 1.0, is_fitted: false }
     }
 }
 
+/// Leaves out the points that are far from the box which holds all but a hundredth at each end of each axis.
+fn without_outliers(mut points: Vec<[f64; 3]>) -> Vec<[f64; 3]> {
+    const FEWEST_POINTS: usize = 20;
+    /// In multiples of that box's longest side.
+    const MARGIN: f64 = 3.0;
+    if points.len() < FEWEST_POINTS {
+        return points;
+    }
+    let skipped = points.len().div_ceil(100);
+    let ends = [0, 1, 2].map(|axis| {
+        [skipped, points.len() - 1 - skipped]
+            .map(|rank| points.select_nth_unstable_by(rank, |one, other| one[axis].total_cmp(&other[axis])).1[axis])
+    });
+    let margin = MARGIN * ends.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
+    if margin > 0.0 {
+        points.retain(|point| {
+            point.iter().zip(ends).all(|(along, [low, high])| (low - margin..=high + margin).contains(along))
+        });
+    }
+    points
+}
+
 impl Framing {
-    /// The framing in which the default camera sees these points. `None` if none is finite.
+    /// The framing in which the default camera sees these points, but for outliers. `None` if none is finite.
     pub fn around(points: &[[f64; 3]]) -> Option<Self> {
-        let mut finite = points.iter().filter(|point| point.iter().all(|along| along.is_finite()));
-        let mut low = *finite.next()?;
+        let finite = points.iter().copied().filter(|point| point.iter().all(|along| along.is_finite()));
+        let points = without_outliers(finite.collect());
+        let mut low = *points.first()?;
         let mut high = low;
-        for point in finite {
+        for point in points {
             low = std::array::from_fn(|axis| low[axis].min(point[axis]));
             high = std::array::from_fn(|axis| high[axis].max(point[axis]));
         }
@@ -68,7 +93,13 @@ impl Framing {
         let radius = (0..3).map(|axis| high[axis] / 2.0 - low[axis] / 2.0).fold(0.0, f64::hypot).min(f64::MAX);
         let camera = Camera::default();
         let seen = f64::from(camera.distance * (camera.field_of_view / 2.0).sin());
-        Some(Self { origin, scale: if radius > 0.0 { radius / seen } else { 1.0 } })
+        Some(Self { origin, scale: if radius > 0.0 { radius / seen } else { 1.0 }, is_fitted: true })
+    }
+
+    /// How far from a camera the points are taken for outliers, in multiples of its distance. Zooming in does not shorten it.
+    pub fn reach(&self, camera: &Camera) -> Option<f32> {
+        const DISTANCES: f32 = 5.0;
+        self.is_fitted.then(|| DISTANCES * (Camera::default().distance / camera.distance).max(1.0))
     }
 
     /// Where a camera looks, in the world.

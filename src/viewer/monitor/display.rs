@@ -39,8 +39,6 @@ pub(super) struct Mailbox {
     pub new_frame: Mutex<Option<NewFrame>>,
     pub error: Mutex<Option<Error>>,
     pub has_window: AtomicBool,
-    /// Whether it has a window, or a page is showing it.
-    pub is_watched: AtomicBool,
     pub was_closed: AtomicBool,
     pub is_rendering: AtomicBool,
     /// The texel under the cursor.
@@ -117,7 +115,6 @@ impl Display {
         };
         let has_window = display.viewer.outputs.window.is_some();
         display.mailbox.has_window.store(has_window, Ordering::Relaxed);
-        display.mailbox.is_watched.store(has_window, Ordering::Relaxed);
         Ok(display)
     }
 
@@ -161,7 +158,6 @@ impl Display {
     fn close_window(&mut self) -> Result<()> {
         self.mailbox.was_closed.store(true, Ordering::Relaxed);
         self.mailbox.has_window.store(false, Ordering::Relaxed);
-        self.mailbox.is_watched.store(false, Ordering::Relaxed);
         if let Some(browser) = &self.viewer.outputs.browser {
             browser.hub.end();
         }
@@ -291,10 +287,11 @@ impl Display {
         let outputs = &self.viewer.outputs;
         let is_watched =
             outputs.window.is_some() || outputs.browser.as_ref().is_some_and(|browser| browser.hub.is_watched());
-        self.mailbox.is_watched.store(is_watched, Ordering::Relaxed);
         self.viewer.controls.is_rendering = self.mailbox.is_rendering.load(Ordering::Relaxed);
         self.note_input(&tick);
         if !is_watched {
+            self.viewer.outputs.browser.iter_mut().for_each(Browser::forget_frame);
+            self.draws_wanted = self.draws_wanted.max(1);
             return Ok(true);
         }
         if tick.advance {

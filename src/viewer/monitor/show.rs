@@ -1,7 +1,6 @@
 //! How each kind of array becomes a monitor's newest frame.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use cudarc::driver::sys::CUstream;
@@ -156,10 +155,9 @@ impl Monitor {
     /// Has a frame keep its array's numbers for the probe. In a loop that is faster than the display, it keeps only
     /// those under the cursor.
     fn for_probe(&self, frame_desc: FrameDesc) -> FrameDesc {
-        let Some(handle) = self.handle.as_ref().filter(|handle| handle.mailbox.is_watched.load(Ordering::Relaxed))
-        else {
-            return frame_desc;
-        };
+        // A page may open after the last frame.
+        let may_be_probed = self.has_window() || self.lasting.hub.is_some();
+        let Some(handle) = self.handle.as_ref().filter(|_| may_be_probed) else { return frame_desc };
         let now = Instant::now();
         if self.shown_at.is_none_or(|shown_at| now - shown_at >= PACE) {
             return frame_desc.keeping(ProbeCopy::All);

@@ -19,7 +19,7 @@ use self::readback::Readback;
 use self::readings::{Found, Readings};
 pub(crate) use self::subject::Subject;
 use super::input::controls::Controls;
-use super::{Lens, Style};
+use super::{Lens, PointBlend, Style};
 use crate::error::Result;
 use crate::vulkan::{Bridge, Buffer, DeferredDrop, Fence, Image};
 use crate::{Colormap, Numeric, ValueRange};
@@ -50,6 +50,7 @@ struct Constants {
     count: u32,
     radius: f32,
     has_doubles: u32,
+    blend: u32,
 }
 
 impl Constants {
@@ -64,6 +65,7 @@ impl Constants {
             true => found.centre_on(&controls.camera, &controls.framing),
             false => controls.framing.in_world(&controls.camera),
         };
+        found.reach = controls.framing.reach(&controls.camera).map_or(0.0, |reach| reach * camera.distance);
         let (mode, count) = match *subject {
             Subject::Picture(image) | Subject::Volume(image) => {
                 let format = image.desc().format;
@@ -88,6 +90,7 @@ impl Constants {
             count,
             radius: (style.point_size * controls.scale / 2.0).clamp(1.0, 32.0),
             has_doubles: subject.has_doubles().into(),
+            blend: style.point_blend as u32,
         };
         Ok((constants, found))
     }
@@ -107,7 +110,8 @@ macro_rules! dispatch {
 }
 
 /// The shaders that draw a subject, in order.
-fn dispatches(subject: &Subject<'_>, finds_range: bool, screen: &Image) -> Vec<Dispatch> {
+fn dispatches(subject: &Subject<'_>, style: &Style, screen: &Image) -> Vec<Dispatch> {
+    let finds_range = style.range == ValueRange::Auto;
     let tiles = |image: &Image| {
         let [width, height, depth] = image.desc().extent(0);
         [width.div_ceil(16), height.div_ceil(16), depth]
@@ -123,10 +127,14 @@ fn dispatches(subject: &Subject<'_>, finds_range: bool, screen: &Image) -> Vec<D
         ),
         Subject::Points { count, .. } => {
             let each_point = [count.div_ceil(256).min(256), count.div_ceil(65536), 1];
+            let depth = (style.point_blend == PointBlend::Opaque).then_some(dispatch!("points_depth", each_point));
             (
                 Some(dispatch!("points_anchor", each_point)),
                 dispatch!("points_range", each_point),
-                vec![dispatch!("points", each_point), dispatch!("points_glow", tiles(screen))],
+                depth
+                    .into_iter()
+                    .chain([dispatch!("points", each_point), dispatch!("points_resolve", tiles(screen))])
+                    .collect(),
             )
         }
     };
@@ -143,7 +151,7 @@ pub(crate) struct Scene {
     /// One for each frame in flight.
     readbacks: [Readback; 2],
     /// The light that points have added to each pixel.
-    light: Option<Buffer<[u32; 3]>>,
+    light: Option<Buffer<[u32; 4]>>,
 }
 
 impl Scene {
@@ -209,7 +217,7 @@ impl Scene {
     ) -> Result<Fence> {
         let (constants, found) = Constants::of(drawing, screen)?;
         let bindings = self.bindings(gpu, drawing.subject, screen)?;
-        let dispatches = dispatches(drawing.subject, constants.auto_range != 0, screen);
+        let dispatches = dispatches(drawing.subject, drawing.style, screen);
         for dispatch in &dispatches {
             let pipeline = match self.pipelines.entry(dispatch.name) {
                 Entry::Occupied(known) => known.into_mut(),

@@ -39,7 +39,7 @@ pub(crate) struct Found {
     upper_keys: [u32; 2],
     centre: [f64; 3],
     centre_top: u32,
-    _padding: u32,
+    pub reach: f32,
 }
 
 /// The exponent of a double, as its bits hold it, but never that of the subnormal numbers.

@@ -80,6 +80,11 @@ impl Client {
 impl State {
     pub fn add_client(&mut self) -> Result<u64> {
         ensure!(!self.has_ended, OutOfTurn, "the viewer has been closed"; "make a new one");
+        // A notebook's tab can close without a word, so a cell that is silent gives up its place.
+        let silent = self.clients.iter().find_map(|(&id, client)| client.link.is_silent.then_some(id));
+        if let Some(id) = silent.filter(|_| self.clients.len() >= MOST_CLIENTS) {
+            self.remove_client(id);
+        }
         ensure!(self.clients.len() < MOST_CLIENTS, OutOfTurn, "the viewer already has {MOST_CLIENTS} clients"; "close one");
         self.last_client += 1;
         let client = Client {

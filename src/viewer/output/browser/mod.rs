@@ -48,6 +48,12 @@ impl Browser {
         self.catch_up(gpu, screen)
     }
 
+    /// Takes note that the screen is out of date, so that the next client does not start with it.
+    pub fn forget_frame(&mut self) {
+        self.is_behind = false;
+        self.hub.withdraw();
+    }
+
     /// Passes on a frame that came too soon after the last, or while nobody was watching.
     pub fn catch_up(&mut self, gpu: &mut Bridge, screen: &Image) -> Result<()> {
         let is_due = self.offered_at.is_none_or(|offered_at| offered_at.elapsed() >= LEAST_INTERVAL);

@@ -130,7 +130,10 @@ impl Session {
                 Step::Send(message) => return Some(message),
                 Step::Encode { frame, budget } => (frame, budget),
                 Step::Stop => {
-                    self.close();
+                    // After a farewell, a socket's page ends the session, which shows that all has reached it.
+                    if self.is_notebook || !progress.has_said_goodbye {
+                        self.close();
+                    }
                     return None;
                 }
             };

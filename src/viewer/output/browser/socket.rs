@@ -71,7 +71,6 @@ pub(super) fn run(stream: &TcpStream, session: &Session) -> io::Result<()> {
         })?;
         // After a farewell, the page closes the connection. Closing it here could discard what is still on its way.
         let how = if send(socket(), session).is_ok() { Shutdown::Write } else { Shutdown::Both };
-        session.close();
         stream.shutdown(how)
     })
 }
