@@ -74,7 +74,7 @@ fn a_frame_of_your_own_is_published_from_streams_in_turn<A: Api>(gpu: &mut Bridg
         consumer.is_finished()
     });
     simulation.join().unwrap();
-    assert_eq!(consumer.number(), FRAMES.into());
+    assert_eq!(consumer.number(), u64::from(FRAMES));
 }
 
 fn in_memory(slice: &CudaSlice<f32>, desc: ArrayDesc) -> CudaArray {
