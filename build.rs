@@ -19,7 +19,7 @@ fn compile(path: &std::path::Path) {
     if path.extension().is_none_or(|extension| extension != "wgsl") {
         return;
     }
-    let text = expand(path);
+    let text = expand(path, &mut Vec::new());
     let name = path.to_string_lossy();
     let module =
         naga::front::wgsl::parse_str(&text).unwrap_or_else(|e| panic!("{}", e.emit_to_string_with_path(&text, &name)));
@@ -33,21 +33,55 @@ fn compile(path: &std::path::Path) {
         force_loop_bounding: false,
         ..Default::default()
     };
-    let words = spv::write_vec(&module, &info, &options, None).expect("a valid shader translates");
+    let words = specialize(&spv::write_vec(&module, &info, &options, None).expect("a valid shader translates"));
     let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     std::fs::write(out.join(path.with_extension("spv").file_name().expect("a file has a name")), bytes)
         .expect("OUT_DIR is writable");
 }
 
-/// A shader's text, with each line `#include NAME` replaced by `shaders/common/NAME.wgsl`.
+/// A shader's text, with each line `#include NAME` replaced by `shaders/common/NAME.wgsl`, unless that is `included`.
 #[cfg(feature = "viewer")]
-fn expand(path: &std::path::Path) -> String {
-    let read =
-        |path: &std::path::Path| std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
+fn expand(path: &std::path::Path, included: &mut Vec<String>) -> String {
+    let text = std::fs::read_to_string(path).unwrap_or_else(|e| panic!("{}: {e}", path.display()));
     let line = |line: &str| match line.strip_prefix("#include ") {
-        Some(name) => read(format!("shaders/common/{name}.wgsl").as_ref()),
+        Some(name) if included.iter().any(|known| known == name) => String::new(),
+        Some(name) => {
+            included.push(name.into());
+            expand(format!("shaders/common/{name}.wgsl").as_ref(), included)
+        }
         None => format!("{line}\n"),
     };
-    read(path).lines().map(line).collect()
+    text.lines().map(line).collect()
+}
+
+/// Turns each literal `0x5bec00NN` into the specialization constant NN, which naga cannot write.
+#[cfg(feature = "viewer")]
+fn specialize(module: &[u32]) -> Vec<u32> {
+    const MARK: u32 = 0x5bec_0000;
+    const HEADER_WORDS: usize = 5;
+    // An instruction's first word has its length above its opcode.
+    const CONSTANT: u32 = 4 << 16 | 43;
+    const SPEC_CONSTANT: u32 = 4 << 16 | 50;
+    const DECORATE: u32 = 71;
+    const SPEC_ID: u32 = 1;
+
+    let mut words = module.to_vec();
+    let mut decorations = Vec::new();
+    let mut first_decoration = None;
+    let mut at = HEADER_WORDS;
+    while at < words.len() {
+        match words[at..] {
+            [CONSTANT, _, id, literal, ..] if literal & !0xff == MARK => {
+                decorations.extend([4 << 16 | DECORATE, id, SPEC_ID, literal - MARK]);
+                words[at] = SPEC_CONSTANT;
+            }
+            [first, ..] if first & 0xffff == DECORATE => _ = first_decoration.get_or_insert(at),
+            _ => {}
+        }
+        at += (words[at] >> 16) as usize;
+    }
+    let at = first_decoration.expect("a shader's inputs and outputs are decorated");
+    words.splice(at..at, decorations);
+    words
 }

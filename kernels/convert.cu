@@ -4,7 +4,7 @@
 // of an image's memory, and each thread has eight pixels' loads in flight at once.
 #include <cuglass.cuh>
 
-enum Element { U8, U16, F16, Bf16, F32, F64, Any };
+enum Element { U8, U16, F16, Bf16, F32, F64, Bool, I8, I16, I32, U32, I64, U64, Complex64, Complex128, Any };
 
 struct Params {
     long long offset, row_stride, pixel_stride, channel_stride;
@@ -12,7 +12,9 @@ struct Params {
     int width, height, channels;
     Element element;
     float low, high, alpha_scale;
-    unsigned auto_range, palette, nan, encode, raw;
+    unsigned char finds_low, finds_high;
+    unsigned short is_centred;
+    unsigned palette, nan, encode, raw;
 };
 
 constexpr int SPAN = 8;
@@ -24,6 +26,21 @@ template <Element E> CUGLASS_INLINE float number(const void* data, long long i, 
     case F16: return cuglass::detail::from_half(__ldg((const unsigned short*)data + i));
     case Bf16: return __uint_as_float((unsigned)__ldg((const unsigned short*)data + i) << 16);
     default: return __ldg((const float*)data + i);
+    }
+}
+
+// For the types that `number` does not read.
+CUGLASS_INLINE double double_number(const void* data, long long i, Element element) {
+    switch (element) {
+    case F64: return __ldg((const double*)data + i);
+    case I8: return __ldg((const signed char*)data + i);
+    case I16: return __ldg((const short*)data + i);
+    case I32: return __ldg((const int*)data + i);
+    case U32: return __ldg((const unsigned*)data + i);
+    case I64: return __ldg((const long long*)data + i);
+    case U64: return __ldg((const unsigned long long*)data + i);
+    case Complex64: return hypot((double)__ldg((const float*)data + 2 * i), (double)__ldg((const float*)data + 2 * i + 1));
+    default: return hypot(__ldg((const double*)data + 2 * i), __ldg((const double*)data + 2 * i + 1));
     }
 }
 
@@ -55,6 +72,25 @@ CUGLASS_INLINE float from_key(unsigned key) { return __uint_as_float(key >> 31 ?
 
 CUGLASS_INLINE unsigned long long to_key(double v) { return __double_as_longlong(v) ^ (__double_as_longlong(v) >> 63 | 1ull << 63); }
 CUGLASS_INLINE double from_key(unsigned long long key) { return __longlong_as_double(key >> 63 ? key ^ 1ull << 63 : ~key); }
+
+// The ends of the range, from those that are given and the keys of those that were found.
+template <class T> struct Ends {
+    T low, high;
+
+    template <class Key> CUGLASS_INLINE Ends(const Params& p, T given_low, T given_high, const Key* keys) : low(given_low), high(given_high) {
+        if (p.finds_low) low = -from_key(keys[0]);
+        if (p.finds_high) high = from_key(keys[1]);
+        if (p.is_centred) {
+            // With nothing but zeros, these still lie in the middle.
+            high = low == 0 && high == 0 ? 1 : fmax(-low, high);
+            low = -high;
+        } else if (p.finds_low) {
+            low = fmin(low, high);
+        } else if (p.finds_high) {
+            high = fmax(low, high);
+        }
+    }
+};
 
 // Raises two keys to the greatest in the warp.
 template <class Key> CUGLASS_INLINE void raise_keys(Key* keys, Key low, Key high) {
@@ -102,8 +138,9 @@ struct Mapper {
         scaled_low = factor * low;
         scale = __frcp_rn(factor * high - scaled_low);
     }
+    CUGLASS_INLINE Mapper(const Params& p, const unsigned* palettes, Ends<float> ends) : Mapper(p, palettes, ends.low, ends.high) {}
     CUGLASS_INLINE Mapper(const Params& p, const unsigned* found, const unsigned* palettes)
-        : Mapper(p, palettes, p.auto_range ? -from_key(found[0]) : p.low, p.auto_range ? from_key(found[1]) : p.high) {}
+        : Mapper(p, palettes, Ends<float>(p, p.low, p.high, found)) {}
     CUGLASS_INLINE float unit(float v) const { return __saturatef((factor * v - scaled_low) * scale); }
 
     CUGLASS_INLINE bool is_nan(float4 v) const { return isnan(v.x) | isnan(v.y) | isnan(v.z) | isnan(v.w); }
@@ -150,48 +187,17 @@ KERNELS(bf16, Bf16)
 KERNELS(f32, F32)
 
 // Leaves the range of doubles in full, and rounded to floats.
-extern "C" __global__ void f64_range(const double* data, Params p, unsigned* found) {
+extern "C" __global__ void range_of_doubles(const void* data, Params p, unsigned* found) {
     double least = __longlong_as_double(0x7ffull << 52), greatest = -least;
     for (int c = 0; c < min(p.channels, 3); c++) {
         for (int k = 0; k < min(count(p), SPAN); k++) {
-            double value = __ldg(data + index_of(p, k, c));
+            double value = double_number(data, index_of(p, k, c), p.element);
             if (isfinite(value)) least = fmin(least, value), greatest = fmax(greatest, value);
         }
     }
     bool any = least <= greatest;
     raise_keys(found, any ? to_key(-(float)least) : 0, any ? to_key((float)greatest) : 0);
     raise_keys((unsigned long long*)(found + 2), any ? to_key(-least) : 0, any ? to_key(greatest) : 0);
-}
-
-// Takes each pixel of a single row as x, y, z and a value, which is y where there is no fourth channel.
-// Doubles stay doubles, and all else becomes floats.
-extern "C" __global__ void to_points(const void* data, Params p, void* points) {
-    unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
-    if (index >= p.width) return;
-    auto at = [&](int c) { return p.offset + index * p.pixel_stride + (c < p.channels ? c : 1) * p.channel_stride; };
-    if (p.element == F64) {
-        for (int c = 0; c < 4; c++) ((double*)points)[4ull * index + c] = ((const double*)data)[at(c)];
-    } else {
-        auto get = [&](int c) { return number<Any>(data, at(c), p.element); };
-        ((float4*)points)[index] = make_float4(get(0), get(1), get(2), get(3));
-    }
-}
-
-template <class T> CUGLASS_INLINE void copy_packed(const void* data, const Params& p, void* packed) {
-    for (int k = 0; k < min(count(p), SPAN); k++) {
-        long long pixel = (long long)position(k).y * p.width + position(k).x;
-        for (int c = 0; c < p.channels; c++) ((T*)packed)[pixel * p.channels + c] = __ldg((const T*)data + index_of(p, k, c));
-    }
-}
-
-// Copies the array's own numbers, with no gaps, in the order of height, width and channels.
-extern "C" __global__ void to_packed(const void* data, Params p, void* packed) {
-    switch (p.element) {
-    case U8: return copy_packed<unsigned char>(data, p, packed);
-    case F32: return copy_packed<unsigned>(data, p, packed);
-    case F64: return copy_packed<unsigned long long>(data, p, packed);
-    default: return copy_packed<unsigned short>(data, p, packed);
-    }
 }
 
 // Stores this thread's pixel k, whose numbers are v, in an image of any format.
@@ -222,9 +228,9 @@ extern "C" __global__ void any_format(const void* data, Params p, const unsigned
 }
 
 // Doubles are brought into 0 to 1 before they are rounded to floats, so that they keep their detail.
-extern "C" __global__ void from_doubles(const double* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
-    auto keys = (const unsigned long long*)(found + 2);
-    double low = p.auto_range ? -from_key(keys[0]) : p.exact_low, high = p.auto_range ? from_key(keys[1]) : p.exact_high;
+extern "C" __global__ void from_doubles(const void* data, Params p, const unsigned* found, const unsigned* palettes, cuglass::Surface image) {
+    Ends<double> ends(p, p.exact_low, p.exact_high, (const unsigned long long*)(found + 2));
+    double low = ends.low, high = ends.high;
     // Halving keeps the widest range from overflowing.
     double factor = isinf(high - low) ? 0.5 : 1, span = factor * high - factor * low;
     Mapper map(p, palettes, 0, 1);
@@ -234,7 +240,7 @@ extern "C" __global__ void from_doubles(const double* data, Params p, const unsi
 #pragma unroll
         for (int c = 0; c < 4; c++) {
             if (c >= p.channels) continue;
-            double value = __ldg(data + index_of(p, k, c));
+            double value = double_number(data, index_of(p, k, c), p.element);
             bool is_mapped = c < 3 && !p.raw && !isnan(value);
             v[c] = is_mapped ? __saturatef((factor * value - factor * low) / span) : (float)value;
         }

@@ -16,9 +16,9 @@ class _CudaArray(Protocol):
 
 _Array: TypeAlias = _DlpackArray | _CudaArray
 _Path: TypeAlias = str | PathLike[str]
-_Layout: TypeAlias = Literal["hwc", "chw", "HWC", "CHW"]
-_Colormap: TypeAlias = Literal["grey", "gray", "viridis", "magma", "inferno", "turbo", "redblue"]
-_Element: TypeAlias = Literal["bool", "uint8", "uint16", "float16", "bfloat16", "float32", "float64"]
+_Layout: TypeAlias = Literal["hwc", "chw", "nhw", "HWC", "CHW", "NHW"]
+_Colormap: TypeAlias = Literal["grey", "gray", "viridis", "magma", "inferno", "turbo", "redblue", "labels", "flow"]
+_Range: TypeAlias = tuple[float | None, float | None] | Literal["auto", "centred", "centered"]
 
 class Error(RuntimeError): ...
 
@@ -88,22 +88,34 @@ class Viewer:
     ) -> Self: ...
     def show(
         self,
-        array: _Array | Buffer,
+        array: _Array | Sequence[_Array] | Buffer,
         *,
         layout: _Layout | None = None,
-        range: tuple[float, float] | None = None,
-        colormap: _Colormap = "viridis",
+        range: _Range | None = None,
+        log: bool = False,
+        colormap: _Colormap | None = None,
         orbit: bool = False,
     ) -> None: ...
     def points(
         self,
         xyz: _Array | Buffer,
+        colors: _Array | None = None,
         *,
-        range: tuple[float, float] | None = None,
-        colormap: _Colormap = "viridis",
+        range: _Range | None = None,
+        log: bool = False,
+        colormap: _Colormap | None = None,
         size: float = 3.0,
         brightness: float = 4.0,
         blend: Literal["mean", "additive", "opaque"] = "mean",
+    ) -> None: ...
+    def volume(
+        self,
+        array: _Array | Buffer,
+        *,
+        range: _Range | None = None,
+        log: bool = False,
+        colormap: _Colormap | None = None,
+        density: float = 4.0,
     ) -> None: ...
     def set_camera(
         self, target: tuple[float, float, float], distance: float, *, yaw: float = 0.6, pitch: float = 0.4
@@ -114,7 +126,7 @@ class Viewer:
     def checkbox(self, label: str, value: bool = False) -> bool: ...
     @property
     def link(self) -> str | None: ...
-    def buffer(self, shape: Sequence[int], dtype: _Element = "float32", *, device: int | None = None) -> Buffer: ...
+    def buffer(self, shape: Sequence[int], dtype: object = None, *, device: int | None = None) -> Buffer: ...
     def picture(self, size: tuple[int, int] | None = None) -> Picture: ...
     def save(self, path: _Path) -> None: ...
     @property
@@ -127,10 +139,11 @@ class Viewer:
     def _repr_mimebundle_(self, **_options: object) -> Any: ...
 
 def imshow(
-    array: _Array,
+    array: _Array | Sequence[_Array],
     *,
     layout: _Layout | None = None,
-    range: tuple[float, float] | None = None,
-    colormap: _Colormap = "viridis",
+    range: _Range | None = None,
+    log: bool = False,
+    colormap: _Colormap | None = None,
     title: str = "cuglass",
 ) -> Picture: ...

@@ -1,7 +1,4 @@
 // Adds each point's light to the pixels around it.
-#include camera
-#include view
-#include doubles
 #include points
 
 fn add_to_mean(at: i32, colour: vec3f, weight: f32) {
@@ -28,11 +25,10 @@ fn add_to_sum(at: i32, colour: vec3f, weight: f32) {
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let index = point_index(id);
-    if index >= view.count { return; }
-    if index == 0u && atomicLoad(&found.first) != 0u { found.anchor = anchor(); }
+    if index >= point_count() { return; }
     let disc = disc_of(index);
     if disc.nearness == 0u { return; }
-    let encoded = mapped(unit(point_value(index), range())).rgb;
+    let encoded = colour_at(vec3u(0u, 0u, index)).rgb;
     let colour = decode(encoded);
     for (var y = disc.low.y; y <= disc.high.y; y++) {
         for (var x = disc.low.x; x <= disc.high.x; x++) {

@@ -1,12 +1,9 @@
 // Finds the depth of the nearest opaque point in each pixel.
-#include camera
-#include view
-#include doubles
 #include points
 
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    if point_index(id) >= view.count { return; }
+    if point_index(id) >= point_count() { return; }
     let disc = disc_of(point_index(id));
     for (var y = disc.low.y; y <= disc.high.y; y++) {
         for (var x = disc.low.x; x <= disc.high.x; x++) {

@@ -1,7 +1,4 @@
 // Turns the points' light into colours, and clears it for the next frame.
-#include camera
-#include view
-#include doubles
 #include points
 
 @compute @workgroup_size(16, 16)

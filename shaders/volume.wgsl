@@ -1,16 +1,30 @@
 // Shows a volume that glows with its colour map and absorbs in proportion to its value.
 // Its longest side runs from -1 to 1, and row 0 is at the top.
-#include camera
-#include view
+#include image_3d
+#include colours
 
-@group(0) @binding(4) var source: texture_3d<f32>;
+// `FILLED` in src/viewer/scene/steps.rs: the element of an image that holds positions in the range.
+const FILLED = 255u;
 
 // A sampler makes NaN of an infinity times a weight of zero, and flushes small values, so there this takes one voxel.
 fn value_at(uvw: vec3f) -> f32 {
     let sampled = textureSampleLevel(source, smoothly, uvw, 0.0).x;
-    if is_finite(sampled) && (bitcast<u32>(sampled) & 0x7f800000u) != 0u { return sampled; }
+    if is_finite(sampled) && (bitcast<u32>(sampled) & 0x7f800000u) != 0u && meaning() != LABELS { return sampled; }
     let size = textureDimensions(source);
     return textureLoad(source, min(vec3u(saturate(uvw) * vec3f(size)), size - 1u), 0).x;
+}
+
+fn position_at(uvw: vec3f) -> f32 {
+    let sampled = value_at(uvw);
+    if element() == FILLED { return select(-1.0, sampled, is_finite(sampled)); }
+    return position(on_scale(from_float(bitcast<u32>(sampled))));
+}
+
+// What is clear is the low end of the range, the middle of a centred one, or label 0.
+fn density(along: f32) -> f32 {
+    if along < 0.0 { return 1.0; }
+    if meaning() == LABELS { return f32(along > 0.0); }
+    return select(along, abs(2.0 * along - 1.0), view.is_centred != 0u);
 }
 
 @compute @workgroup_size(16, 16)
@@ -27,14 +41,13 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let length = max(min(far.x, min(far.y, far.z)) - enter, 0.0);
     let steps = min(ceil(length * clamp(longest, 64.0, 256.0) * 0.5), 512.0);
 
-    let ends = range();
     var light = vec3f(0.0);
     var through = 1.0;
     for (var i = 0.5; i < steps && through > 0.004; i += 1.0) {
         let point = view.lens.eye + direction * (enter + length * i / steps);
-        let position = unit(value_at(point / half * vec3f(0.5, -0.5, 0.5) + 0.5), ends);
-        let absorbed = 1.0 - exp(-select(position, 1.0, position < 0.0) * view.strength * length / steps);
-        light += through * absorbed * decode(mapped(position).rgb);
+        let along = position_at(point / half * vec3f(0.5, -0.5, 0.5) + 0.5);
+        let absorbed = 1.0 - exp(-density(along) * view.strength * length / steps);
+        light += through * absorbed * decode(mapped(along).rgb);
         through *= 1.0 - absorbed;
     }
     textureStore(screen, id.xy, vec4f(encode(light + through * decode(BACKGROUND)), 1.0));

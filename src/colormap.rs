@@ -17,11 +17,18 @@ pub enum Colormap {
     Turbo,
     /// Red through white to blue, for values on both sides of zero.
     RedBlue,
+    /// Black, and then colours that differ from their neighbours. The viewer takes each whole number as a label and
+    /// ignores the range: 0 is black, and the others go round 255 colours.
+    Labels,
+    /// A wheel of hues. The viewer shows two channels or a complex number as a vector: its direction is the hue, and its
+    /// length is how far the colour is from white.
+    Flow,
 }
 
 impl Colormap {
     /// Every colour map.
-    pub const ALL: &[Self] = &[Self::Grey, Self::Viridis, Self::Magma, Self::Inferno, Self::Turbo, Self::RedBlue];
+    pub const ALL: &[Self] =
+        &[Self::Grey, Self::Viridis, Self::Magma, Self::Inferno, Self::Turbo, Self::RedBlue, Self::Labels, Self::Flow];
 
     /// One of its 256 colours, as sRGB bytes.
     pub fn color(self, index: u8) -> [u8; 3] {
@@ -34,6 +41,8 @@ impl Colormap {
             // colorous only approximates these two.
             Self::Turbo => channels(TURBO[usize::from(index)]),
             Self::RedBlue => interpolate(&RED_BLUE, index),
+            Self::Labels => label_color(index),
+            Self::Flow => flow_color(index),
         }
     }
 
@@ -53,10 +62,36 @@ fn channels(rgb: u32) -> [u8; 3] {
 fn interpolate(stops: &[u32], index: u8) -> [u8; 3] {
     let position = f32::from(index) / 255.0 * (stops.len() - 1) as f32;
     let stop = (position as usize).min(stops.len() - 2);
-    let share = position - stop as f32;
-    let from = channels(stops[stop]).map(f32::from);
-    let to = channels(stops[stop + 1]).map(f32::from);
+    mix(stops[stop], stops[stop + 1], position - stop as f32)
+}
+
+fn mix(from: u32, to: u32, share: f32) -> [u8; 3] {
+    let from = channels(from).map(f32::from);
+    let to = channels(to).map(f32::from);
     std::array::from_fn(|channel| (from[channel] + (to[channel] - from[channel]) * share).round() as u8)
+}
+
+/// The primary and secondary colours, from red round to red.
+const HUES: [u32; 7] = [0xff0000, 0xffff00, 0x00ff00, 0x00ffff, 0x0000ff, 0xff00ff, 0xff0000];
+
+/// The wheel of the Middlebury optical flow benchmark (Baker and others, 2011), which has 55 steps.
+fn flow_color(index: u8) -> [u8; 3] {
+    const STEPS_OF_HUES: [f32; 7] = [0.0, 15.0, 21.0, 25.0, 36.0, 49.0, 55.0];
+    let step = f32::from(index) / 255.0 * 55.0;
+    let hue = STEPS_OF_HUES[1..6].partition_point(|&start| start <= step);
+    mix(HUES[hue], HUES[hue + 1], (step - STEPS_OF_HUES[hue]) / (STEPS_OF_HUES[hue + 1] - STEPS_OF_HUES[hue]))
+}
+
+/// After Tableau's ten colours, each is about the golden angle from the last, and in another shade.
+fn label_color(index: u8) -> [u8; 3] {
+    const GOLDEN_ANGLE: u8 = 97;
+    const SHADES: [[f32; 2]; 3] = [[30.0, 240.0], [130.0, 255.0], [20.0, 150.0]];
+    let Some(place) = usize::from(index).checked_sub(1) else { return [0; 3] };
+    colorous::TABLEAU10.get(place).map(colorous::Color::as_array).unwrap_or_else(|| {
+        let [darkest, lightest] = SHADES[place % SHADES.len()];
+        let shade = |channel: u8| (darkest + (lightest - darkest) * f32::from(channel) / 255.0) as u8;
+        interpolate(&HUES, index.wrapping_mul(GOLDEN_ANGLE)).map(shade)
+    })
 }
 
 /// RdBu from ColorBrewer, by Cynthia Brewer, Mark Harrower and The Pennsylvania State University (Apache-2.0).

@@ -34,7 +34,6 @@ mod kernel;
 mod parallel;
 mod param;
 mod platform;
-mod range_keys;
 mod sampling;
 mod shape;
 #[cfg(feature = "viewer")]

@@ -46,6 +46,8 @@ pub enum CuglassColormap {
     Inferno = 3,
     Turbo = 4,
     RedBlue = 5,
+    Labels = 6,
+    Flow = 7,
 }
 
 /// How values become colours. Zero is the default of each field, and a null pointer stands for all the defaults.
@@ -54,9 +56,11 @@ pub enum CuglassColormap {
 pub struct CuglassStyle {
     /// A `CuglassColormap`.
     pub colormap: u32,
-    /// The values at the ends of the colour map. If both are 0, they are found in each frame.
+    /// The values at the ends of the colour map. If both are 0, they are found in each frame, as is one that is NaN.
     pub low: f64,
     pub high: f64,
+    /// Whether the scale is logarithmic.
+    pub log: bool,
     pub hide_color_bar: bool,
     /// The brightness of a point, or the density of a volume at the top of its range. By default, 4.
     pub strength: f32,
@@ -84,6 +88,9 @@ pub enum CuglassElement {
     U8 = 4,
     U16 = 5,
     Bool = 6,
+    I32 = 7,
+    U32 = 8,
+    Complex64 = 9,
 }
 
 /// Pixels at the start of a buffer, row after row.
@@ -158,6 +165,8 @@ impl CuglassStyle {
             (CuglassColormap::Inferno as u32, Colormap::Inferno),
             (CuglassColormap::Turbo as u32, Colormap::Turbo),
             (CuglassColormap::RedBlue as u32, Colormap::RedBlue),
+            (CuglassColormap::Labels as u32, Colormap::Labels),
+            (CuglassColormap::Flow as u32, Colormap::Flow),
         ];
         let blends = [
             (CuglassPointBlend::Mean as u32, PointBlend::Mean),
@@ -168,12 +177,14 @@ impl CuglassStyle {
         let style = unsafe { style.as_ref() }.copied().unwrap_or_default();
         let usual = Style::default();
         let or_usual = |given: f32, usual: f32| if given == 0.0 { usual } else { given };
+        let given = |end: f64| Some(end).filter(|end| !end.is_nan());
         Ok(Style {
             range: if style.low == 0.0 && style.high == 0.0 {
                 usual.range
             } else {
-                ValueRange::Fixed(style.low, style.high)
+                ValueRange::Open(given(style.low), given(style.high))
             },
+            log: style.log,
             colormap: choice(style.colormap, &colormaps, "CuglassColormap")?,
             point_blend: choice(style.point_blend, &blends, "CuglassPointBlend")?,
             color_bar: !style.hide_color_bar,
@@ -194,6 +205,9 @@ impl CuglassArrayDesc {
             (CuglassElement::U8 as u32, Element::U8),
             (CuglassElement::U16 as u32, Element::U16),
             (CuglassElement::Bool as u32, Element::Bool),
+            (CuglassElement::I32 as u32, Element::I32),
+            (CuglassElement::U32 as u32, Element::U32),
+            (CuglassElement::Complex64 as u32, Element::Complex64),
         ];
         let element = choice(self.element, &elements, "CuglassElement")?;
         let mut desc = ArrayDesc::hwc(element, self.height, self.width, self.channels.max(1));

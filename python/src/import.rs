@@ -3,14 +3,14 @@
 use std::ffi::c_void;
 
 use cuglass::Element;
-use cuglass::viewer::{Place, RawArray};
+use cuglass::viewer::{MaskedArray, Place, RawArray};
 use dlpark::ffi::{DLDevice, DLDeviceType};
 use dlpark::python::consumer::stream;
 use dlpark::python::{DlpackStream, ImportRequest, ImportedDlpack, StreamArg, from_dlpack};
 use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyList, PyTuple};
 
 use crate::interface;
 use crate::libraries::{DEFAULT_STREAM, cupy_stream, jax_copy, library_of, torch_stream};
@@ -45,7 +45,11 @@ pub struct Imported {
 }
 
 impl Imported {
-    pub fn raw(&self) -> RawArray<'_> {
+    pub fn masked(&self) -> MaskedArray<'_> {
+        MaskedArray { array: self.raw(), mask: self.mask.as_ref().map(|mask| mask.raw()) }
+    }
+
+    fn raw(&self) -> RawArray<'_> {
         let place = self.cuda.map_or(Place::Host, |(device, stream)| Place::Cuda { device, stream: stream as _ });
         RawArray { place, address: self.address, element: self.element, shape: &self.shape, strides: &self.strides }
     }
@@ -55,6 +59,14 @@ pub fn wrong_type(array: &Bound<'_, PyAny>) -> PyErr {
     let name = array.getattr("dtype").and_then(|name| name.str()).map_or("this type".into(), |name| name.to_string());
     let names = ELEMENTS.map(|(_, name, _)| name).join(", ");
     PyTypeError::new_err(format!("an array of {name} cannot be shown\nhelp: convert it to one of {names}"))
+}
+
+/// One array, or each of a list or tuple.
+pub fn import_all(arrays: &Bound<'_, PyAny>) -> PyResult<Vec<Imported>> {
+    match arrays.is_instance_of::<PyList>() || arrays.is_instance_of::<PyTuple>() {
+        true => arrays.try_iter()?.map(|array| import(&array?)).collect(),
+        false => Ok(vec![import(arrays)?]),
+    }
 }
 
 pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
@@ -102,11 +114,11 @@ fn import_dlpack(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     let torch = library_of(array, "torch", "Tensor")?;
     let mut array = array.clone();
     if torch.is_some() {
-        // DLPack carries neither a gradient nor a pending negation.
+        // DLPack carries neither a gradient nor a pending negation or conjugation.
         if array.getattr(intern!(py, "requires_grad"))?.is_truthy()? {
             array = array.call_method0(intern!(py, "detach"))?;
         }
-        array = array.call_method0(intern!(py, "resolve_neg"))?;
+        array = array.call_method0(intern!(py, "resolve_neg"))?.call_method0(intern!(py, "resolve_conj"))?;
         let device = array.getattr(intern!(py, "device"))?;
         if !matches!(&*device.getattr(intern!(py, "type"))?.extract::<String>()?, "cpu" | "cuda") {
             return Err(wrong_device(device));

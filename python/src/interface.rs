@@ -11,13 +11,21 @@ use crate::libraries::DEFAULT_STREAM;
 use crate::report::released;
 
 /// Each element's kind and size, which follow the byte order in a `typestr`. There is none for `Bf16`.
-const TYPES: [(Element, &str); 6] = [
+const TYPES: [(Element, &str); 14] = [
     (Element::Bool, "b1"),
     (Element::U8, "u1"),
+    (Element::I8, "i1"),
     (Element::U16, "u2"),
+    (Element::I16, "i2"),
+    (Element::U32, "u4"),
+    (Element::I32, "i4"),
+    (Element::U64, "u8"),
+    (Element::I64, "i8"),
     (Element::F16, "f2"),
     (Element::F32, "f4"),
     (Element::F64, "f8"),
+    (Element::Complex64, "c8"),
+    (Element::Complex128, "c16"),
 ];
 
 /// A stream as this interface and DLPack name it. For them, 1 is the default stream.
@@ -51,6 +59,7 @@ pub fn import(array: &Bound<'_, PyAny>, description: &Bound<'_, PyAny>) -> PyRes
     };
     let (address, _is_read_only): (usize, Bound<'_, PyAny>) = required("data")?.extract()?;
     let stream = optional("stream")?.map_or(Ok(DEFAULT_STREAM), |stream| stream.extract())?;
+    let stream = if stream == stream_number(DEFAULT_STREAM) { DEFAULT_STREAM } else { stream };
     // An empty array has no memory, and so no device.
     let cuda = match shape.contains(&0) {
         true => None,

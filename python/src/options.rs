@@ -7,18 +7,26 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 /// Each element with its name in NumPy and its kind in DLPack.
-pub const ELEMENTS: [(Element, &str, Code); 7] = [
+pub const ELEMENTS: [(Element, &str, Code); 15] = [
     (Element::Bool, "bool", Code::BOOL),
     (Element::U8, "uint8", Code::UINT),
+    (Element::I8, "int8", Code::INT),
     (Element::U16, "uint16", Code::UINT),
+    (Element::I16, "int16", Code::INT),
+    (Element::U32, "uint32", Code::UINT),
+    (Element::I32, "int32", Code::INT),
+    (Element::U64, "uint64", Code::UINT),
+    (Element::I64, "int64", Code::INT),
     (Element::F16, "float16", Code::FLOAT),
     (Element::Bf16, "bfloat16", Code::BFLOAT),
     (Element::F32, "float32", Code::FLOAT),
     (Element::F64, "float64", Code::FLOAT),
+    (Element::Complex64, "complex64", Code::COMPLEX),
+    (Element::Complex128, "complex128", Code::COMPLEX),
 ];
 
 pub fn data_type(element: Element, code: Code) -> DLDataType {
-    DLDataType::scalar(code, element.bytes() as u8 * 8)
+    DLDataType::scalar(code, (element.bytes() * 8) as u8)
 }
 
 /// Finds a choice by its name, in any case. `what` names the argument in the error.
@@ -29,8 +37,15 @@ pub fn choose<T>(what: &str, name: &str, choices: impl Iterator<Item = (T, Strin
     })
 }
 
+/// The element for a name, or for a type or dtype of NumPy, PyTorch, CuPy or JAX.
+pub fn element(dtype: &Bound<'_, PyAny>) -> PyResult<Element> {
+    let name = dtype.getattr_opt("__name__")?.unwrap_or_else(|| dtype.clone()).str()?.to_string();
+    let elements = ELEMENTS.into_iter().map(|(element, name, _)| (element, name.into()));
+    choose("dtype", name.strip_prefix("torch.").unwrap_or(&name), elements)
+}
+
 pub fn picture(layout: Option<&str>) -> PyResult<View> {
-    let layouts = [Layout::Hwc, Layout::Chw].into_iter().map(|layout| (layout, format!("{layout:?}")));
+    let layouts = [Layout::Hwc, Layout::Chw, Layout::Nhw].into_iter().map(|layout| (layout, format!("{layout:?}")));
     Ok(View::Picture(layout.map(|name| choose("layout", name, layouts)).transpose()?))
 }
 
@@ -39,13 +54,36 @@ pub fn point_blend(name: &str) -> PyResult<PointBlend> {
     choose("blend", name, blends.into_iter().map(|blend| (blend, format!("{blend:?}"))))
 }
 
-pub fn style(range: Option<[f64; 2]>, colormap: &str) -> PyResult<Style> {
-    let colormaps = Colormap::ALL.iter().map(|&map| (map, format!("{map:?}")));
-    Ok(Style {
-        range: range.map_or(ValueRange::Auto, |[low, high]| ValueRange::Fixed(low, high)),
-        colormap: choose("colormap", if colormap == "gray" { "grey" } else { colormap }, colormaps)?,
-        ..Default::default()
-    })
+/// The values of `range`.
+#[derive(FromPyObject)]
+pub enum Range {
+    #[pyo3(annotation = "str")]
+    Named(String),
+    #[pyo3(annotation = "tuple[float | None, float | None]")]
+    Ends([Option<f64>; 2]),
+}
+
+impl Range {
+    fn to_rust(&self) -> PyResult<ValueRange> {
+        match self {
+            Self::Ends([low, high]) => Ok(ValueRange::Open(*low, *high)),
+            Self::Named(name) => {
+                let named = [(ValueRange::Open(None, None), "auto".into()), (ValueRange::Centred, "centred".into())];
+                choose("range", if name == "centered" { "centred" } else { name }, named.into_iter())
+            }
+        }
+    }
+}
+
+pub fn style(range: Option<Range>, log: bool, colormap: Option<&str>) -> PyResult<Style> {
+    let range = range.as_ref().map_or(Ok(ValueRange::Auto), Range::to_rust)?;
+    let colormap = match colormap {
+        None if range == ValueRange::Centred => Colormap::RedBlue,
+        None => Colormap::Viridis,
+        Some("gray") => Colormap::Grey,
+        Some(name) => choose("colormap", name, Colormap::ALL.iter().map(|&map| (map, format!("{map:?}"))))?,
+    };
+    Ok(Style { range, log, colormap, ..Default::default() })
 }
 
 /// The values of `serve`.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use cuglass::Element;
 use cuglass::viewer::{self, Camera, Monitor, MonitorOptions, Style, View};
 use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
@@ -11,11 +12,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use crate::buffer::Buffer;
-use crate::import::{Imported, import};
+use crate::import::{Imported, import, import_all};
 use crate::input::Input;
 use crate::libraries::loaded;
 use crate::notebook;
-use crate::options::{self, ELEMENTS};
+use crate::options::{self, Range};
 use crate::report::released;
 
 /// Every monitor, so that those still open at exit are closed while Python can still free their arrays.
@@ -100,27 +101,26 @@ impl Viewer {
                 monitor.show_shared(shared, view, &style)
             });
         }
-        self.send_imported(array.py(), import(array)?, view, style, orbit)
+        self.send_imported(array.py(), import_all(array)?, view, style, orbit)
     }
 
     fn send_imported(
         &self,
         py: Python<'_>,
-        mut imported: Imported,
+        mut arrays: Vec<Imported>,
         view: View,
         style: Style,
         orbit: bool,
     ) -> PyResult<()> {
-        let kept = imported.owner.take_if(|_| !imported.is_stream_ordered);
-        let imported = &mut imported;
-        // SAFETY: the array's library vouches for the elements while their owner lives, which is for this call at
+        let owners = arrays.iter_mut().filter_map(|array| array.owner.take_if(|_| !array.is_stream_ordered));
+        let kept = Some(Vec::from_iter(owners)).filter(|owners| !owners.is_empty());
+        let arrays = &mut arrays;
+        // SAFETY: an array's library vouches for the elements while their owner lives, which is for this call at
         // least. After that either the monitor has the owner, or the library frees them in the order of their stream.
         self.with(py, move |monitor| unsafe {
             monitor.set_rendering(orbit);
-            match &imported.mask {
-                Some(mask) => monitor.show_masked(&imported.raw(), &mask.raw(), view, &style),
-                None => monitor.show(&imported.raw(), view, &style, kept),
-            }
+            let arrays = Vec::from_iter(arrays.iter().map(Imported::masked));
+            monitor.show_all(&arrays, view, &style, kept.map(|owners| Box::new(owners) as _))
         })
     }
 }
@@ -161,36 +161,64 @@ impl Viewer {
         Self::open(py, options)
     }
 
-    /// Shows a field of height × width through a colour map, or a picture with 2 to 4 channels.
+    /// Shows a field of height × width through a colour map, or a picture with 2 to 4 channels. A batch, or more
+    /// channels, make a grid. The arrays of a list are shown side by side.
     ///
     /// With `orbit`, the picture has been rendered from the camera of `input`, and the mouse moves that.
-    #[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis", orbit=false))]
+    #[pyo3(signature = (array, *, layout=None, range=None, log=false, colormap=None, orbit=false))]
     fn show(
         &self,
         array: &Bound<'_, PyAny>,
         layout: Option<&str>,
-        range: Option<[f64; 2]>,
-        colormap: &str,
+        range: Option<Range>,
+        log: bool,
+        colormap: Option<&str>,
         orbit: bool,
     ) -> PyResult<()> {
-        self.send(array, options::picture(layout)?, options::style(range, colormap)?, orbit)
+        self.send(array, options::picture(layout)?, options::style(range, log, colormap)?, orbit)
     }
 
-    /// Shows rows of x, y, z as points. A fourth column, or failing that y, chooses the colour.
-    #[pyo3(signature = (xyz, *, range=None, colormap="viridis", size=3.0, brightness=4.0, blend="mean"))]
+    /// Shows rows of x, y or x, y, z as points. A value after z, or red, green and blue after either, give the colour,
+    /// as can `colors`. Failing those, y does.
+    #[pyo3(signature = (
+        xyz, colors=None, *, range=None, log=false, colormap=None, size=3.0, brightness=4.0, blend="mean"
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
     fn points(
         &self,
         xyz: &Bound<'_, PyAny>,
-        range: Option<[f64; 2]>,
-        colormap: &str,
+        colors: Option<&Bound<'_, PyAny>>,
+        range: Option<Range>,
+        log: bool,
+        colormap: Option<&str>,
         size: f32,
         brightness: f32,
         blend: &str,
     ) -> PyResult<()> {
         positive(&[("size", size), ("brightness", brightness)])?;
         let point_blend = options::point_blend(blend)?;
-        let style = Style { point_size: size, strength: brightness, point_blend, ..options::style(range, colormap)? };
-        self.send(xyz, View::Points, style, false)
+        let style = options::style(range, log, colormap)?;
+        let style = Style { point_size: size, strength: brightness, point_blend, ..style };
+        match colors {
+            Some(colors) => {
+                self.send_imported(xyz.py(), vec![import(xyz)?, import(colors)?], View::Points, style, false)
+            }
+            None => self.send(xyz, View::Points, style, false),
+        }
+    }
+
+    /// Shows a field of depth × height × width as a glowing cloud, which is densest at the top of the range.
+    #[pyo3(signature = (array, *, range=None, log=false, colormap=None, density=4.0))]
+    fn volume(
+        &self,
+        array: &Bound<'_, PyAny>,
+        range: Option<Range>,
+        log: bool,
+        colormap: Option<&str>,
+        density: f32,
+    ) -> PyResult<()> {
+        positive(&[("density", density)])?;
+        self.send(array, View::Volume, Style { strength: density, ..options::style(range, log, colormap)? }, false)
     }
 
     /// Places the camera, with angles in radians. Until then, it is fitted to the first points that are shown.
@@ -234,11 +262,16 @@ impl Viewer {
         notebook::mime_bundle(this)
     }
 
-    /// Makes a buffer of zeros that `show` and `points` take with no copy.
-    #[pyo3(signature = (shape, dtype="float32", *, device=None))]
-    fn buffer(&self, py: Python<'_>, shape: Vec<usize>, dtype: &str, device: Option<usize>) -> PyResult<Buffer> {
-        let element =
-            options::choose("dtype", dtype, ELEMENTS.into_iter().map(|(element, name, _)| (element, name.into())))?;
+    /// Makes a buffer of zeros that `show`, `points` and `volume` take. Its type is float32 unless `dtype` is given.
+    #[pyo3(signature = (shape, dtype=None, *, device=None))]
+    fn buffer(
+        &self,
+        py: Python<'_>,
+        shape: Vec<usize>,
+        dtype: Option<&Bound<'_, PyAny>>,
+        device: Option<usize>,
+    ) -> PyResult<Buffer> {
+        let element = dtype.map_or(Ok(Element::F32), options::element)?;
         Ok(Buffer(Arc::new(self.with(py, |monitor| monitor.shared_array(element, &shape, device))?)))
     }
 
@@ -305,12 +338,13 @@ fn positive(arguments: &[(&str, f32)]) -> PyResult<()> {
 ///
 /// In a notebook, or with no display, there is no window. The other arguments are those of `Viewer.show`.
 #[pyfunction]
-#[pyo3(signature = (array, *, layout=None, range=None, colormap="viridis", title="cuglass"))]
+#[pyo3(signature = (array, *, layout=None, range=None, log=false, colormap=None, title="cuglass"))]
 pub fn imshow(
     array: &Bound<'_, PyAny>,
     layout: Option<&str>,
-    range: Option<[f64; 2]>,
-    colormap: &str,
+    range: Option<Range>,
+    log: bool,
+    colormap: Option<&str>,
     title: &str,
 ) -> PyResult<Picture> {
     let py = array.py();
@@ -319,12 +353,13 @@ pub fn imshow(
     usual.serve.take_if(|_| !window);
     let is_plain = !(window && viewer::has_display()) && usual.out.is_none() && usual.serve.is_none();
     let spare = SPARE.lock().take_if(|_| is_plain);
-    let imported = import(array)?;
+    let arrays = import_all(array)?;
     let spare_device =
         spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten();
-    let fits = imported.cuda.zip(spare_device).is_none_or(|((needed, _), own)| needed == own);
+    let fits =
+        arrays.first().and_then(|first| first.cuda).zip(spare_device).is_none_or(|((needed, _), own)| needed == own);
     let viewer = spare.filter(|_| fits).map_or_else(|| Viewer::open(py, MonitorOptions { window, ..usual }), Ok)?;
-    viewer.send_imported(py, imported, options::picture(layout)?, options::style(range, colormap)?, false)?;
+    viewer.send_imported(py, arrays, options::picture(layout)?, options::style(range, log, colormap)?, false)?;
     let picture = viewer.picture(py, None)?;
     viewer.wait(py, None)?;
     match is_plain {

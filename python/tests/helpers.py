@@ -1,4 +1,4 @@
-"""What the tests of files and processes share."""
+"""What the tests share."""
 
 import shutil
 import subprocess
@@ -31,3 +31,26 @@ def finishes(process, status=0):
     output, errors = process.communicate(timeout=90)
     assert process.returncode == status and "panic" not in errors, errors
     return output
+
+
+MAGENTA = [255, 0, 255, 255]
+
+
+def levels(shape, dtype):
+    """An array, and the bytes that it stands for. No value is near the middle between two."""
+    steps = np.random.default_rng(1).integers(0, 256, shape)
+    if dtype == "bool":
+        return steps > 127, (steps > 127) * 255
+    return (steps * {"uint8": 1, "uint16": 257}.get(dtype, 1 / 255)).astype(dtype), steps
+
+
+def rgba(steps):
+    if steps.ndim == 2 or steps.shape[2] == 1:
+        steps = np.dstack([steps] * 3)
+    padding = np.broadcast_to([0, 0, 0, 255], (*steps.shape[:2], 4))[..., steps.shape[2] :]
+    return np.dstack([steps, padding])
+
+
+def shown(viewer, array, **options):
+    viewer.show(array, **options)
+    return np.asarray(viewer.picture())

@@ -2,31 +2,9 @@
 
 import numpy as np
 import pytest
+from helpers import MAGENTA, levels, rgba, shown
 from PIL import Image
 
-import cuglass
-
-MAGENTA = [255, 0, 255, 255]
-
-
-def levels(shape, dtype):
-    """An array, and the bytes that it stands for. No value is near the middle between two."""
-    steps = np.random.default_rng(1).integers(0, 256, shape)
-    if dtype == "bool":
-        return steps > 127, (steps > 127) * 255
-    return (steps * {"uint8": 1, "uint16": 257}.get(dtype, 1 / 255)).astype(dtype), steps
-
-
-def rgba(steps):
-    if steps.ndim == 2 or steps.shape[2] == 1:
-        steps = np.dstack([steps] * 3)
-    padding = np.broadcast_to([0, 0, 0, 255], (*steps.shape[:2], 4))[..., steps.shape[2] :]
-    return np.dstack([steps, padding])
-
-
-def shown(viewer, array, **options):
-    viewer.show(array, **options)
-    return np.asarray(viewer.picture())
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "uint16", "float16", "float32", "float64"])
@@ -89,7 +67,7 @@ def test_a_field_finds_its_range_and_shows_nan(viewer, upload):
     ]
     assert shown(viewer, field)[0, 0].tolist() == [68, 1, 84, 255]
     colours = upload(np.float32([[[0.2, -1, 9], [0, np.nan, 0]]]))
-    assert shown(viewer, colours, layout="hwc")[0].tolist() == [[51, 0, 255, 255], MAGENTA]
+    assert shown(viewer, colours, layout="hwc", range=(0, 1))[0].tolist() == [[51, 0, 255, 255], MAGENTA]
 
 
 @pytest.mark.parametrize(("low", "step"), [(1e15, 0.125), (2 - 1e-13, 2**-50), (-1e308, 1e306), (-1e-310, 1e-312)])
@@ -132,15 +110,6 @@ def test_colours_of_doubles_keep_their_detail(viewer, upload, low, step):
     np.testing.assert_array_equal(picture, rgba(steps))
 
 
-def test_points_of_doubles_keep_their_detail_far_from_zero(upload):
-    points, pictures = np.random.default_rng(1).integers(0, 1024, (500, 3)).astype("float64"), []
-    for array in [points.astype("float32"), points + 1e14]:
-        with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
-            viewer.points(upload(array))
-            pictures.append(np.asarray(viewer.picture()).astype(int))
-    assert pictures[0][..., :3].max() > 100 and np.abs(pictures[0] - pictures[1]).mean() < 0.1
-
-
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 def test_what_a_mask_hides_is_shown_as_nan_and_is_not_in_the_range(viewer, dtype):
     field = np.ma.masked_equal(np.array([[10, 255, 20, 60]], dtype), 255)
@@ -148,15 +117,6 @@ def test_what_a_mask_hides_is_shown_as_nan_and_is_not_in_the_range(viewer, dtype
     assert shown(viewer, field, colormap="grey")[0].tolist() == [greys[0], MAGENTA, *greys[1:]]
     colours = np.ma.masked_equal(np.array([[[0, 0, 0], [0, 255, 0]]], dtype), 255)
     assert shown(viewer, colours, layout="hwc")[0].tolist() == [greys[0], MAGENTA]
-
-
-def test_masked_points_are_left_out():
-    points, pictures = np.random.default_rng(1).random((50, 3)), []
-    for array in [points, np.ma.masked_equal(np.vstack([points, [-9999, 0.5, 0.5]]), -9999)]:
-        with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
-            viewer.points(array, range=(0, 1))
-            pictures.append(np.asarray(viewer.picture()))
-    np.testing.assert_array_equal(*pictures)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +148,8 @@ def test_numba_arrays(viewer, numba):
         on_device = numba.cuda.to_device(array, stream=stream)
         np.testing.assert_array_equal(shown(viewer, on_device), rgba(steps))
         np.testing.assert_array_equal(shown(viewer, on_device[1::2, 2:]), rgba(steps[1::2, 2:]))
-    with pytest.raises(TypeError, match="int32"):
-        viewer.show(numba.cuda.to_device(np.zeros((9, 9), "int32")))
+    with pytest.raises(TypeError, match="datetime64"):
+        viewer.show(numba.cuda.to_device(np.zeros((9, 9), "datetime64[s]")))
 
 
 @pytest.mark.parametrize(
@@ -213,78 +173,24 @@ def test_doubles_are_resized_like_floats(viewer, size):
     np.testing.assert_allclose(*pictures, atol=2)
 
 
-def test_points_are_where_the_camera_sees_them(upload):
-    with cuglass.Viewer(window=False, size=(200, 100)) as viewer:
-        viewer.set_camera((0, 0, 0), 4, yaw=0, pitch=0)
-        reach = 4 * np.tan(0.75 / 2)
-        for columns, count in [(3, 1), (4, 300), (3, 2), (4, 0)]:
-            points = np.tile([reach, reach / 2, 0, 1], (count, 1))[:, :columns]
-            viewer.points(upload(points), colormap="grey", range=(0, 0.1))
-            lit = np.argwhere(np.asarray(viewer.picture())[..., 0] > 50)
-            assert (lit.mean(axis=0).round(1).tolist() if len(lit) else None) == ([24.5, 149.5] if count else None)
-
-
-def cloud_picture(points, **options):
-    with cuglass.Viewer(window=False, size=(200, 200)) as viewer:
-        viewer.points(points, **options)
-        return np.int16(viewer.picture())[..., :3]
-
-
-@pytest.mark.parametrize("count", [300, 1_000_000])
-def test_points_on_one_spot_have_the_colour_of_their_value(upload, count):
-    for value, colour in [(0, (68, 1, 84)), (1, (253, 231, 37))]:
-        picture = cloud_picture(upload(np.tile(np.float32([0, 0, 0, value]), (count, 1))), range=(0, 1))
-        np.testing.assert_allclose(picture[100, 100], colour, atol=2)
-
-
-@pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize(("count", "outliers"), [(30, [7]), (200_000, [0]), (200_000, [5000, 199_999])])
-def test_outliers_change_neither_the_framing_nor_the_colours(upload, dtype, count, outliers):
-    points = np.random.default_rng(0).normal(size=(count, 3)).astype(dtype)
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
-    points[outliers] = np.nan
-    expected = cloud_picture(upload(points))
-    points[outliers] = 1e4
-    np.testing.assert_allclose(cloud_picture(upload(points)), expected, atol=3)
-    assert expected.max() > 150 and expected.min(axis=2).max() < 200
-
-
-def test_points_that_overlap_are_blended_as_asked(upload):
-    near, far = [0, 0, 1, 0.2], [0, 0, -1, 0.6]
-    with cuglass.Viewer(window=False, size=(51, 51)) as viewer:
-        viewer.set_camera((0, 0, 0), 4, yaw=0, pitch=0)
-        # The mean is of linear light.
-        for blend, level in [("opaque", 51), ("mean", 117), ("additive", 255)]:
-            for pair in [[near, far], [far, near]]:
-                viewer.points(upload(np.float32(pair * 200)), colormap="grey", range=(0, 1), blend=blend)
-                picture = np.int16(viewer.picture())
-                assert (picture[25, 25, 0], picture[0, 0, 0]) == (pytest.approx(level, abs=1), 5)
-
-
-@pytest.mark.parametrize("scale", [1e-4, 1e5])
-def test_the_camera_finds_points_of_any_scale(scale):
-    with cuglass.Viewer(window=False, size=(100, 100)) as viewer:
-        viewer.points((np.random.default_rng(1).random((500, 3)) + 5) * scale, colormap="turbo")
-        lit = np.argwhere(np.asarray(viewer.picture())[..., :3].max(axis=2) > 100)
-        assert lit.min() > 0 and lit.max() < 99 and np.ptp(lit, axis=0).min() > 50
-
-
 @pytest.mark.parametrize(
     ("array", "options", "error", "words"),
     [
         ([[1, 2]], {}, TypeError, "type list is not an array"),
-        (np.zeros((9, 9), "int64"), {}, TypeError, "int64"),
-        (np.zeros((9, 9), "complex64"), {}, TypeError, "complex64"),
+        ([], {}, ValueError, "0 arrays"),
+        ([np.zeros((9, 9))] * 257, {}, ValueError, "1 to 256"),
         (np.zeros((9, 9), object), {}, TypeError, "object"),
         (np.zeros(9), {}, ValueError, "rank 1"),
-        (np.zeros((2, 3, 9, 9)), {}, ValueError, "rank 4"),
+        (np.zeros((2, 2, 3, 9, 9)), {}, ValueError, "rank 5"),
         (np.zeros((3, 9, 3)), {}, ValueError, "give its layout"),
         (np.zeros((0, 9)), {}, ValueError, "0"),
         (np.broadcast_to(0.0, (30_000, 70_000)), {}, ValueError, "70000"),
         (np.zeros((9, 9)), {"layout": "nchw"}, ValueError, "hwc, chw"),
         (np.zeros((9, 9)), {"colormap": "jet"}, ValueError, "viridis"),
         (np.zeros((9, 9)), {"range": (1, 1)}, ValueError, "from 1 to 1"),
-        (np.zeros((9, 9), "float32"), {"range": (1e9, 1e9 + 1)}, ValueError, "32-bit floats"),
+        (np.zeros((9, 9)), {"range": (np.nan, None)}, ValueError, "from NaN"),
+        (np.zeros((9, 9)), {"range": "wide"}, ValueError, "auto, centred"),
+        (np.zeros((9, 9)), {"range": (0, None), "log": True}, ValueError, "cannot reach 0"),
     ],
 )
 def test_bad_input_is_named_and_keeps_the_last_frame(viewer, array, options, error, words):

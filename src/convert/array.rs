@@ -4,53 +4,8 @@ use std::ops::Range;
 
 use cudarc::driver::LaunchConfig;
 
+use super::{Element, Strided};
 use crate::error::{Result, ensure};
-
-/// The type of an array's numbers. The kernels know these by value, and take `Bool` for `U8`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Element {
-    /// `u8`, whose natural range is 0 to 255.
-    U8 = 0,
-    /// `u16`, whose natural range is 0 to 65,535.
-    U16 = 1,
-    /// IEEE half precision. The natural range of every float is 0 to 1.
-    F16 = 2,
-    /// The upper half of an `f32`.
-    Bf16 = 3,
-    /// `f32`.
-    F32 = 4,
-    /// `f64`, which keeps its detail at any offset and scale.
-    F64 = 5,
-    /// A byte that is 0 or 1.
-    Bool,
-}
-
-impl Element {
-    /// Its size in bytes.
-    pub fn bytes(self) -> usize {
-        match self {
-            Self::U8 | Self::Bool => 1,
-            Self::U16 | Self::F16 | Self::Bf16 => 2,
-            Self::F32 => 4,
-            Self::F64 => 8,
-        }
-    }
-
-    /// The type as the kernels know it, by name and by value.
-    pub(super) fn in_kernels(self) -> Self {
-        if self == Self::Bool { Self::U8 } else { self }
-    }
-
-    /// The value that stands for full brightness: the top of its natural range.
-    pub fn natural_top(self) -> f32 {
-        match self {
-            Self::U8 => 255.0,
-            Self::U16 => 65535.0,
-            _ => 1.0,
-        }
-    }
-}
 
 /// An array of pixels in linear memory.
 ///
@@ -109,41 +64,18 @@ impl ArrayDesc {
         LaunchConfig { grid_dim, block_dim: (16, 16, 1), shared_mem_bytes: 0 }
     }
 
-    /// The size in bytes of one pixel's numbers.
-    pub fn pixel_bytes(&self) -> usize {
-        self.channels as usize * self.element.bytes()
-    }
-
-    /// The size in bytes of a copy of its numbers, with no gaps.
-    pub fn packed_bytes(&self) -> usize {
-        (self.height as usize * self.width as usize).saturating_mul(self.pixel_bytes())
-    }
-
-    /// The least and the greatest index of an element. Those of an empty array mean nothing.
-    pub fn index_bounds(&self) -> (i128, i128) {
-        let mut least = self.offset as i128;
-        let mut greatest = least;
-        for (size, stride) in [self.height, self.width, self.channels].into_iter().zip(self.strides) {
-            let to_last = i128::from(size.saturating_sub(1)) * stride as i128;
-            least += to_last.min(0);
-            greatest += to_last.max(0);
-        }
-        (least, greatest)
+    /// The same array, with the axes 1, height, width and channels.
+    pub const fn strided(&self) -> Strided {
+        let Self { element, height, width, channels, offset, strides: [row, pixel, channel] } = *self;
+        Strided { element, offset, shape: [1, height, width, channels], strides: [0, row, pixel, channel] }
     }
 
     /// Checks that the array has pixels of 1 to 4 channels, and lies within the memory at these addresses.
     pub(super) fn check(&self, memory: &Range<u64>) -> Result<()> {
-        let Self { element, height, width, channels, .. } = *self;
+        let Self { height, width, channels, .. } = *self;
         ensure!((1..=4).contains(&channels), InvalidSize, "a pixel cannot have {channels} channels";
             "give 1 to 4; if the channels come first, describe the array with ArrayDesc::chw");
         ensure!(height > 0 && width > 0, InvalidSize, "an array of {height} × {width} is empty"; "give it a pixel");
-        ensure!(memory.start.is_multiple_of(element.bytes() as u64), Misaligned,
-            "the memory is not aligned for {element:?}"; "start it at a multiple of {} bytes", element.bytes());
-        let (first, last) = self.index_bounds();
-        let len = memory.end.saturating_sub(memory.start) / element.bytes() as u64;
-        ensure!(first >= 0 && last < len.into(), OutOfBounds,
-            "the array runs from element {first} to {last}, and the memory has {len} of {element:?}";
-            "check the element type and the offset, and give strides in elements, not bytes");
-        Ok(())
+        self.strided().check(memory)
     }
 }

@@ -2,13 +2,13 @@
 
 use bytemuck::Pod;
 
-use super::job::{self, ConvertParams, FOUND_WORDS, Job, Operands};
+use super::job::{self, FOUND_WORDS, Job, Operands};
 use super::{ArrayDesc, Mapping};
 use crate::bridge::{Api, Backend, Bridge, Buffer, DeviceMemory, Image, Located, Module, Pass, Value};
 use crate::error::Result;
 use crate::kernel::Access;
 use crate::param::ImageView;
-use crate::{Colormap, Report, Route, range_keys};
+use crate::{Colormap, Report, Route};
 
 /// The kernels and tables of [`Bridge::convert`], for conversions inside a pass of your own.
 pub struct Converter<A: Api> {
@@ -47,7 +47,9 @@ impl<A: Api> Converter<A> {
     /// [`ValueRange::Auto`](crate::ValueRange::Auto) found, if it found any. Doubles are rounded.
     pub fn found_range(&self, gpu: &mut Bridge<A>) -> Result<Option<[f32; 2]>> {
         let keys = gpu.read_buffer(&self.found)?;
-        Ok(range_keys::decode([keys[0], keys[1]]))
+        // These are the keys of the negated least value and of the greatest, as `to_key` in the kernels makes them.
+        let value = |key: u32| f32::from_bits(if key >> 31 == 1 { key ^ (1 << 31) } else { !key });
+        Ok((keys[1] != 0).then(|| [-value(keys[0]), value(keys[1])]))
     }
 
     /// Memory that only CUDA knows needs a converter whose kernels run on the stream.
@@ -70,19 +72,6 @@ impl<A: Api> Converter<A> {
         // SAFETY: a job gives the arguments in kernels/convert.cu, and has checked that the array is in its memory.
         job.run(&self.module, operands, &mut |kernel, grid, args| unsafe { pass.run(kernel, grid, args) })
     }
-
-    fn add_packing(
-        &self,
-        pass: &mut Pass<'_, A>,
-        from: &Located<'_, A::Backend>,
-        array: &ArrayDesc,
-        to: &mut Buffer<u8, A>,
-    ) -> Result<()> {
-        job::check_packing(array, &from.range(), to.len())?;
-        let args = (from.as_arg(Access::Read), ConvertParams::of(array), to);
-        // SAFETY: these are the arguments in kernels/convert.cu, and both ends have just been checked.
-        unsafe { pass.run(&self.module.kernel("to_packed")?, array.grid(), args) }
-    }
 }
 
 /// The converter whose kernels run on the stream, as the bridge caches it.
@@ -98,27 +87,10 @@ impl<A: Api> Bridge<A> {
         image: &mut Image<A>,
         mapping: &Mapping,
     ) -> Result<Report> {
-        self.convert_and_pack(from, array, image, mapping, None)
-    }
-
-    /// [`Bridge::convert`] that also keeps some numbers as they are, with no second hand-off. `packing` names another
-    /// array in the same memory, such as a crop of the first, and a buffer. That gets its numbers with no gaps, in the
-    /// order of height, width and channels.
-    pub fn convert_and_pack(
-        &mut self,
-        from: &impl DeviceMemory<A>,
-        array: &ArrayDesc,
-        image: &mut Image<A>,
-        mapping: &Mapping,
-        packing: Option<(&ArrayDesc, &mut Buffer<u8, A>)>,
-    ) -> Result<Report> {
         self.with_cuda_context(|gpu, context| {
             let from = from.locate(context)?;
             let convert = |gpu: &mut Self, converter: &mut Converter<A>| {
-                gpu.launch(|pass| {
-                    converter.add_located(pass, &from, array, image, mapping)?;
-                    packing.map_or(Ok(()), |(part, to)| converter.add_packing(pass, &from, part, to))
-                })
+                gpu.launch(|pass| converter.add_located(pass, &from, array, image, mapping))
             };
             match from {
                 Located::Buffer(_) if gpu.backend.can_record().is_ok() => gpu.with_cached(Converter::new, convert),

@@ -19,7 +19,7 @@ pub(super) const FOUND_WORDS: usize = 6;
 /// `Params` in the kernels.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct ConvertParams {
+struct ConvertParams {
     offset: i64,
     strides: [i64; 3],
     /// `range`, for an array of doubles.
@@ -30,22 +30,14 @@ pub(super) struct ConvertParams {
     element: u32,
     range: [f32; 2],
     alpha_scale: f32,
-    auto_range: u32,
+    /// Whether the low and the high end are the ones that were found.
+    finds: [u8; 2],
+    is_centred: u16,
     /// Where the colour map starts, or 0 for none.
     palette: u32,
     nan: [u8; 4],
     encode: u32,
     raw: u32,
-}
-
-impl ConvertParams {
-    /// The array, with no mapping.
-    pub fn of(array: &ArrayDesc) -> Self {
-        let ArrayDesc { element, height, width, channels, offset, strides } = *array;
-        let offset = offset as i64;
-        let strides = strides.map(|stride| stride as i64);
-        Self { offset, strides, width, height, channels, element: element.in_kernels() as u32, ..Self::zeroed() }
-    }
 }
 
 /// The kernel that finds an element's range, and those that turn 1 to 4 channels of it into four bytes.
@@ -56,7 +48,7 @@ fn kernels_for(element: Element) -> (&'static str, [&'static str; 4]) {
         Element::F16 => ("f16_range", ["f16x1", "f16x2", "f16x3", "f16x4"]),
         Element::Bf16 => ("bf16_range", ["bf16x1", "bf16x2", "bf16x3", "bf16x4"]),
         Element::F32 => ("f32_range", ["f32x1", "f32x2", "f32x3", "f32x4"]),
-        Element::F64 => ("f64_range", ["from_doubles"; 4]),
+        _ => ("range_of_doubles", ["from_doubles"; 4]),
     }
 }
 
@@ -83,7 +75,7 @@ pub(super) struct Job {
 impl Job {
     /// `memory` has the addresses that the array lies within.
     pub fn new(array: &ArrayDesc, memory: &Range<u64>, image: &ImageDesc, mapping: &Mapping) -> Result<Self> {
-        let ArrayDesc { element, height, width, channels, .. } = *array;
+        let ArrayDesc { element, height, width, channels, offset, strides } = *array;
         let format = image.format;
         ensure!(image.shape == Shape::D2 && !format.is_integer(), UnsupportedFormat,
             "an array cannot become a {:?} image in {format:?}", image.shape;
@@ -92,31 +84,37 @@ impl Job {
             "the array is {width} wide and {height} high, and the image {} and {}", image.width, image.height;
             "make the image the size of the array; ArrayDesc takes the height first");
         array.check(memory)?;
-        let range = mapping.range.for_element(element)?.unwrap_or([0.0, element.natural_top().into()]);
+        let ends = mapping.range.ends_for(element)?;
+        let range = ends.map(Option::unwrap_or_default);
         let is_raw = mapping.range == ValueRange::Raw;
-        let is_auto = mapping.range == ValueRange::Auto;
         ensure!(!is_raw || format.numeric() == Numeric::Float, UnsupportedFormat, "raw values do not fit in {format:?}";
             "use a float image, or give a range");
         let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
         let encodes = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
         let has_four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
         let (find_range, by_channels) = kernels_for(element);
-        let has_own_kernel = element == Element::F64 || has_four_bytes && !encodes;
+        let has_own_kernel = element.is_read_as_double() || has_four_bytes && !encodes;
         let params = ConvertParams {
+            offset: offset as i64,
+            strides: strides.map(|stride| stride as i64),
             exact_range: range,
+            width,
+            height,
+            channels,
+            element: element.in_kernels() as u32,
             range: range.map(|end| end as f32),
             alpha_scale: 1.0 / element.natural_top(),
-            auto_range: is_auto.into(),
+            finds: ends.map(|end| end.is_none().into()),
+            is_centred: (mapping.range == ValueRange::Centred).into(),
             palette,
             nan: mapping.nan,
             encode: encodes.into(),
             raw: is_raw.into(),
-            ..ConvertParams::of(array)
         };
         Ok(Self {
             params,
             grid: array.grid(),
-            find_range: is_auto.then_some(find_range),
+            find_range: ends.contains(&None).then_some(find_range),
             convert: if has_own_kernel { by_channels[channels as usize - 1] } else { "any_format" },
         })
     }
@@ -135,14 +133,6 @@ impl Job {
     }
 }
 
-/// Checks a copy of an array's own numbers, with no gaps, to a buffer of `room` bytes.
-pub(super) fn check_packing(array: &ArrayDesc, memory: &Range<u64>, room: usize) -> Result<()> {
-    array.check(memory)?;
-    ensure!(array.packed_bytes() <= room, OutOfBounds,
-        "the numbers take {} bytes, and their buffer has {room}", array.packed_bytes(); "make it larger");
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -152,7 +142,7 @@ mod tests {
     fn every_job_names_kernels_that_exist() {
         use Element::*;
         let mapping = Mapping { range: ValueRange::Auto, ..Default::default() };
-        for element in [U8, U16, F16, Bf16, F32, F64, Bool] {
+        for element in [U8, U16, F16, Bf16, F32, F64, Bool, I8, U64, Complex64] {
             for channels in 1..=4 {
                 for format in [Format::Bgra8Srgb, Format::R16Float] {
                     let array = ArrayDesc::hwc(element, 1, 1, channels);

@@ -5,14 +5,22 @@
 //! | in order with the graphics work | [`Bridge::convert`](crate::bridge::Bridge::convert) |
 //! | inside a pass of your own | [`Converter`] |
 //! | inside a loan or a producer's closure, on any thread | [`StreamConverter`] |
+//!
+//! [`Bridge::gather`](crate::bridge::Bridge::gather) and [`Gatherer`] copy an array's numbers as they are.
 
 mod array;
 mod converter;
+mod element;
+mod gather;
 mod job;
 mod mapping;
 mod stream;
+mod strided;
 
-pub use self::array::{ArrayDesc, Element};
+pub use self::array::ArrayDesc;
 pub use self::converter::Converter;
+pub use self::element::Element;
+pub use self::gather::Gatherer;
 pub use self::mapping::{Mapping, ValueRange};
 pub use self::stream::{CudaArray, StreamConverter};
+pub use self::strided::Strided;

@@ -4,14 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
-use cudarc::driver::{DeviceSlice, LaunchConfig};
 
-use super::job::{self, ConvertParams, FOUND_WORDS, Job, Operands};
-use super::{ArrayDesc, Element, Mapping};
+use super::job::{FOUND_WORDS, Job, Operands};
+use super::{ArrayDesc, Mapping};
 use crate::Colormap;
 use crate::bridge::{Api, Arg, Backend, Bridge, Module, Value};
-use crate::cuda::{Direction, LentBufferMut, LentImageMut, Linear};
-use crate::error::{Result, ensure};
+use crate::cuda::{Direction, LentImageMut, Linear};
+use crate::error::Result;
 
 /// An array in CUDA memory that any library may own.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,55 +72,6 @@ impl<A: Api> StreamConverter<A> {
         // SAFETY: a job gives the arguments in kernels/convert.cu, and has checked that the array is in its memory.
         // The caller vouches for that memory and the stream.
         job.run(&self.module, operands, &mut |kernel, grid, args| unsafe { kernel.launch_on(stream, grid, args) })
-    }
-
-    /// Queues a copy of an array's own numbers to a lent buffer, with no gaps, in the order of height, width and
-    /// channels.
-    ///
-    /// # Safety
-    /// As for [`StreamConverter::convert`].
-    pub unsafe fn pack(&self, stream: CUstream, from: &CudaArray, to: &LentBufferMut<'_, u8>) -> Result<()> {
-        job::check_packing(&from.desc, &from.memory, to.len())?;
-        // SAFETY: both ends have just been checked, and the caller vouches for the memory and the stream.
-        unsafe { self.launch_copy("to_packed", stream, from.desc.grid(), from, to) }
-    }
-
-    /// Queues the conversion of a row of pixels into points in a lent buffer: x, y, z and a value, which is y where
-    /// there is no fourth channel. Doubles stay doubles, and all else becomes `f32`.
-    ///
-    /// # Safety
-    /// As for [`StreamConverter::convert`].
-    pub unsafe fn to_points(&self, stream: CUstream, from: &CudaArray, to: &LentBufferMut<'_, u32>) -> Result<()> {
-        let ArrayDesc { element, height, width, channels, .. } = from.desc;
-        ensure!(height == 1 && channels >= 3, InvalidSize,
-            "{height} rows of {channels} channels are not points"; "give one row, with 3 or 4 channels");
-        if width == 0 {
-            return Ok(());
-        }
-        from.desc.check(&from.memory)?;
-        let words = width as usize * if element == Element::F64 { 8 } else { 4 };
-        ensure!(words <= to.len(), OutOfBounds, "the points take {words} words, and their buffer has {}", to.len();
-            "make it larger");
-        let grid = LaunchConfig { grid_dim: (width.div_ceil(256), 1, 1), block_dim: (256, 1, 1), shared_mem_bytes: 0 };
-        // SAFETY: both ends have just been checked, and the caller vouches for the memory and the stream.
-        unsafe { self.launch_copy("to_points", stream, grid, from, to) }
-    }
-
-    /// # Safety
-    /// The kernel takes an array, its parameters and a buffer, and stays within both. The rest is as for `convert`.
-    unsafe fn launch_copy<T>(
-        &self,
-        kernel: &str,
-        stream: CUstream,
-        grid: LaunchConfig,
-        from: &CudaArray,
-        to: &LentBufferMut<'_, T>,
-    ) -> Result<()> {
-        ensure!(to.raw().is_multiple_of(16), Misaligned, "the buffer is not aligned for the conversion";
-            "place it at a multiple of 16 bytes");
-        let args = (from.memory.start, ConvertParams::of(&from.desc), to);
-        // SAFETY: these are the arguments in kernels/convert.cu, and the caller has checked their bounds.
-        unsafe { self.module.kernel(kernel)?.launch_on(stream, grid, args) }
     }
 }
 

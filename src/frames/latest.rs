@@ -1,4 +1,4 @@
-//! The latest-frame exchange. `slots.rs` says how its four slots go round.
+//! The latest-frame exchange. `slots.rs` says how its slots go round.
 
 use std::sync::Arc;
 
@@ -6,11 +6,11 @@ use cudarc::driver::CudaStream;
 use cudarc::driver::sys::CUstream;
 use parking_lot::Mutex;
 
-use super::slots::{SLOT_COUNT, Slots};
+use super::slots::Slots;
 use super::{Frame, check_bridge, make_frames, uses_of};
 use crate::bridge::{Api, Backend, Bridge, Holder, LendContext, Resource};
 use crate::cuda::Event;
-use crate::error::{Result, ensure, finally, retry};
+use crate::error::{Result, ensure, error, finally, retry};
 use crate::vulkan::Vulkan;
 
 struct Slot<F> {
@@ -50,10 +50,24 @@ pub fn latest<F: Frame<A>, A: Api>(
     stream: Arc<CudaStream>,
     make: impl FnMut(&mut Bridge<A>) -> Result<F>,
 ) -> Result<(Producer<F, A>, Consumer<F, A>)> {
+    latest_of(gpu, stream, 4, make)
+}
+
+/// [`latest`] with two to four frames, which saves memory.
+///
+/// With three, a producer that is ahead of the GPU is shown less often. With two, nothing can be published after
+/// [`Consumer::latest`] until the renderer has finished with the frame before.
+pub fn latest_of<F: Frame<A>, A: Api>(
+    gpu: &mut Bridge<A>,
+    stream: Arc<CudaStream>,
+    count: usize,
+    make: impl FnMut(&mut Bridge<A>) -> Result<F>,
+) -> Result<(Producer<F, A>, Consumer<F, A>)> {
+    ensure!((2..=4).contains(&count), InvalidSize, "an exchange cannot have {count} frames"; "give it 2 to 4");
     ensure!(&stream != gpu.stream()?, InvalidValue,
         "a producer on the bridge's own stream would hold up the display"; "give it `gpu.stream()?.fork()`");
     let context = gpu.lend_context(Some(&stream))?;
-    let frames = make_frames(gpu, SLOT_COUNT, make)?;
+    let frames = make_frames(gpu, count, make)?;
     let uses = uses_of(&frames);
     gpu.backend.swap_frames(&uses, &[])?;
     gpu.backend.finish()?;
@@ -144,7 +158,9 @@ impl<F: Frame<A>, A: Api> Exchange<F, A> {
             let mut state = self.state.lock();
             state.recycle(&self.context)?;
             state.was_asked = false;
-            state.slots.take_to_fill()
+            state.slots.take_to_fill().ok_or_else(
+                || error!(OutOfTurn, "the renderer has both frames of the exchange"; "wait for it, or make a third"),
+            )?
         };
         let cuda = self.context.cuda();
         let fill = |slot: &mut Slot<F>| {

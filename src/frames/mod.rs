@@ -15,7 +15,7 @@ mod slots;
 use std::sync::Arc;
 
 pub use self::frame::{Frame, Parts};
-pub use self::latest::{Consumer, Producer, latest};
+pub use self::latest::{Consumer, Producer, latest, latest_of};
 pub use self::ring::Ring;
 pub use crate::bridge::LendContext;
 use crate::bridge::{Api, Backend, Bridge, Resource, Uses};

@@ -1,14 +1,13 @@
 //! Where the slots of the latest-frame exchange are.
 //!
 //! Neither side ever waits on the GPU for the other: each takes a slot only once the host has seen the other's work
-//! on it complete. Of the four slots the consumer holds at most two, the one that it shows and one on its way back.
-//! The producer is left with two, so it can always overwrite one while the GPU completes the other.
+//! on it complete. The consumer holds at most two slots, the one that it shows and one on its way back. Of four, the
+//! producer is left with two, so it can always overwrite one while the GPU completes the other. With three, it can do
+//! that once the consumer's second is back.
 
 use std::collections::VecDeque;
 
 use crate::error::Result;
-
-pub(super) const SLOT_COUNT: usize = 4;
 
 /// The slots `S` that neither side is holding. A fence `F` tells when the renderer has finished with one.
 pub(super) struct Slots<S, F> {
@@ -21,7 +20,7 @@ pub(super) struct Slots<S, F> {
 
 impl<S, F> Slots<S, F> {
     pub fn new(free: Vec<S>) -> Self {
-        Self { free, published: VecDeque::with_capacity(SLOT_COUNT), returning: None }
+        Self { published: VecDeque::with_capacity(free.len()), free, returning: None }
     }
 
     /// Frees the slot that the renderer has finished with, and every frame older than the newest complete one.
@@ -45,9 +44,9 @@ impl<S, F> Slots<S, F> {
         Ok(false)
     }
 
-    /// A slot for the producer: a free one, or else that of its newest frame.
-    pub fn take_to_fill(&mut self) -> S {
-        self.free.pop().or_else(|| self.published.pop_back()).expect("the consumer holds at most two of four slots")
+    /// A slot for the producer: a free one, or else that of its newest frame. Only of two slots can there be none.
+    pub fn take_to_fill(&mut self) -> Option<S> {
+        self.free.pop().or_else(|| self.published.pop_back())
     }
 
     /// The oldest frame, which must be complete, unless the consumer already holds two.
@@ -77,7 +76,7 @@ mod tests {
 
         fn publish(&mut self) {
             self.recycle();
-            self.slots.take_to_fill();
+            self.slots.take_to_fill().unwrap();
             self.published += 1;
             self.slots.published.push_back(self.published);
         }
@@ -95,7 +94,8 @@ mod tests {
     fn frames_are_shown_complete_and_in_order_and_the_last_one_in_the_end() {
         let mut rng = fastrand::Rng::with_seed(7);
         for _ in 0..300 {
-            let slots = Slots::new(vec![0; SLOT_COUNT]);
+            let count = rng.usize(3..=4);
+            let slots = Slots::new(vec![0; count]);
             let mut model = Model { slots, shown: None, published: 0, filled: 0, submitted: 0, drawn: 0 };
             model.publish();
             for _ in 0..100 {
@@ -110,7 +110,7 @@ mod tests {
                 assert!(!is_in_use || model.slots.returning == returning, "a slot was freed while it was drawn");
                 let Slots { free, published, returning } = &model.slots;
                 let held = returning.iter().count() + model.shown.iter().count();
-                assert_eq!(free.len() + published.len() + held, SLOT_COUNT);
+                assert_eq!(free.len() + published.len() + held, count);
             }
             model.filled = model.published;
             model.drawn = model.submitted;

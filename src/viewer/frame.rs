@@ -5,13 +5,11 @@ use std::time::{Duration, Instant};
 use super::output::termination::Ending;
 use super::output::video::USUAL_FPS;
 use super::output::{Outputs, Window, window};
-use super::scene::overlay::{Labels, number};
-use super::scene::probe::{ArrayProbe, Numbers, Probe};
-use super::scene::readings::Readings;
-use super::scene::{Drawing, Subject};
+use super::scene::overlay::{Bar, Labels, number};
+use super::scene::{Drawing, Focus, Probe, Readings, Subject};
 use super::{Camera, Event, Picture, Style, Viewer};
+use crate::ImageDesc;
 use crate::error::Result;
-use crate::{ImageDesc, ValueRange};
 
 /// The time and the input for one frame.
 #[derive(Clone, Debug, Default)]
@@ -34,20 +32,6 @@ pub struct Tick {
     pub camera: Camera,
     /// All that has happened since the last frame, the viewer's own keys included.
     pub events: Vec<Event>,
-}
-
-/// What is under the cursor, in the terms of the array if the subject is a picture of one.
-fn read_probe(readings: &Readings, subject: &Subject<'_>, array: Option<ArrayProbe>) -> Option<Probe> {
-    let channels = match subject {
-        Subject::Doubles(_) => 1,
-        _ => subject.flat()?.desc().format.channels() as usize,
-    };
-    let shown = readings.probe.map(|(at, values)| Probe { at, values, channels, is_exact: true });
-    match array {
-        Some(ArrayProbe { numbers: Some(Numbers::OnHost(exact)), .. }) => Some(exact),
-        Some(array) => readings.numbers.or(shown.map(|shown| array.colouring.undo(shown))),
-        None => shown,
-    }
 }
 
 impl Viewer {
@@ -141,7 +125,7 @@ impl Viewer {
     }
 
     /// Ends a frame: draws a checked subject and the overlay, and sends the result on.
-    pub(crate) fn draw(&mut self, subject: &Subject<'_>, style: &Style, array: Option<ArrayProbe>) -> Result<()> {
+    pub(crate) fn draw(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
         self.check_bridge()?;
         self.note_route();
         self.shown += 1;
@@ -154,9 +138,9 @@ impl Viewer {
         self.fit_screen()?;
         // SAFETY: the last frame in this slot has just been waited for.
         unsafe {
-            let readings = self.draw_scene(slot, subject, style, array)?;
-            self.probe = read_probe(&readings, subject, array);
-            self.draw_overlay(slot, &readings, style, array)?;
+            let readings = self.draw_scene(slot, subject, style)?;
+            self.probe = readings.probe;
+            self.draw_overlay(slot, &readings, style)?;
         }
         self.drawn += 1;
         if std::mem::take(&mut self.controls.screenshot) {
@@ -213,20 +197,14 @@ impl Viewer {
     ///
     /// # Safety
     /// The GPU has finished the last frame in this slot.
-    unsafe fn draw_scene(
-        &mut self,
-        slot: usize,
-        subject: &Subject<'_>,
-        style: &Style,
-        array: Option<ArrayProbe>,
-    ) -> Result<Readings> {
+    unsafe fn draw_scene(&mut self, slot: usize, subject: &Subject<'_>, style: &Style) -> Result<Readings> {
         let is_last = Some(self.shown) == self.options.frames;
         let is_written = self
             .outputs
             .files
             .as_ref()
             .is_some_and(|files| is_last || self.outputs.is_live() || files.still_path().is_none());
-        let drawing = Drawing { subject, style, array, controls: &self.controls };
+        let drawing = Drawing { subject, style, controls: &self.controls, keeps_alpha: false };
         // SAFETY: the caller has waited for the slot, and the second reading follows a wait of its own.
         unsafe {
             let earlier = self.scene.readings(slot);
@@ -241,22 +219,15 @@ impl Viewer {
 
     /// # Safety
     /// The GPU has finished the last overlay in this slot.
-    unsafe fn draw_overlay(
-        &mut self,
-        slot: usize,
-        readings: &Readings,
-        style: &Style,
-        array: Option<ArrayProbe>,
-    ) -> Result<()> {
-        let range = match style.range {
-            ValueRange::Auto => readings.range,
-            range => range.exact()?.or(Some([0.0, 1.0])),
-        };
+    unsafe fn draw_overlay(&mut self, slot: usize, readings: &Readings, style: &Style) -> Result<()> {
+        let Focus { scale, has_bar, .. } = self.scene.focus(slot);
+        let range = scale.fixed().or(readings.range);
+        let bar = range.and_then(|range| Some(Bar { colormap: scale.bar(range)?, range, is_log: scale.is_log }));
         let has_status = self.outputs.is_live() && self.controls.overlay;
         let panel = self.panel.lock();
         let labels = Labels {
-            status: has_status.then(|| self.status(array.map(|array| array.colouring.range).or(range))),
-            bar: range.filter(|_| style.color_bar && self.controls.overlay).map(|range| (style.colormap, range)),
+            status: has_status.then(|| self.status(range)),
+            bar: bar.filter(|_| has_bar && style.color_bar && self.controls.overlay),
             message: self.message.as_deref(),
             caption: Some(&*panel.caption).filter(|caption| !caption.is_empty() && self.controls.overlay),
             panel: has_status.then_some(&panel),
@@ -272,10 +243,10 @@ impl Viewer {
         let mut parts = vec![format!("{:.0} fps", self.shown_rate)];
         parts.extend(self.route.map(|route| route.to_string()));
         parts.extend(self.controls.paused.then(|| "paused".into()));
-        if let Some(Probe { at: [x, y], values, channels, is_exact }) = self.probe {
+        if let Some(Probe { cell, at: [x, y], values, channels }) = self.probe {
             let numbers: Vec<_> = values[..channels].iter().map(|&value| number(value, range)).collect();
-            let qualifier = if is_exact { "" } else { "shown as " };
-            parts.push(format!("{x}, {y}: {qualifier}{}", numbers.join(" ")));
+            parts.extend(cell.map(|cell| format!("cell {cell}")));
+            parts.push(format!("{x}, {y}: {}", numbers.join(" ")));
         }
         parts.join(" · ")
     }

@@ -1,5 +1,6 @@
 //! Images, fields, points and volumes: in a window, in a browser, or in files.
 
+mod arrays;
 mod frame;
 mod input;
 mod monitor;
@@ -20,13 +21,14 @@ pub use winit;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
 
+pub use self::arrays::{Layout, View};
 pub use self::frame::Tick;
 pub use self::input::camera::{Camera, Lens};
 use self::input::controls::Controls;
 pub use self::input::controls::Event;
 pub use self::input::keys::{key_named, name_of_key};
 use self::input::panel::Panel;
-pub use self::monitor::{Input, Layout, Monitor, MonitorOptions, Place, RawArray, SharedArray, View, packed_strides};
+pub use self::monitor::{Input, MaskedArray, Monitor, MonitorOptions, Place, RawArray, SharedArray, packed_strides};
 pub use self::open::ViewerOptions;
 pub use self::output::browser::{Message, PAGE_SCRIPT, Session};
 pub use self::output::names::{check_out, follow_links, is_sequence};
@@ -34,10 +36,9 @@ use self::output::termination::Ending;
 pub use self::output::window::has_display;
 pub use self::output::window::surface::WindowHandle;
 use self::output::{Outputs, Pacer};
-use self::scene::Scene;
 use self::scene::overlay::Overlay;
 pub use self::scene::pipeline;
-use self::scene::probe::Probe;
+use self::scene::{Probe, Scene};
 pub use self::show::{PointBlend, Style};
 pub use self::snapshot::Picture;
 use crate::error::{Result, ensure};
@@ -60,11 +61,9 @@ pub struct Viewer {
     scene: Scene,
     overlay: Overlay,
     screen: Image,
-    /// What `show_array` converts into.
-    converted: Option<Image>,
+    /// What `show_array` copies its numbers to.
+    numbers: Option<Buffer<u32>>,
     snapshot_target: Option<Image>,
-    /// The numbers of the texel under the cursor, which `show_array` copies out of its array.
-    probed_numbers: Buffer<u8>,
     gpu: Bridge,
     options: ViewerOptions,
     controls: Controls,

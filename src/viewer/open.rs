@@ -12,7 +12,6 @@ use super::output::window::present::Presenter;
 use super::output::{Outputs, Pacer, USUAL_REFRESH, Window, window};
 use super::scene::Scene;
 use super::scene::overlay::Overlay;
-use super::scene::probe::MOST_TEXEL_BYTES;
 use super::{Viewer, WindowHandle};
 use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Options};
@@ -163,14 +162,13 @@ impl Viewer {
         let saves_still = outputs.files.as_ref().is_some_and(|files| files.still_path().is_some());
         Ok(Self {
             ending: saves_still.then(Ending::watch),
-            probed_numbers: gpu.buffer(MOST_TEXEL_BYTES)?,
             probe: None,
             pacer: outputs.server.is_some().then(|| Pacer::new(USUAL_REFRESH)),
             outputs,
             scene,
             overlay,
             screen,
-            converted: None,
+            numbers: None,
             snapshot_target: None,
             gpu,
             options,

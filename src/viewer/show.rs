@@ -3,13 +3,12 @@
 use ash::vk;
 use bytemuck::Pod;
 
+use super::arrays::{Arrangement, Content, Numbers, Shaped, suits};
 use super::scene::Subject;
-use super::scene::probe::{ArrayProbe, Colouring, Numbers};
-use super::scene::readings::{DOUBLES, as_stored, is_doubles};
-use super::{Viewer, reuse};
+use super::{View, Viewer};
 use crate::error::{Result, ensure};
-use crate::vulkan::{Bridge, Buffer, DeviceMemory, Image, Vulkan};
-use crate::{ArrayDesc, Colormap, Element, Format, ImageDesc, Mapping, Shape, ValueRange};
+use crate::vulkan::{Buffer, DeviceMemory, Image, Vulkan};
+use crate::{ArrayDesc, Colormap, Element, ImageDesc, Mapping, Shape, ValueRange};
 
 /// What a pixel shows where points overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,8 +25,11 @@ pub enum PointBlend {
 /// How values become colours in a field, a point cloud or a volume.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Style {
-    /// The values at the ends of the colour map. By default they are found in each frame.
+    /// The values at the ends of the colour map. By default they are found in each frame; the colours of an array then
+    /// have their natural range, widened to any values outside it.
     pub range: ValueRange,
+    /// Whether the scale is logarithmic. What is not positive is then at its low end.
+    pub log: bool,
     /// The colour map. By default, viridis.
     pub colormap: Colormap,
     /// The RGBA colour of NaN.
@@ -47,6 +49,7 @@ impl Default for Style {
         let nan = Mapping::default().nan;
         Self {
             range: ValueRange::Auto,
+            log: false,
             colormap: Colormap::Viridis,
             nan,
             color_bar: true,
@@ -54,35 +57,6 @@ impl Default for Style {
             point_size: 3.0,
             point_blend: PointBlend::Mean,
         }
-    }
-}
-
-impl Style {
-    /// How an array is shown: the image that it becomes, the conversion of it `as_stored`, and that image's style.
-    pub(crate) fn for_array(&self, array: &ArrayDesc) -> (ImageDesc, Mapping, Self) {
-        let is_field = array.channels == 1;
-        let natural = ValueRange::Fixed(0.0, array.element.natural_top().into());
-        let given = if let ValueRange::Fixed(..) = self.range { self.range } else { natural };
-        let (format, range) = match is_field {
-            true if is_doubles(array) => (DOUBLES, ValueRange::Natural),
-            true => (Format::R32Float, ValueRange::Raw),
-            false => (Format::Rgba8Unorm, given),
-        };
-        let finds_range = self.range == ValueRange::Auto && array.element != Element::Bool;
-        let style = match is_field {
-            true => Self { range: if finds_range { self.range } else { given }, ..*self },
-            false => Self::plain(),
-        };
-        (
-            ImageDesc::new(format, array.width, array.height),
-            Mapping { range, nan: self.nan, ..Default::default() },
-            style,
-        )
-    }
-
-    /// For an image that holds colours.
-    fn plain() -> Self {
-        Self { range: ValueRange::Natural, color_bar: false, ..Default::default() }
     }
 }
 
@@ -100,25 +74,20 @@ impl Viewer {
         Ok(())
     }
 
-    pub(crate) fn show_subject(
-        &mut self,
-        subject: &Subject<'_>,
-        style: &Style,
-        array: Option<ArrayProbe>,
-    ) -> Result<()> {
+    pub(crate) fn show_subject(&mut self, subject: &Subject<'_>, style: &Style) -> Result<()> {
         self.controls.aim_at(subject);
-        self.draw(subject, style, array)
+        self.draw(subject, style)
     }
 
     fn show_flat(&mut self, subject: Subject<'_>, image: &Image, style: &Style, orbits: bool) -> Result<()> {
         self.check(image, Shape::D2)?;
         self.controls.aim_at(&subject);
         self.controls.orbits = orbits;
-        self.draw(&subject, style, None)
+        self.draw(&subject, style)
     }
 
     fn show_picture(&mut self, image: &Image, orbits: bool) -> Result<()> {
-        self.show_flat(Subject::Picture(image), image, &Style::plain(), orbits)
+        self.show_flat(Subject::Picture(image), image, &Style::default(), orbits)
     }
 
     /// Shows an image. sRGB and float formats hold linear light; others are shown as they are stored.
@@ -136,22 +105,17 @@ impl Viewer {
         self.show_flat(Subject::Field(image), image, style, false)
     }
 
-    /// Shows an array in device memory: as a field if it has one channel, and as colours if it has more.
-    /// Those have their natural range unless the style fixes one.
+    /// Shows an array in device memory: as a field if it has one channel, as colours if it has up to four, and as a grid
+    /// of fields if it has more.
     pub fn show_array(&mut self, memory: &impl DeviceMemory<Vulkan>, array: &ArrayDesc, style: &Style) -> Result<()> {
         self.check_bridge()?;
-        let colouring = Colouring::of(array, style)?;
-        let (desc, mapping, style) = style.for_array(array);
-        let mut image = reuse(&mut self.converted, &mut self.gpu, desc)?;
-        self.controls.aim_at(&Subject::of_array(&image));
-        let probed = colouring.filter(|colouring| !colouring.is_lossless()).zip(self.controls.probed_texel());
-        let crop = probed.map(|(colouring, at)| colouring.crop(at));
-        let packing = crop.as_ref().map(|crop| (crop, &mut self.probed_numbers));
-        self.gpu.convert_and_pack(memory, &as_stored(array), &mut image, &mapping, packing)?;
-        let numbers = probed.map(|_| Numbers::InBuffer { buffer: self.probed_numbers.raw(), offset: 0 });
-        let probe = colouring.map(|colouring| ArrayProbe { colouring, numbers });
-        let shown = self.show_subject(&Subject::of_array(&image), &style, probe);
-        self.converted = Some(image);
+        let Arrangement { copies, content, bytes } = Arrangement::new(View::Picture(None), &[Shaped::of_desc(array)?])?;
+        self.scene.limits.check(&content, bytes)?;
+        let kept = self.numbers.take().filter(|numbers| suits(4 * numbers.len(), bytes));
+        let mut numbers = kept.map_or_else(|| self.gpu.buffer(bytes / 4), Ok)?;
+        self.gpu.gather(memory, &copies[0].0, &mut numbers)?;
+        let shown = self.show_subject(&Subject::in_buffer(&numbers, &content), style);
+        self.numbers = Some(numbers);
         shown
     }
 
@@ -172,21 +136,22 @@ impl Viewer {
         ensure!(count > 0, InvalidSize, "a buffer of {size} bytes holds no point of {stride}"; "give the size of one point");
         ensure!(points.usage().contains(vk::BufferUsageFlags::STORAGE_BUFFER), MissingUsage,
             "a buffer with usage {:?} cannot be shown", points.usage(); "make it with STORAGE_BUFFER usage");
-        Self::check_point_count(&self.gpu, count, stride)?;
-        let words = stride as u32 / 4;
-        let subject = Subject::Points { buffer: points.raw(), count: count as u32, words, has_doubles: false };
-        self.show_subject(&subject, style, None)
-    }
-
-    pub(crate) fn check_point_count(gpu: &Bridge, count: usize, bytes_in_one: usize) -> Result<()> {
-        let most = gpu.vulkan_properties().limits.max_storage_buffer_range as usize / bytes_in_one;
-        ensure!(count <= most, InvalidSize, "{count} points are more than a shader can read"; "show at most {most}");
-        Ok(())
+        let rows = Numbers {
+            element: Element::F32,
+            natural_top: 1.0,
+            first: 0,
+            shape: [1, 1, count as u32, (stride / 4).min(4) as u32],
+            strides: [0, 0, (stride / 4) as u32, 1],
+            has_maps: false,
+        };
+        let content = Content::points(rows, None);
+        self.scene.limits.check(&content, size)?;
+        self.show_subject(&Subject::in_buffer(points, &content), style)
     }
 
     /// Shows the first channel of a 3D image as a glowing cloud. Its longest side runs from −1 to 1.
     pub fn show_volume(&mut self, volume: &Image, style: &Style) -> Result<()> {
         self.check(volume, Shape::D3)?;
-        self.show_subject(&Subject::Volume(volume), style, None)
+        self.show_subject(&Subject::Volume(volume), style)
     }
 }

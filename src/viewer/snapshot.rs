@@ -10,6 +10,8 @@ use crate::error::{Error, Result};
 use crate::vulkan::{Bridge, Image};
 use crate::{Format, ImageDesc};
 
+const MOST_KEPT_TEXELS: usize = 4096 * 4096;
+
 /// RGBA texels, in rows from the top.
 #[derive(Clone)]
 pub struct Picture {
@@ -58,7 +60,7 @@ impl Viewer {
         style: &Style,
         size: Option<(u32, u32)>,
     ) -> Result<Picture> {
-        let own = subject.flat().map(|image| (image.desc().width, image.desc().height));
+        let own = subject.flat_size().map(Into::into);
         let size = size.or(own).unwrap_or(self.options.size);
         if let Subject::Picture(image) = subject
             && *image.desc() == ImageDesc::new(Format::Rgba8Unorm, size.0, size.1)
@@ -66,7 +68,12 @@ impl Viewer {
             return Picture::read(&mut self.gpu, image);
         }
         self.draw_apart(subject, style, size)?;
-        self.read_apart()
+        let picture = self.read_apart();
+        // The picture of a large array would hold as much memory again as the array.
+        if self.snapshot_target.take_if(|_| size.0 as usize * size.1 as usize > MOST_KEPT_TEXELS).is_some() {
+            self.gpu.collect()?;
+        }
+        picture
     }
 
     /// Submits a checked subject to an image apart from the screen, once the GPU is idle.
@@ -77,7 +84,8 @@ impl Viewer {
         controls.framing = self.controls.framing;
         controls.aim_at(subject);
         self.wait_for_gpu()?;
-        let drawing = Drawing { subject, style, array: None, controls: &controls };
+        let keeps_alpha = matches!(subject, Subject::Numbers { .. }) && subject.flat_size() == Some(size.into());
+        let drawing = Drawing { subject, style, controls: &controls, keeps_alpha };
         // SAFETY: the GPU is idle, and the slot's next user waits for this fence.
         self.in_flight[0] = unsafe { self.scene.draw(&mut self.gpu, 0, &target, &drawing) }?;
         self.snapshot_target = Some(target);

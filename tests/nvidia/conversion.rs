@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use cuglass::bridge::{Api, Bridge, Image};
-use cuglass::convert::Converter;
+use cuglass::convert::{Converter, Strided};
 use cuglass::gl::OpenGl;
 use cuglass::viewer::{Event, Style, Viewer, ViewerOptions};
 use cuglass::{ArrayDesc, Colormap, Element, ErrorKind, Format, ImageDesc, Mapping, Route, ValueRange};
@@ -15,7 +15,8 @@ use crate::texels::{close, decode, each};
 
 on!(every_api: arrays_agree_with_the_cpu);
 on!([recorded, lent, staged, gl_memory]: photographs_keep_their_bytes_and_gamma_is_applied_once);
-on!([recorded, lent, staged]: ranges_survive_extremes, doubles_keep_their_detail);
+on!([recorded, lent, staged]: ranges_survive_extremes, doubles_keep_their_detail, integers_and_magnitudes_are_mapped);
+on!(every_api: an_array_is_gathered_at_any_strides);
 
 const WIDTH: u32 = 131;
 const HEIGHT: u32 = 19;
@@ -70,10 +71,14 @@ fn arrays_agree_with_the_cpu<A: Api>(gpu: &mut Bridge<A>) {
         let colours = (0..WIDTH * HEIGHT)
             .flat_map(|pixel| (0..channels.min(3)).map(move |channel| at(pixel, channel)))
             .filter(|v| v.is_finite());
-        let (range, [low, high]) = match rng.u8(..3) {
+        let [least, greatest] = colours.fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)]);
+        let (range, [low, high]) = match rng.u8(..6) {
             0 => (ValueRange::Natural, [0.0, top]),
             1 => (ValueRange::Fixed(0.75 * top, 0.25 * top), [0.75 * top, 0.25 * top]),
-            _ => (ValueRange::Auto, colours.fold([f64::MAX, f64::MIN], |[low, high], v| [low.min(v), high.max(v)])),
+            2 => (ValueRange::Open(Some(0.25 * top), None), [0.25 * top, greatest]),
+            3 => (ValueRange::Open(None, Some(0.75 * top)), [least, 0.75 * top]),
+            4 => (ValueRange::Centred, [-greatest.max(-least), greatest.max(-least)]),
+            _ => (ValueRange::Auto, [least, greatest]),
         };
         let mapping = Mapping {
             range,
@@ -161,6 +166,55 @@ fn doubles_keep_their_detail<A: Api>(gpu: &mut Bridge<A>) {
             let mapping = Mapping { range, ..Default::default() };
             gpu.convert(&buffer, &ArrayDesc::hwc(Element::F64, 1, 1, 3), &mut image, &mapping).unwrap();
             assert_eq!(gpu.read_image::<u8>(&image).unwrap(), [0, 85, 255, 255], "{values:?} {range:?}");
+        }
+    }
+}
+
+fn integers_and_magnitudes_are_mapped<A: Api>(gpu: &mut Bridge<A>) {
+    use cuglass::bytemuck::cast_slice;
+    let mut image = Image::new(gpu, ImageDesc::rgba8(1, 1)).unwrap();
+    let cases: [(Element, &[u8]); 8] = [
+        (Element::I8, cast_slice(&[-100i8, -40, 80])),
+        (Element::I16, cast_slice(&[-30_000i16, -10_000, 30_000])),
+        (Element::I32, cast_slice(&[i32::MIN, i32::MIN + 1, i32::MIN + 3])),
+        (Element::U32, cast_slice(&[u32::MAX - 3, u32::MAX - 2, u32::MAX])),
+        (Element::I64, cast_slice(&[-(1i64 << 50) - 1, -(1 << 50), -(1 << 50) + 2])),
+        (Element::U64, cast_slice(&[0, 1u64 << 62, 3 << 62])),
+        (Element::Complex64, cast_slice(&[0f32, 0.0, 3e37, -4e37, -12e37, 9e37])),
+        (Element::Complex128, cast_slice(&[0f64, 0.0, 3e300, -4e300, -12e300, 9e300])),
+    ];
+    for (element, bytes) in cases {
+        let buffer = gpu.buffer_from(bytes).unwrap();
+        let mapping = Mapping { range: ValueRange::Auto, ..Default::default() };
+        gpu.convert(&buffer, &ArrayDesc::hwc(element, 1, 1, 3), &mut image, &mapping).unwrap();
+        assert_eq!(gpu.read_image::<u8>(&image).unwrap(), [0, 85, 255, 255], "{element:?}");
+    }
+}
+
+fn an_array_is_gathered_at_any_strides<A: Api>(gpu: &mut Bridge<A>) {
+    let mut rng = fastrand::Rng::with_seed(10);
+    let bytes = random_bytes(2, 1 << 20);
+    let buffer = gpu.buffer_from(&bytes).unwrap();
+    let slice = gpu.stream().unwrap().clone_htod(&bytes).unwrap();
+    for element in [Element::U8, Element::F16, Element::F32, Element::I64, Element::Complex128] {
+        for (shape, strides) in [
+            ([1, 1, 1, 1], [0; 4]),
+            ([1, 7, 331, 3], [0, 993, 3, 1]),
+            ([2, 3, 40, 16], [4096, 1024, -32, 1]),
+            ([3, 5, 7, 11], [1, 0, -200, 3]),
+        ] {
+            let array = Strided { element, offset: 2048 + rng.usize(..2), shape, strides };
+            let along = |starts: Vec<isize>, (size, stride): (u32, isize)| {
+                starts.iter().flat_map(|start| (0..size as isize).map(move |index| start + index * stride)).collect()
+            };
+            let indices = shape.into_iter().zip(strides).fold(vec![array.offset as isize], along);
+            let numbers = indices.iter().map(|&index| &bytes[index as usize * element.bytes()..][..element.bytes()]);
+            let mut expected = Vec::from_iter(numbers).concat();
+            expected.extend([0; 20]);
+            let mut to = gpu.buffer_from(&vec![0u8; expected.len()]).unwrap();
+            if rng.bool() { gpu.gather(&buffer, &array, &mut to) } else { gpu.gather(&slice, &array, &mut to) }
+                .unwrap();
+            assert!(gpu.read_buffer(&to).unwrap() == expected, "{array:?}");
         }
     }
 }

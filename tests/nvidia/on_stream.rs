@@ -1,7 +1,7 @@
 //! Checked launches, conversions and frames on streams that the bridge does not own.
 
 use cuglass::bridge::{Api, Bridge, Buffer, Image};
-use cuglass::convert::{CudaArray, StreamConverter};
+use cuglass::convert::{CudaArray, Gatherer, StreamConverter};
 use cuglass::cuda::{LentBufferMut, LentImageMut};
 use cuglass::cudarc::driver::{CudaSlice, DevicePtr, DeviceSlice};
 use cuglass::frames::{Frame, LendContext, Parts, latest};
@@ -88,26 +88,24 @@ fn arrays_are_converted_inside_a_loan<A: Api>(gpu: &mut Bridge<A>) {
     let values = stream.clone_htod(&[2f32, 3.0, 7.0, 12.0, 17.0, 4.0]).unwrap();
     let planes = in_memory(&values, ArrayDesc::chw(Element::F32, 3, 1, 2));
     let mut image = Image::new(gpu, ImageDesc::rgba8(2, 1)).unwrap();
-    let mut packed = Buffer::<u8, A>::new(gpu, 24).unwrap();
-    let mut points = Buffer::<u32, A>::new(gpu, 8).unwrap();
+    let gatherer = Gatherer::new(gpu).unwrap();
+    let mut packed = Buffer::<f32, A>::new(gpu, 10).unwrap();
     let auto = Mapping { range: ValueRange::Auto, ..Default::default() };
     // SAFETY: the stream is alive, and has both the loan and the array.
-    let lent = gpu.lend_to(&stream, (&mut image, &mut packed, &mut points), |stream, (image, packed, points)| unsafe {
+    let lent = gpu.lend_to(&stream, (&mut image, &mut packed), |stream, (image, packed)| unsafe {
         let stream = stream.cu_stream();
         let too_long = in_memory(&values, ArrayDesc::hwc(Element::F32, 1, 2, 4));
         refused(converter.convert(stream, &too_long, &image, &auto), ErrorKind::OutOfBounds, "has 6");
-        let repeated = in_memory(&values, ArrayDesc::hwc(Element::F32, 1, 3, 3).with_strides(0, [0, 0, 1]));
-        refused(converter.pack(stream, &repeated, &packed), ErrorKind::OutOfBounds, "36 bytes");
-        refused(converter.to_points(stream, &repeated, &points), ErrorKind::OutOfBounds, "12 words");
+        let gather =
+            |destination| gatherer.gather(stream, planes.memory.clone(), &planes.desc.strided(), &packed, destination);
+        refused(gather(32), ErrorKind::OutOfBounds, "24 bytes");
+        refused(gather(4), ErrorKind::Misaligned, "byte 4");
         converter.convert(stream, &planes, &image, &auto)?;
-        converter.pack(stream, &planes, &packed)?;
-        converter.to_points(stream, &planes, &points)
+        gather(16)
     });
     lent.unwrap();
     assert_eq!(gpu.read_image::<u8>(&image).unwrap(), [0, 85, 255, 255, 17, 170, 34, 255]);
-    let floats: Vec<f32> = cuglass::bytemuck::pod_collect_to_vec(&gpu.read_buffer(&packed).unwrap());
-    assert_eq!(floats, [2.0, 7.0, 17.0, 3.0, 12.0, 4.0]);
-    assert_eq!(gpu.read_buffer(&points).unwrap(), [2f32, 7.0, 17.0, 7.0, 3.0, 12.0, 4.0, 12.0].map(f32::to_bits));
+    assert_eq!(gpu.read_buffer(&packed).unwrap(), [0.0, 0.0, 0.0, 0.0, 2.0, 7.0, 17.0, 3.0, 12.0, 4.0]);
 }
 
 gpu_tests! {

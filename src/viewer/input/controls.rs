@@ -113,7 +113,7 @@ impl Controls {
 
     /// Has the mouse pan a flat subject, unless that is a rendering, and orbit any other.
     pub fn aim_at(&mut self, subject: &Subject<'_>) {
-        self.picture = subject.flat().map(|image| [image.desc().width as f32, image.desc().height as f32]);
+        self.picture = subject.flat_size().map(|size| size.map(|side| side as f32));
         self.orbits = self.picture.is_none() || self.is_rendering;
     }
 

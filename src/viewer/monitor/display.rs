@@ -7,29 +7,29 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::feed::Feed;
-use super::host::HostFrame;
-use super::slot::{Capacity, FrameDesc, Slot, Storage, point_words};
-use super::source::Source;
+use super::slot::{FrameDesc, Slot};
+use super::source::{Source, sample_points};
 use super::thread::PACE;
 use super::{Input, MonitorOptions};
-use crate::convert::StreamConverter;
+use crate::convert::Gatherer;
+use crate::cuda;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
+use crate::viewer::arrays::{Arrangement, Content, suits};
 use crate::viewer::input::camera::Framing;
 use crate::viewer::input::panel::Panel;
 use crate::viewer::open::open_bridge;
 use crate::viewer::output::Outputs;
 use crate::viewer::output::browser::{Browser, Hub};
-use crate::viewer::scene::readings::as_stored;
-use crate::viewer::{Camera, Picture, Tick, Viewer, ViewerOptions};
-use crate::vulkan::{Bridge, Buffer, Vulkan};
-use crate::{ArrayDesc, ImageDesc, cuda};
+use crate::viewer::scene::Subject;
+use crate::viewer::{Camera, Picture, Style, Tick, Viewer, ViewerOptions};
+use crate::vulkan::{Bridge, Buffer};
 
 /// A window is drawn at least this often, in case the window system has lost its contents.
 const REFRESH: Duration = Duration::from_millis(250);
 
 pub(super) enum NewFrame {
-    Host(FrameDesc, HostFrame),
+    Host(FrameDesc, Vec<u32>),
     Feed(Consumer<Slot>),
 }
 
@@ -41,8 +41,8 @@ pub(super) struct Mailbox {
     pub has_window: AtomicBool,
     pub was_closed: AtomicBool,
     pub is_rendering: AtomicBool,
-    /// The texel under the cursor.
-    pub probed: Mutex<Option<[i32; 2]>>,
+    /// The memory of an earlier frame from the host, for the next.
+    pub spare: Mutex<Vec<u32>>,
 }
 
 /// What a monitor keeps from one display to the next.
@@ -56,8 +56,6 @@ pub(super) struct Lasting {
 
 pub(super) struct Display {
     source: Option<Source>,
-    /// Present if CUDA has been opened.
-    converter: Option<StreamConverter<Vulkan>>,
     pub viewer: Viewer,
     mailbox: Arc<Mailbox>,
     input: Arc<Mutex<Input>>,
@@ -67,8 +65,6 @@ pub(super) struct Display {
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
     draws_wanted: u8,
     drawn_at: Instant,
-    /// When an exchange last gave a new frame.
-    advanced_at: Instant,
 }
 
 impl Display {
@@ -87,7 +83,7 @@ impl Display {
             None => Bridge::headless_without_cuda(None)?,
         };
         // Loading kernels waits for all the work in the context, so no later frame should have to.
-        let converter = device.map(|_| StreamConverter::new(&mut gpu)).transpose()?;
+        device.map(|_| Gatherer::new(&mut gpu)).transpose()?;
         let usual = ViewerOptions { title: options.title.clone(), out: None, frames: None, ..Default::default() };
         let viewer_options = ViewerOptions { size: options.size.unwrap_or(usual.size), ..usual };
         let wants_window = options.window && (options.out.is_none() || options.window_with_files);
@@ -103,7 +99,6 @@ impl Display {
         viewer.panel = lasting.panel;
         let display = Self {
             source: None,
-            converter,
             viewer,
             mailbox,
             input: lasting.input,
@@ -111,7 +106,6 @@ impl Display {
             camera_is_set: false,
             draws_wanted: 0,
             drawn_at: Instant::now(),
-            advanced_at: Instant::now(),
         };
         let has_window = display.viewer.outputs.window.is_some();
         display.mailbox.has_window.store(has_window, Ordering::Relaxed);
@@ -130,29 +124,15 @@ impl Display {
     /// Closes the window and frees the frames. The bridge stays, for shared arrays.
     pub fn close(&mut self) -> Result<()> {
         // A page keeps the last frame.
-        if self.viewer.outputs.browser.as_ref().is_some_and(|browser| browser.hub.is_watched()) {
+        if self.viewer.outputs.has_client() {
             self.viewer.wait_for_gpu().map(|()| self.turn()).unwrap_or_default();
             let Viewer { outputs, gpu, screen, .. } = &mut self.viewer;
             let _ = outputs.browser.as_mut().map(|browser| browser.offer(gpu, screen));
         }
         self.source = None;
         *self.mailbox.new_frame.lock() = None;
+        *self.mailbox.spare.lock() = Vec::new();
         self.close_window()
-    }
-
-    /// Checks that the device can hold a frame, before the host works on it.
-    pub fn check_capacity(&mut self, capacity: Capacity) -> Result<()> {
-        let gpu = self.viewer.gpu();
-        let most = gpu.vulkan_properties().limits.max_image_dimension2_d;
-        match capacity {
-            Capacity::Image(ImageDesc { width, height, .. }, _) if width.max(height) > most => Err(error!(InvalidSize,
-                "an array of {height} × {width} is too large for {}", gpu.vulkan_device().name;
-                "keep each side within {most}")),
-            Capacity::Image(..) => Ok(()),
-            Capacity::Points { count, has_doubles } => {
-                Viewer::check_point_count(gpu, count as usize, point_words(has_doubles) * 4)
-            }
-        }
     }
 
     fn close_window(&mut self) -> Result<()> {
@@ -172,51 +152,46 @@ impl Display {
     }
 
     /// Starts an exchange, and puts its consumer in the mailbox.
-    pub fn feed(&mut self, frame_desc: FrameDesc) -> Result<Feed> {
-        let converter = self.converter.clone().expect("an array in CUDA memory has opened CUDA");
-        let (feed, consumer) = Feed::new(self.viewer.gpu(), converter, frame_desc)?;
+    pub fn feed(&mut self, capacity: usize, is_live: bool) -> Result<Feed> {
+        let (feed, consumer) = Feed::new(self.viewer.gpu(), capacity, is_live)?;
         *self.mailbox.new_frame.lock() = Some(NewFrame::Feed(consumer));
+        // Unless the picture is paused, the last frame is not drawn again, and its memory can go.
+        if !self.viewer.controls.paused {
+            self.source = None;
+        }
         Ok(feed)
     }
 
-    pub fn show_shared(&mut self, buffer: Arc<Buffer<u32>>, desc: ArrayDesc, frame_desc: FrameDesc) -> Result<()> {
+    pub fn show_shared(&mut self, buffer: Arc<Buffer<u32>>, arrangement: Arrangement, style: Style) -> Result<()> {
         ensure!(!buffer.is_lent(), OutOfTurn, "the array is lent"; "give it back first");
+        let Arrangement { copies, content, bytes } = arrangement;
+        let are_points = matches!(content, Content::Points { .. });
+        let frame_desc = FrameDesc { content, style };
         self.mailbox.new_frame.lock().take();
-        match frame_desc.capacity {
-            Capacity::Image(..) => self.fill(frame_desc, None, |gpu, storage| match storage {
-                Storage::Image(image, numbers) => {
-                    let part = frame_desc.part_to_keep();
-                    let packing = part.as_ref().zip(numbers.as_mut());
-                    gpu.convert_and_pack(&*buffer, &as_stored(&desc), image, &frame_desc.mapping, packing).map(drop)
-                }
-                Storage::Points(_) => unreachable!("`fill` gives the storage that the frame needs"),
-            })?,
-            Capacity::Points { count, .. } => {
-                Viewer::check_point_count(self.viewer.gpu(), count as usize, desc.channels as usize * 4)?;
-                self.set_source(Source::Points { buffer, desc, style: frame_desc.style });
-                // The points may be lent again by the next turn.
-                if self.drawn_at.elapsed() >= PACE {
-                    self.turn();
-                }
-            }
+        if !are_points {
+            return self.fill(frame_desc, bytes, |gpu, numbers| gpu.gather(&*buffer, &copies[0].0, numbers).map(drop));
+        }
+        self.set_source(Source::Shared(buffer, frame_desc));
+        // The points may be lent again by the next turn.
+        if self.drawn_at.elapsed() >= PACE {
+            self.turn();
         }
         Ok(())
     }
 
-    /// Fills a slot of the display's own, and shows it.
+    /// Fills a buffer of the display's own with a frame of this size, and shows it.
     fn fill(
         &mut self,
         frame_desc: FrameDesc,
-        host_numbers: Option<Vec<u8>>,
-        write: impl FnOnce(&mut Bridge, &mut Storage) -> Result<()>,
+        bytes: usize,
+        write: impl FnOnce(&mut Bridge, &mut Buffer<u32>) -> Result<()>,
     ) -> Result<()> {
-        let mut slot = match self.source.take() {
-            Some(Source::Own(slot, _)) if slot.capacity.holds(frame_desc.capacity) => slot,
-            _ => Slot::new(self.viewer.gpu(), frame_desc)?,
+        let mut numbers = match self.source.take() {
+            Some(Source::Own(numbers, _)) if suits(4 * numbers.len(), bytes) => numbers,
+            _ => self.viewer.gpu().buffer(bytes / 4)?,
         };
-        write(self.viewer.gpu(), &mut slot.storage)?;
-        *slot.frame_desc.get_mut() = frame_desc;
-        self.set_source(Source::Own(slot, host_numbers));
+        write(self.viewer.gpu(), &mut numbers)?;
+        self.set_source(Source::Own(numbers, frame_desc));
         Ok(())
     }
 
@@ -230,11 +205,9 @@ impl Display {
         let new_frame = self.mailbox.new_frame.lock().take();
         match new_frame {
             Some(NewFrame::Feed(consumer)) => self.source = Some(Source::Feed(consumer)),
-            Some(NewFrame::Host(frame_desc, HostFrame { words, numbers })) => {
-                self.fill(frame_desc, numbers, |gpu, storage| match storage {
-                    Storage::Image(image, _) => gpu.write_image(image, &words),
-                    Storage::Points(points) => gpu.write_buffer(points, 0, &words),
-                })?
+            Some(NewFrame::Host(frame_desc, words)) => {
+                self.fill(frame_desc, 4 * words.len(), |gpu, numbers| gpu.write_buffer(numbers, 0, &words))?;
+                *self.mailbox.spare.lock() = words;
             }
             None => {}
         }
@@ -243,16 +216,28 @@ impl Display {
             consumer.latest(self.viewer.gpu())?;
             if consumer.number() != before {
                 self.draws_wanted = self.draws_wanted.max(1);
-                self.advanced_at = Instant::now();
             }
         }
-        if let Some(source) = self.source.as_ref().filter(|_| !self.camera_is_set)
-            && let Some(framing) = Framing::around(&source.sample_points(self.viewer.gpu())?)
-        {
-            self.set_camera(Camera::default());
-            self.viewer.controls.framing = framing;
-            self.input.lock().camera = framing.in_world(&Camera::default());
-        }
+        self.fit_camera()
+    }
+
+    /// Fits the camera to the first points that are shown, unless the user has placed it.
+    fn fit_camera(&mut self) -> Result<()> {
+        let frame = self.source.as_ref().filter(|_| !self.camera_is_set).and_then(Source::frame);
+        let Some((numbers, FrameDesc { content, .. })) = frame else { return Ok(()) };
+        let Some(framing) = Framing::around(&sample_points(self.viewer.gpu(), numbers, &content)?) else {
+            return Ok(());
+        };
+        let camera = match content {
+            // Points in a plane are seen face on.
+            Content::Points { positions, .. } if positions.shape[3] == 2 => {
+                Camera { yaw: 0.0, pitch: 0.0, ..Default::default() }
+            }
+            _ => Camera::default(),
+        };
+        self.set_camera(camera);
+        self.viewer.controls.framing = framing;
+        self.input.lock().camera = framing.in_world(&camera);
         Ok(())
     }
 
@@ -284,9 +269,7 @@ impl Display {
     /// Says whether the window is still open.
     fn try_turn(&mut self) -> Result<bool> {
         let Some(tick) = self.viewer.next_frame()? else { return Ok(false) };
-        let outputs = &self.viewer.outputs;
-        let is_watched =
-            outputs.window.is_some() || outputs.browser.as_ref().is_some_and(|browser| browser.hub.is_watched());
+        let is_watched = self.viewer.outputs.window.is_some() || self.viewer.outputs.has_client();
         self.viewer.controls.is_rendering = self.mailbox.is_rendering.load(Ordering::Relaxed);
         self.note_input(&tick);
         if !is_watched {
@@ -297,7 +280,6 @@ impl Display {
         if tick.advance {
             self.advance()?;
         }
-        let is_moving = self.advanced_at.elapsed() < REFRESH;
         if !tick.events.is_empty() {
             self.draws_wanted = 3;
         }
@@ -305,17 +287,12 @@ impl Display {
         if std::mem::replace(&mut self.revision, revision) != revision {
             self.draws_wanted = self.draws_wanted.max(1);
         }
-        if let Some(source) = &self.source
-            && let Some((subject, style)) = source.subject()
-            && (self.draws_wanted > 0 || self.drawn_at.elapsed() > REFRESH)
+        if (self.draws_wanted > 0 || self.drawn_at.elapsed() > REFRESH)
+            && let Some((numbers, FrameDesc { content, style })) = self.source.as_ref().and_then(Source::frame)
         {
             self.draws_wanted = self.draws_wanted.saturating_sub(1);
             self.drawn_at = Instant::now();
-            self.viewer.controls.aim_at(&subject);
-            let texel = self.viewer.controls.probed_texel();
-            *self.mailbox.probed.lock() = texel;
-            let probe = source.probe(texel, is_moving);
-            self.viewer.show_subject(&subject, &style, probe)?;
+            self.viewer.show_subject(&Subject::in_buffer(numbers, &content), &style)?;
         }
         Ok(true)
     }
@@ -325,9 +302,9 @@ impl Display {
         // An exchange gives a new frame only once the one before last is back.
         self.viewer.wait_for_gpu()?;
         self.advance()?;
-        let (subject, style) = self.source.as_ref().and_then(Source::subject).ok_or_else(
+        let (numbers, FrameDesc { content, style }) = self.source.as_ref().and_then(Source::frame).ok_or_else(
             || error!(OutOfTurn, "there is no frame to take"; "show an array first, and give a shared one back"),
         )?;
-        self.viewer.snapshot(&subject, &style, size)
+        self.viewer.snapshot(&Subject::in_buffer(numbers, &content), &style, size)
     }
 }

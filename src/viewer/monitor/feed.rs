@@ -1,65 +1,68 @@
-//! Arrays in CUDA memory. Each becomes a frame on its owner's stream, which the exchange's stream then follows.
+//! Arrays in CUDA memory. Each frame is copied on its arrays' stream, which the exchange's stream then follows.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cudarc::driver::sys::CUstream;
 
-use super::array::ArraySpan;
-use super::slot::{Capacity, FrameDesc, LentStorage, Slot};
-use crate::convert::{CudaArray, StreamConverter};
+use super::array::Span;
+use super::slot::{FrameDesc, Slot};
+use crate::convert::{Gatherer, Strided};
 use crate::cuda::Event;
 use crate::error::Result;
-use crate::frames::{Consumer, Producer, latest};
-use crate::viewer::scene::readings::as_stored;
+use crate::frames::{Consumer, Producer, latest_of};
 use crate::vulkan::{Bridge, Vulkan};
 
-/// The producer's end of an exchange of frames of one size.
+/// The producer's end of an exchange.
 pub(super) struct Feed {
     /// No other feed has this number.
     pub id: u64,
-    pub capacity: Capacity,
+    /// The size of each slot in bytes.
+    pub capacity: usize,
+    /// Whether it has the slots for a display that takes frames while the producer runs.
+    pub is_live: bool,
     producer: Producer<Slot>,
-    converter: StreamConverter<Vulkan>,
+    gatherer: Gatherer<Vulkan>,
 }
 
 impl Feed {
-    pub fn new(
-        gpu: &mut Bridge,
-        converter: StreamConverter<Vulkan>,
-        frame_desc: FrameDesc,
-    ) -> Result<(Self, Consumer<Slot>)> {
+    pub fn new(gpu: &mut Bridge, capacity: usize, is_live: bool) -> Result<(Self, Consumer<Slot>)> {
+        /// For frames larger than this, memory counts for more than showing every frame that could be.
+        const LARGE: usize = 16 << 20;
         static COUNT: AtomicU64 = AtomicU64::new(0);
+        let slots = match is_live {
+            false => 2,
+            true if capacity > LARGE => 3,
+            true => 4,
+        };
         let stream = gpu.cuda_device()?.new_stream()?;
-        let (producer, consumer) = latest(gpu, stream, |gpu| Slot::new(gpu, frame_desc))?;
+        let new_slot = |gpu: &mut Bridge| Ok(Slot { numbers: gpu.buffer(capacity / 4)?, frame_desc: None.into() });
+        let gatherer = Gatherer::new(gpu)?;
+        let (producer, consumer) = latest_of(gpu, stream, slots, new_slot)?;
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
-        Ok((Self { id, capacity: frame_desc.capacity, producer, converter }, consumer))
+        Ok((Self { id, capacity, is_live, producer, gatherer }, consumer))
     }
 
-    /// Queues a frame on the array's stream.
+    /// Queues a frame on its arrays' stream. Each copy is of the array in that span, to a byte of the slot.
     ///
     /// # Safety
-    /// The stream is alive, it and the array are in the feed's context, and the array stays there until the stream has
+    /// The stream is alive, it and the arrays are in the feed's context, and the arrays stay there until the stream has
     /// passed this point.
-    pub unsafe fn publish(&mut self, array: &ArraySpan, frame_desc: &FrameDesc, stream: CUstream) -> Result<()> {
-        let converter = &self.converter;
-        let start = array.address as u64;
-        let in_memory = |desc| CudaArray { memory: start..start + array.bytes as u64, desc };
-        // SAFETY: the caller vouches for the stream and the array, and `publish_on` orders the slot with that stream.
-        // A frame's mapping finds no range.
+    pub unsafe fn publish(
+        &mut self,
+        spans: &[Span],
+        copies: &[(Strided, usize)],
+        frame_desc: FrameDesc,
+        stream: CUstream,
+    ) -> Result<()> {
+        let gatherer = &self.gatherer;
+        // SAFETY: the caller vouches for the stream and the arrays, and `publish_on` orders the slot with that stream.
         unsafe {
             self.producer.publish_on(stream, |slot| {
-                let mut held = slot.frame_desc.lock();
-                *held = frame_desc.following(&held);
-                match &slot.storage {
-                    LentStorage::Points(points) => converter.to_points(stream, &in_memory(array.desc), points),
-                    LentStorage::Image(image, numbers) => {
-                        converter.convert(stream, &in_memory(as_stored(&array.desc)), image, &held.mapping)?;
-                        match held.part_to_keep().zip(numbers.as_ref()) {
-                            Some((part, numbers)) => converter.pack(stream, &in_memory(part), numbers),
-                            None => Ok(()),
-                        }
-                    }
+                *slot.frame_desc.lock() = Some(frame_desc);
+                for (span, (array, destination)) in spans.iter().zip(copies).filter(|(span, _)| !span.is_empty()) {
+                    gatherer.gather(stream, span.start as u64..span.end as u64, array, &slot.numbers, *destination)?;
                 }
+                Ok(())
             })
         }
     }

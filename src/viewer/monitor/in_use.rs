@@ -1,8 +1,8 @@
 //! Keeping the arrays of other libraries alive until the GPU has read them.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
+use super::array::Span;
 use crate::cuda::Event;
 use crate::error::Result;
 
@@ -15,8 +15,8 @@ struct Entry {
     read: Event,
     /// The feed that reads it. The frames of one feed are in order with each other.
     feed: u64,
-    /// The array's addresses.
-    span: Range<usize>,
+    /// The addresses of the frame's arrays.
+    spans: Vec<Span>,
     _owner: Box<dyn Send>,
 }
 
@@ -25,16 +25,16 @@ struct Entry {
 pub(super) struct ArraysInUse(VecDeque<Entry>);
 
 impl ArraysInUse {
-    pub fn add(&mut self, read: Event, feed: u64, span: Range<usize>, owner: Box<dyn Send>) {
+    pub fn add(&mut self, read: Event, feed: u64, spans: Vec<Span>, owner: Box<dyn Send>) {
         // The new owner keeps the same memory, for longer.
-        self.0.pop_back_if(|last| last.span == span && last.feed == feed);
-        self.0.push_back(Entry { read, feed, span, _owner: owner });
+        self.0.pop_back_if(|last| last.spans == spans && last.feed == feed);
+        self.0.push_back(Entry { read, feed, spans, _owner: owner });
     }
 
     /// Drops the owners of the arrays that have been read, and waits for the oldest while there are too many.
     pub fn release(&mut self) -> Result<()> {
         while let Some(oldest) = self.0.front() {
-            let bytes: usize = self.0.iter().map(|entry| entry.span.len()).sum();
+            let bytes: usize = self.0.iter().flat_map(|entry| &entry.spans).map(Span::len).sum();
             if self.0.len() > MOST_ARRAYS || self.0.len() > 2 && bytes > MOST_BYTES {
                 oldest.read.wait()?;
             } else if !oldest.read.is_passed()? {

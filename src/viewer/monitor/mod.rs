@@ -16,15 +16,13 @@ mod thread;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
-use std::time::Instant;
 
-pub use self::array::{Layout, Place, RawArray, View, packed_strides};
+pub use self::array::{MaskedArray, Place, RawArray, packed_strides};
 use self::display::{Display, Lasting};
 use self::feed::Feed;
 use self::in_use::ArraysInUse;
 pub use self::input::Input;
 pub use self::shared::SharedArray;
-use self::slot::Capacity;
 use self::thread::DisplayHandle;
 use super::open::{UNATTENDED_FRAMES, USUAL_SIZE};
 use super::output::browser::Server;
@@ -92,11 +90,8 @@ pub struct Monitor {
     /// Saves a still picture if a signal ends the process.
     on_signal: Option<Hook>,
     camera: Option<Camera>,
-    /// What the last array from the host needed, which the device is known to hold.
-    host_capacity: Option<Capacity>,
     options: MonitorOptions,
     frames: u64,
-    shown_at: Option<Instant>,
     closed: bool,
     unattended_warning: Once,
 }
@@ -122,10 +117,8 @@ impl Monitor {
             files,
             on_signal: None,
             camera: None,
-            host_capacity: None,
             options,
             frames: 0,
-            shown_at: None,
             closed: false,
             unattended_warning: Once::new(),
         })
@@ -214,7 +207,6 @@ impl Monitor {
             handle.mailbox.is_rendering.store(self.is_rendering, Ordering::Relaxed);
         }
         self.frames += 1;
-        self.shown_at = Some(Instant::now());
         let is_wanted = self.options.frames.is_none_or(|most| self.frames <= most);
         let Some(mut files) = self.files.take_if(|_| is_wanted) else {
             return Ok(());

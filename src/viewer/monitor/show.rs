@@ -1,19 +1,31 @@
 //! How each kind of array becomes a monitor's newest frame.
 
 use std::sync::Arc;
-use std::time::Instant;
 
 use cudarc::driver::sys::CUstream;
 
-use super::array::ArraySpan;
+use super::array::Span;
 use super::display::NewFrame;
 use super::feed::Feed;
-use super::slot::{Capacity, FrameDesc, ProbeCopy};
-use super::thread::{self, DisplayHandle, PACE};
-use super::{Monitor, Place, RawArray, SharedArray, View, host};
-use crate::error::{Result, ensure};
-use crate::viewer::Style;
+use super::slot::FrameDesc;
+use super::thread::{self, DisplayHandle};
+use super::{MaskedArray, Monitor, Place, RawArray, SharedArray, host};
+use crate::error::{Result, ensure, error};
+use crate::viewer::arrays::{Arrangement, Content, Shaped, suits};
+use crate::viewer::scene::Scale;
+use crate::viewer::{Style, View};
 use crate::{Element, ErrorKind, cuda};
+
+/// Arranges a frame, and checks that its style suits each array.
+fn arrange(view: View, arrays: &[Shaped], style: &Style) -> Result<Arrangement> {
+    let arrangement = Arrangement::new(view, arrays)?;
+    let check = |numbers| Scale::new(style, numbers).map(drop);
+    match &arrangement.content {
+        Content::Pictures { grids, .. } => grids.iter().try_for_each(|grid| check(&grid.numbers)),
+        Content::Points { values, .. } | Content::Volume(values) => check(values),
+    }?;
+    Ok(arrangement)
+}
 
 /// Refuses a stream that is capturing, ahead of a step that would invalidate the capture or lose the last frame. Any
 /// other error comes again when the frame is published.
@@ -43,67 +55,80 @@ impl Monitor {
         style: &Style,
         owner: Option<Box<dyn Send>>,
     ) -> Result<()> {
-        let span = array.span(view)?;
-        let frame_desc = FrameDesc::new(&span.desc, view, style)?;
         // SAFETY: the caller vouches for the array, its stream and its owner.
+        unsafe { self.show_all(&[MaskedArray { array: *array, mask: None }], view, style, owner) }
+    }
+
+    /// [`Monitor::show`] for pictures side by side, each with a range of its own, or for points and their colours.
+    /// The arrays are all on the host, or all on one device and stream.
+    ///
+    /// # Safety
+    /// Each array and mask is as [`Monitor::show`] requires.
+    pub unsafe fn show_all(
+        &mut self,
+        arrays: &[MaskedArray<'_>],
+        view: View,
+        style: &Style,
+        owner: Option<Box<dyn Send>>,
+    ) -> Result<()> {
+        let located = arrays.iter().enumerate().map(|(place, array)| array.locate(view, place));
+        let (shaped, spans): (Vec<_>, Vec<_>) = located.collect::<Result<_>>()?;
+        let arrangement = arrange(view, &shaped, style)?;
+        let place = arrays[0].array.place;
+        if let Some(other) = arrays.iter().map(|other| other.array.place).find(|&other| other != place) {
+            return Err(error!(ForeignResource, "the arrays of a frame are in two places: {place:?} and {other:?}";
+                "move them to one device, and use one stream"));
+        }
+        // SAFETY: the caller vouches for the arrays, their stream and their owner.
         unsafe {
-            match array.place {
-                Place::Host => self.show_host(&span, None, frame_desc),
-                Place::Cuda { device, stream } => self.show_cuda(&span, frame_desc, device, stream, owner),
+            match place {
+                Place::Host => self.show_host(arrays, &spans, view, arrangement, style),
+                Place::Cuda { device, stream } => self.show_cuda(spans, arrangement, style, (device, stream), owner),
             }
         }?;
         self.end_frame()
     }
 
-    /// [`Monitor::show`] for an array on the host with a mask: an array of [`Element::Bool`] that has the same shape.
-    /// Where the mask is set, the array is shown as if it held NaN.
-    ///
     /// # Safety
-    /// Each element of both arrays can be read, and no other thread is writing it.
-    pub unsafe fn show_masked(
+    /// Each element of the arrays and of their masks can be read.
+    unsafe fn show_host(
         &mut self,
-        array: &RawArray<'_>,
-        mask: &RawArray<'_>,
+        arrays: &[MaskedArray<'_>],
+        spans: &[Span],
         view: View,
+        Arrangement { copies, content, bytes }: Arrangement,
         style: &Style,
     ) -> Result<()> {
-        ensure!(matches!((array.place, mask.place), (Place::Host, Place::Host)), InvalidValue,
-            "only an array on the host can have a mask"; "put NaN where the mask is set");
-        ensure!(mask.element == Element::Bool && mask.shape == array.shape, InvalidSize,
-            "an array of shape {:?} cannot have a mask of {:?} and shape {:?}", array.shape, mask.element, mask.shape;
-            "give a mask of Bool, in the array's shape");
-        let span = array.span(view)?;
-        let frame_desc = FrameDesc::new(&span.desc, view, style)?;
-        // SAFETY: the caller vouches for the array and the mask.
-        unsafe { self.show_host(&span, Some(&mask.span(view)?), frame_desc) }?;
-        self.end_frame()
-    }
-
-    /// # Safety
-    /// Each element of the array and of the mask can be read.
-    unsafe fn show_host(&mut self, array: &ArraySpan, mask: Option<&ArraySpan>, frame_desc: FrameDesc) -> Result<()> {
         let handle = self.handle(None)?;
-        if self.host_capacity != Some(frame_desc.capacity) {
-            handle.call(move |display| display.check_capacity(frame_desc.capacity))?;
-            self.host_capacity = Some(frame_desc.capacity);
+        handle.limits.check(&content, bytes)?;
+        let mailbox = &handle.mailbox;
+        let mut words = host::reuse_or_allocate(std::mem::take(&mut mailbox.spare.lock()), bytes)?;
+        for (place, (array, destination)) in copies.iter().enumerate() {
+            let to = &mut bytemuck::cast_slice_mut(&mut words)[*destination..];
+            let address = spans[place].start;
+            match arrays[place].mask.map(|mask| mask.locate(view, place)).transpose()? {
+                // SAFETY: the caller vouches for the array and its mask.
+                Some((mask, span)) => unsafe { host::gather_masked(address, array, (span.start, &mask.array), to) },
+                // SAFETY: the caller vouches for the array.
+                None => unsafe { host::gather(address, array, to) },
+            }
         }
-        // The numbers stay on the host, so the slot needs no capacity for them.
-        let frame_desc = FrameDesc { capacity: frame_desc.capacity, ..self.for_probe(frame_desc) };
-        // SAFETY: the caller vouches for the array and the mask.
-        let frame = unsafe { host::gather(array, mask, &frame_desc) }?;
         self.feed = None;
-        drop(handle.mailbox.new_frame.lock().replace(NewFrame::Host(frame_desc, frame)));
+        let overtaken = mailbox.new_frame.lock().replace(NewFrame::Host(FrameDesc { content, style: *style }, words));
+        if let Some(NewFrame::Host(_, words)) = overtaken {
+            *mailbox.spare.lock() = words;
+        }
         Ok(())
     }
 
     /// # Safety
-    /// The array, its stream and its owner are as [`Monitor::show`] requires.
+    /// The arrays, their stream and their owner are as [`Monitor::show`] requires.
     unsafe fn show_cuda(
         &mut self,
-        array: &ArraySpan,
-        frame_desc: FrameDesc,
-        device: usize,
-        stream: CUstream,
+        spans: Vec<Span>,
+        Arrangement { copies, content, bytes }: Arrangement,
+        style: &Style,
+        (device, stream): (usize, CUstream),
         owner: Option<Box<dyn Send>>,
     ) -> Result<()> {
         if self.device().is_none() {
@@ -112,22 +137,23 @@ impl Monitor {
             unsafe { refuse_capture(stream) }?;
         }
         let handle = self.handle(Some(device))?;
-        let frame_desc = self.for_probe(frame_desc);
-        let feed = match self.feed.take_if(|feed| feed.capacity.holds(frame_desc.capacity)) {
+        handle.limits.check(&content, bytes)?;
+        let is_live = self.has_window() || self.lasting.hub.is_some();
+        let feed = match self.feed.take_if(|feed| suits(feed.capacity, bytes) && (feed.is_live || !is_live)) {
             Some(feed) => feed,
             None => {
                 // SAFETY: the caller keeps the stream alive.
                 unsafe { refuse_capture(stream) }?;
-                self.larger_feed(&handle, frame_desc)?
+                self.new_feed(&handle, &content, bytes, is_live)?
             }
         };
         let feed = self.feed.insert(feed);
-        // SAFETY: the caller vouches for the array and the stream. The feed is in that device's primary context.
-        let published = unsafe { feed.publish(array, &frame_desc, stream) };
+        // SAFETY: the caller vouches for the arrays and the stream. The feed is in that device's primary context.
+        let published = unsafe { feed.publish(&spans, &copies, FrameDesc { content, style: *style }, stream) };
         if let Some(owner) = owner {
             match feed.event() {
-                Ok(read) => self.in_use.add(read, feed.id, array.address..array.address + array.bytes, owner),
-                // Nothing tells when the array has been read.
+                Ok(read) => self.in_use.add(read, feed.id, spans, owner),
+                // Nothing tells when the arrays have been read.
                 Err(error) => {
                     std::mem::forget(owner);
                     return published.and(Err(error));
@@ -137,37 +163,14 @@ impl Monitor {
         published
     }
 
-    /// Starts a feed for a frame that the last one cannot hold.
-    fn larger_feed(&self, handle: &DisplayHandle, frame_desc: FrameDesc) -> Result<Feed> {
+    /// Starts a feed for a frame that the last one does not suit.
+    fn new_feed(&self, handle: &DisplayHandle, content: &Content, bytes: usize, is_live: bool) -> Result<Feed> {
         // A list of points that has grown is likely to grow again.
-        let capacity = match (self.feed.as_ref().map(|feed| feed.capacity), frame_desc.capacity) {
-            (Some(Capacity::Points { .. }), Capacity::Points { count, has_doubles }) => {
-                Capacity::Points { count: count + count / 2, has_doubles }
-            }
-            (_, capacity) => capacity,
-        };
-        handle.call(move |display| {
-            let capacity = display.check_capacity(capacity).map_or(frame_desc.capacity, |()| capacity);
-            display.feed(FrameDesc { capacity, ..frame_desc })
-        })
-    }
-
-    /// Has a frame keep its array's numbers for the probe. In a loop that is faster than the display, it keeps only
-    /// those under the cursor.
-    fn for_probe(&self, frame_desc: FrameDesc) -> FrameDesc {
-        // A page may open after the last frame.
-        let may_be_probed = self.has_window() || self.lasting.hub.is_some();
-        let Some(handle) = self.handle.as_ref().filter(|_| may_be_probed) else { return frame_desc };
-        let now = Instant::now();
-        if self.shown_at.is_none_or(|shown_at| now - shown_at >= PACE) {
-            return frame_desc.keeping(ProbeCopy::All);
-        }
-        let probed = *handle.mailbox.probed.lock();
-        frame_desc.keeping(probed.map_or(ProbeCopy::Nothing, |at| ProbeCopy::Texel {
-            at,
-            copied_at: now,
-            is_own: true,
-        }))
+        let has_grown = self.feed.as_ref().is_some_and(|feed| feed.capacity < bytes);
+        let roomy = bytes + bytes / 8 * 4;
+        let takes_room = has_grown && matches!(content, Content::Points { .. });
+        let capacity = if takes_room && handle.limits.check(content, roomy).is_ok() { roomy } else { bytes };
+        handle.call(move |display| display.feed(capacity, is_live))
     }
 
     /// Makes an array of zeros that the monitor draws with no copy, on the monitor's CUDA device or this one.
@@ -175,17 +178,17 @@ impl Monitor {
         SharedArray::new(self.handle(device.or(self.device()).or(Some(0)))?, element, shape)
     }
 
-    /// Makes a shared array the newest frame. Points, which must be `f32`, are drawn from it until the next frame.
+    /// Makes a shared array the newest frame. Points are drawn from it until the next frame.
     pub fn show_shared(&mut self, array: &SharedArray, view: View, style: &Style) -> Result<()> {
-        let desc = view.describe(array.element(), array.shape(), &array.strides())?;
+        let shaped = Shaped::of(view, 0, array.element(), array.shape(), &array.strides())?;
+        let arrangement = arrange(view, &[shaped], style)?;
         let handle = self.handle(None)?;
         ensure!(Arc::ptr_eq(&handle, &array.handle), ForeignResource, "the array belongs to another viewer";
             "show it there");
-        ensure!(view != View::Points || desc.element == Element::F32, UnsupportedFormat,
-            "shared points cannot be {:?}", desc.element; "make them 32-bit floats");
-        let frame_desc = self.for_probe(FrameDesc::new(&desc, view, style)?);
+        handle.limits.check(&arrangement.content, arrangement.bytes)?;
         let buffer = array.buffer.clone();
-        handle.call(move |display| display.show_shared(buffer, desc, frame_desc))?;
+        let style = *style;
+        handle.call(move |display| display.show_shared(buffer, arrangement, style))?;
         self.feed = None;
         self.end_frame()
     }

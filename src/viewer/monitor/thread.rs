@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::display::{Display, Mailbox};
 use crate::error::{Error, Result, ensure, error};
+use crate::viewer::arrays::Limits;
 
 /// The time between two turns of a window. Drawing more often would take the GPU from the producer.
 pub(super) const PACE: Duration = Duration::from_micros(16_667);
@@ -78,6 +79,7 @@ pub(super) struct DisplayHandle {
     pub mailbox: Arc<Mailbox>,
     /// The CUDA device, if CUDA has been opened.
     pub device: Option<usize>,
+    pub limits: Limits,
 }
 
 impl DisplayHandle {
@@ -89,8 +91,13 @@ impl DisplayHandle {
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
         let mailbox = Arc::<Mailbox>::default();
         let theirs = mailbox.clone();
-        call(move |displays| open(theirs).map(|display| drop(displays.insert(id, display))))?;
-        Ok(Self { id, mailbox, device })
+        let limits = call(move |displays| {
+            let display = open(theirs)?;
+            let limits = display.viewer.scene.limits.clone();
+            displays.insert(id, display);
+            Ok(limits)
+        })?;
+        Ok(Self { id, mailbox, device, limits })
     }
 
     pub fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut Display) -> Result<T> + Send + 'static) -> Result<T> {

@@ -41,6 +41,11 @@ impl Outputs {
     pub fn is_live(&self) -> bool {
         self.window.is_some() || self.browser.is_some()
     }
+
+    /// Whether a page is open.
+    pub fn has_client(&self) -> bool {
+        self.browser.as_ref().is_some_and(|browser| browser.hub.is_watched())
+    }
 }
 
 /// Holds a loop to a rate, where no vertical blank does.

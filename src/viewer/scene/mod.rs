@@ -2,156 +2,56 @@
 
 pub(crate) mod overlay;
 pub mod pipeline;
-pub(crate) mod probe;
 mod readback;
-pub(crate) mod readings;
+mod scale;
+mod steps;
 mod subject;
+mod view;
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
-use ash::vk;
-use bytemuck::{Pod, Zeroable};
+use ash::vk::{self, AccessFlags, PipelineStageFlags};
 
-use self::pipeline::{Binding, Pipeline, Sampler, spirv, wait_for_writes};
-use self::probe::ArrayProbe;
-use self::readback::Readback;
-use self::readings::{Found, Readings};
+use self::pipeline::{Binding, Pipeline, Sampler, wait_for_writes};
+pub(crate) use self::readback::{Focus, Probe, Readings};
+use self::readback::{Found, Readback};
+pub(crate) use self::scale::Scale;
+use self::steps::{Inputs, MOST_GROUPS, Step, Steps};
 pub(crate) use self::subject::Subject;
+use self::view::{Variant, View};
+use super::arrays::{Content, Limits, Numbers};
 use super::input::controls::Controls;
-use super::{Lens, PointBlend, Style};
+use super::{Style, reuse};
 use crate::error::Result;
 use crate::vulkan::{Bridge, Buffer, DeferredDrop, Fence, Image};
-use crate::{Colormap, Numeric, ValueRange};
+use crate::{Colormap, Format, ImageDesc};
 
 /// What to draw, and how.
 pub(crate) struct Drawing<'a> {
     pub subject: &'a Subject<'a>,
     pub style: &'a Style,
-    /// Present if the subject is the picture of an array's colours.
-    pub array: Option<ArrayProbe>,
+    /// They have the size of the screen.
     pub controls: &'a Controls,
-}
-
-/// `Constants` in shaders/common/view.wgsl.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-struct Constants {
-    lens: Lens,
-    step: f32,
-    strength: f32,
-    origin: [f32; 2],
-    range: [f32; 2],
-    probe: [i32; 2],
-    auto_range: u32,
-    palette: u32,
-    nan: [u8; 4],
-    mode: u32,
-    count: u32,
-    radius: f32,
-    has_doubles: u32,
-    blend: u32,
-}
-
-impl Constants {
-    /// The shaders' settings for a drawing, and what they are to start from in finding its range.
-    fn of(drawing: &Drawing<'_>, screen: &Image) -> Result<(Self, Found)> {
-        let Drawing { subject, style, controls, .. } = *drawing;
-        let (mut found, range) = match subject.has_doubles() {
-            true => style.range.exact()?.map(Found::anchored).unwrap_or_default(),
-            false => (Found::default(), style.range.fixed()?.unwrap_or([0.0, 1.0])),
-        };
-        let camera = match subject.has_doubles() {
-            true => found.centre_on(&controls.camera, &controls.framing),
-            false => controls.framing.in_world(&controls.camera),
-        };
-        found.reach = controls.framing.reach(&controls.camera).map_or(0.0, |reach| reach * camera.distance);
-        let (mode, count) = match *subject {
-            Subject::Picture(image) | Subject::Volume(image) => {
-                let format = image.desc().format;
-                (matches!(format.numeric(), Numeric::Srgb | Numeric::Float).into(), format.channels())
-            }
-            Subject::Field(image) => (2, image.desc().format.channels()),
-            Subject::Doubles(image) => (3, image.desc().format.channels()),
-            Subject::Points { count, words, .. } => (words, count),
-        };
-        let (origin, step) = controls.placement();
-        let constants = Self {
-            lens: camera.lens(screen.desc().width, screen.desc().height),
-            step,
-            strength: style.strength,
-            origin,
-            range,
-            probe: controls.probed_texel().unwrap_or([-1; 2]),
-            auto_range: (style.range == ValueRange::Auto).into(),
-            palette: style.colormap as u32 * 256,
-            nan: style.nan,
-            mode,
-            count,
-            radius: (style.point_size * controls.scale / 2.0).clamp(1.0, 32.0),
-            has_doubles: subject.has_doubles().into(),
-            blend: style.point_blend as u32,
-        };
-        Ok((constants, found))
-    }
-}
-
-/// One run of a compute shader.
-struct Dispatch {
-    name: &'static str,
-    code: &'static [u8],
-    groups: [u32; 3],
-}
-
-macro_rules! dispatch {
-    ($name:literal, $groups:expr) => {
-        Dispatch { name: $name, code: spirv!($name), groups: $groups }
-    };
-}
-
-/// The shaders that draw a subject, in order.
-fn dispatches(subject: &Subject<'_>, style: &Style, screen: &Image) -> Vec<Dispatch> {
-    let finds_range = style.range == ValueRange::Auto;
-    let tiles = |image: &Image| {
-        let [width, height, depth] = image.desc().extent(0);
-        [width.div_ceil(16), height.div_ceil(16), depth]
-    };
-    let (anchor, range, draw) = match *subject {
-        Subject::Volume(volume) => {
-            (None, dispatch!("volume_range", tiles(volume)), vec![dispatch!("volume", tiles(screen))])
-        }
-        Subject::Picture(image) | Subject::Field(image) | Subject::Doubles(image) => (
-            Some(dispatch!("picture_anchor", tiles(image))),
-            dispatch!("picture_range", tiles(image)),
-            vec![dispatch!("picture", tiles(screen))],
-        ),
-        Subject::Points { count, .. } => {
-            let each_point = [count.div_ceil(256).min(256), count.div_ceil(65536), 1];
-            let depth = (style.point_blend == PointBlend::Opaque).then_some(dispatch!("points_depth", each_point));
-            (
-                Some(dispatch!("points_anchor", each_point)),
-                dispatch!("points_range", each_point),
-                depth
-                    .into_iter()
-                    .chain([dispatch!("points", each_point), dispatch!("points_resolve", tiles(screen))])
-                    .collect(),
-            )
-        }
-    };
-    let anchor = anchor.filter(|_| finds_range && subject.has_doubles());
-    anchor.into_iter().chain(finds_range.then_some(range)).chain(draw).collect()
+    /// Whether a picture's alpha is stored, in place of a chequerboard behind it.
+    pub keeps_alpha: bool,
 }
 
 pub(crate) struct Scene {
     /// By the shader's name, each made when first needed.
-    pipelines: HashMap<&'static str, DeferredDrop<Pipeline>>,
+    pipelines: HashMap<(&'static str, Variant), DeferredDrop<Pipeline>>,
     pub sampler: DeferredDrop<Sampler>,
+    pub limits: Limits,
+    view: Buffer<View>,
+    /// A [`Found`], followed by the keys of each workgroup that searches for a range.
+    found: Buffer<u8>,
     palettes: Buffer<u32>,
-    found: Buffer<Found>,
     /// One for each frame in flight.
     readbacks: [Readback; 2],
     /// The light that points have added to each pixel.
     light: Option<Buffer<[u32; 4]>>,
+    /// What an array that is a volume fills.
+    voxels: Option<Image>,
 }
 
 impl Scene {
@@ -169,9 +69,12 @@ impl Scene {
             pipelines: HashMap::new(),
             sampler,
             palettes: gpu.buffer_from(&Colormap::table())?,
-            found: gpu.buffer(1)?,
+            limits: Limits::of(gpu),
+            view: gpu.buffer(1)?,
+            found: gpu.buffer(size_of::<Found>() + MOST_GROUPS as usize * size_of::<[u64; 2]>())?,
             readbacks: [Readback::new(gpu)?, Readback::new(gpu)?],
             light: None,
+            voxels: None,
         })
     }
 
@@ -184,22 +87,56 @@ impl Scene {
         unsafe { self.readbacks[slot].read() }
     }
 
-    /// The resources of every shader for a subject, in the order of their bindings.
-    fn bindings(&mut self, gpu: &mut Bridge, subject: &Subject<'_>, screen: &Image) -> Result<Vec<Binding>> {
-        let mut bindings = vec![
-            Binding::Storage(screen.view()?),
-            Binding::Buffer(self.found.raw()),
-            Binding::Buffer(self.palettes.raw()),
-            Binding::Sampler(self.sampler.raw()),
-        ];
-        if let Some(image) = subject.image() {
-            bindings.push(Binding::Sampled(image.view()?));
+    /// What the frame that was last submitted in this slot reads back.
+    pub fn focus(&self, slot: usize) -> Focus {
+        self.readbacks[slot].focus
+    }
+
+    /// Makes the memory that a subject's shaders work in, and frees that of other kinds of subject.
+    fn make_room(&mut self, gpu: &mut Bridge, subject: &Subject<'_>, screen: &Image) -> Result<()> {
+        let light = self.light.take();
+        let mut voxels = self.voxels.take();
+        match *subject {
+            Subject::Numbers { content: Content::Points { .. }, .. } => {
+                let pixels = screen.desc().width as usize * screen.desc().height as usize;
+                self.light = Some(light.filter(|light| light.len() >= pixels).map_or_else(|| gpu.buffer(pixels), Ok)?);
+            }
+            Subject::Numbers {
+                content: &Content::Volume(Numbers { shape: [depth, height, width, _], .. }), ..
+            } => {
+                let desc = ImageDesc::volume(Format::R16Float, width, height, depth);
+                self.voxels = Some(reuse(&mut voxels, gpu, desc)?);
+            }
+            _ => {}
         }
-        if let Subject::Points { buffer, .. } = *subject {
-            let pixels = screen.desc().width as usize * screen.desc().height as usize;
-            let kept = self.light.take().filter(|light| light.len() == pixels);
-            let light = self.light.insert(kept.map_or_else(|| gpu.buffer(pixels), Ok)?);
-            bindings.extend([Binding::Buffer(buffer), Binding::Buffer(light.raw())]);
+        Ok(())
+    }
+
+    /// The resources of a shader, in the order of their bindings.
+    fn bindings(&self, inputs: Inputs, subject: &Subject<'_>, screen: &Image) -> Result<Vec<Binding>> {
+        let mut bindings = vec![Binding::Storage(screen.view()?)];
+        bindings.extend([self.view.raw(), self.found.raw(), self.palettes.raw()].map(Binding::Buffer));
+        let image = subject.image().or(self.voxels.as_ref()).map(Image::view).transpose()?;
+        match (inputs, subject) {
+            (Inputs::None, _) => {}
+            (Inputs::Image, _) => bindings.extend(image.map(Binding::Sampled)),
+            (Inputs::Voxels, _) => {
+                bindings.extend(image.map(Binding::Sampled));
+                bindings.push(Binding::Sampler(self.sampler.raw()));
+            }
+            (_, &Subject::Numbers { buffer, bytes, .. }) => {
+                // A binding past the end of the buffer is never read, but must be valid.
+                let part_bytes = self.limits.part_bytes;
+                let starts = (0..bytes).step_by(part_bytes).cycle().take(Limits::PARTS);
+                let part = |start: usize| start as u64..bytes.min(start + part_bytes) as u64;
+                bindings.extend(starts.map(part).map(|part| Binding::BufferPart(buffer, [part.start, part.end])));
+            }
+            _ => unreachable!("only the shaders of numbers bind a buffer"),
+        }
+        match inputs {
+            Inputs::BufferAndLight => bindings.extend(self.light.as_ref().map(|light| Binding::Buffer(light.raw()))),
+            Inputs::BufferAndVoxels => bindings.extend(image.map(Binding::Storage)),
+            _ => {}
         }
         Ok(bindings)
     }
@@ -215,34 +152,62 @@ impl Scene {
         screen: &Image,
         drawing: &Drawing<'_>,
     ) -> Result<Fence> {
-        let (constants, found) = Constants::of(drawing, screen)?;
-        let bindings = self.bindings(gpu, drawing.subject, screen)?;
-        let dispatches = dispatches(drawing.subject, drawing.style, screen);
-        for dispatch in &dispatches {
-            let pipeline = match self.pipelines.entry(dispatch.name) {
+        let Steps { steps, focus, .. } = Steps::new(drawing, self.limits.part_bytes)?;
+        self.make_room(gpu, drawing.subject, screen)?;
+        let mut bound = HashSet::new();
+        for step in &steps {
+            let &Step::Dispatch(shader, variant, _) = step else { continue };
+            if !bound.insert((shader.name, variant)) {
+                continue;
+            }
+            let bindings = self.bindings(shader.inputs, drawing.subject, screen)?;
+            let pipeline = match self.pipelines.entry((shader.name, variant)) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    // SAFETY: these are the shader's bindings, and the pipeline's drop is deferred.
-                    let pipeline =
-                        unsafe { Pipeline::compute(&gpu.host().device, dispatch.code, &bindings)?.idle_when_dropped() };
+                    let constants = bytemuck::cast_slice(bytemuck::bytes_of(&variant));
+                    // SAFETY: these are the shader's bindings and constants, and the pipeline's drop is deferred.
+                    let pipeline = unsafe {
+                        Pipeline::specialized(&gpu.host().device, shader.code, constants, &bindings)?
+                            .idle_when_dropped()
+                    };
                     new.insert(gpu.defer_drop(pipeline))
                 }
             };
             // SAFETY: the caller has waited for this slot's descriptor set.
             unsafe { pipeline.bind(slot, &bindings) };
         }
-        let constants = bytemuck::cast_slice(bytemuck::bytes_of(&constants));
-        let device = self.sampler.device();
-        // SAFETY: the command buffer is recording, and every pipeline has just been bound.
-        gpu.submit_ordered(drawing.subject.image().as_slice(), |commands| unsafe {
-            device.cmd_update_buffer(commands, self.found.raw(), 0, bytemuck::bytes_of(&found));
-            for &Dispatch { name, groups: [x, y, z], .. } in &dispatches {
-                let access = vk::AccessFlags::SHADER_READ | vk::AccessFlags::SHADER_WRITE;
-                wait_for_writes(device, commands, vk::PipelineStageFlags::COMPUTE_SHADER, access);
-                self.pipelines[name].run(commands, constants, |device| device.cmd_dispatch(commands, x, y, z));
+        self.readbacks[slot].focus = focus;
+        gpu.submit_ordered(drawing.subject.image().as_slice(), |commands| {
+            // SAFETY: the command buffer is recording, and every pipeline has just been bound.
+            unsafe {
+                steps.iter().for_each(|step| self.record(commands, slot, step));
+                // The screen is copied next, unless the overlay is drawn on it.
+                let device = self.sampler.device();
+                wait_for_writes(device, commands, PipelineStageFlags::TRANSFER, AccessFlags::TRANSFER_READ);
             }
-            self.readbacks[slot].record(device, commands, self.found.raw(), drawing);
             Ok(())
         })
+    }
+
+    /// # Safety
+    /// The command buffer is recording, and the step's pipeline has been made and bound.
+    unsafe fn record(&self, commands: vk::CommandBuffer, slot: usize, step: &Step) {
+        let device = self.sampler.device();
+        // SAFETY: the caller vouches for the command buffer and the pipeline, and the view has its buffer's size.
+        unsafe {
+            match *step {
+                Step::Set(ref view) => {
+                    wait_for_writes(device, commands, PipelineStageFlags::TRANSFER, AccessFlags::TRANSFER_WRITE);
+                    device.cmd_update_buffer(commands, self.view.raw(), 0, bytemuck::bytes_of(&**view));
+                }
+                Step::Dispatch(shader, variant, [x, y, z]) => {
+                    let access = AccessFlags::SHADER_READ | AccessFlags::SHADER_WRITE;
+                    wait_for_writes(device, commands, PipelineStageFlags::COMPUTE_SHADER, access);
+                    let pipeline = &self.pipelines[&(shader.name, variant)];
+                    pipeline.run(commands, &[], |device| device.cmd_dispatch(commands, x, y, z));
+                }
+                Step::ReadBack => self.readbacks[slot].record(device, commands, self.found.raw()),
+            }
+        }
     }
 }

@@ -15,11 +15,19 @@ use crate::{Colormap, ImageDesc, Region};
 const MOST_VERTICES: usize = 90_000;
 const MARGIN: f32 = 8.0;
 
+/// The colour bar.
+#[derive(Clone, Copy)]
+pub(crate) struct Bar {
+    pub colormap: Colormap,
+    pub range: [f64; 2],
+    pub is_log: bool,
+}
+
 /// What to show.
 #[derive(Default)]
 pub(crate) struct Labels<'a> {
     pub status: Option<String>,
-    pub bar: Option<(Colormap, [f64; 2])>,
+    pub bar: Option<Bar>,
     pub message: Option<&'a str>,
     pub caption: Option<&'a str>,
     /// Its sliders and check boxes.
@@ -106,7 +114,7 @@ fn paint(painter: &Painter, labels: &Labels<'_>) {
     if let Some(status) = &labels.status {
         boxed_text(painter, area.left_top(), Align2::LEFT_TOP, status.clone(), Color32::WHITE);
     }
-    if let Some((colormap, [low, high])) = labels.bar {
+    if let Some(Bar { colormap, range: [low, high], is_log }) = labels.bar {
         let bar = Rect::from_min_max(
             pos2(area.right() - 16.0, area.center().y - area.height() / 4.0),
             pos2(area.right(), area.center().y + area.height() / 4.0),
@@ -119,9 +127,8 @@ fn paint(painter: &Painter, labels: &Labels<'_>) {
             mesh.add_colored_rect(Rect::from_x_y_ranges(bar.x_range(), y(1.0)..=y(0.0)), Color32::from_rgb(r, g, b));
         }
         painter.add(mesh);
-        for (at, value) in
-            [(bar.left_top(), high), (bar.left_center(), low / 2.0 + high / 2.0), (bar.left_bottom(), low)]
-        {
+        let middle = if is_log { low.sqrt() * high.sqrt() } else { low / 2.0 + high / 2.0 };
+        for (at, value) in [(bar.left_top(), high), (bar.left_center(), middle), (bar.left_bottom(), low)] {
             boxed_text(
                 painter,
                 at - vec2(4.0, 0.0),

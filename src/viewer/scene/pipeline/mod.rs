@@ -112,13 +112,16 @@ impl Pipeline {
                 Binding::Sampled(view) | Binding::Storage(view) => image[0].image_view = view,
                 Binding::Sampler(sampler) => image[0].sampler = sampler,
                 Binding::Buffer(raw) => buffer[0].buffer = raw,
+                Binding::BufferPart(raw, [start, end]) => {
+                    buffer[0] = vk::DescriptorBufferInfo { buffer: raw, offset: start, range: end - start };
+                }
             }
             let write = vk::WriteDescriptorSet::default()
                 .dst_set(self.sets[set])
                 .dst_binding(index)
                 .descriptor_type(binding.kind());
-            let write =
-                if let Binding::Buffer(_) = binding { write.buffer_info(&buffer) } else { write.image_info(&image) };
+            let is_buffer = binding.kind() == vk::DescriptorType::STORAGE_BUFFER;
+            let write = if is_buffer { write.buffer_info(&buffer) } else { write.image_info(&image) };
             // SAFETY: the caller vouches that the set is idle and the binding valid.
             unsafe { self.device.update_descriptor_sets(&[write], &[]) };
         }
@@ -146,9 +149,26 @@ impl Pipeline {
     /// The shader is valid. The bindings suit it and outlive the pipeline, as does the device.
     pub unsafe fn compute(device: &ash::Device, shader: &[u8], bindings: &[Binding]) -> Result<Self> {
         // SAFETY: the caller vouches for the shader and its bindings.
+        unsafe { Self::specialized(device, shader, &[], bindings) }
+    }
+
+    /// A compute pipeline, with a value for each of the shader's specialization constants, in the order of their ids.
+    ///
+    /// # Safety
+    /// As for [`Pipeline::compute`]. Each of those constants has 32 bits.
+    pub unsafe fn specialized(
+        device: &ash::Device,
+        shader: &[u8],
+        constants: &[u32],
+        bindings: &[Binding],
+    ) -> Result<Self> {
+        let entry = |id: u32| vk::SpecializationMapEntry { constant_id: id, offset: 4 * id, size: 4 };
+        let entries = Vec::from_iter((0..constants.len() as u32).map(entry));
+        let values = vk::SpecializationInfo::default().map_entries(&entries).data(bytemuck::cast_slice(constants));
+        // SAFETY: the caller vouches for the shader, its constants and its bindings.
         unsafe {
             let mut this = Self::with_bindings(device, bindings)?;
-            let stage = this.stage(vk::ShaderStageFlags::COMPUTE, shader)?;
+            let stage = this.stage(vk::ShaderStageFlags::COMPUTE, shader)?.specialization_info(&values);
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(this.layout);
             this.pipeline = device
                 .create_compute_pipelines(Default::default(), &[info], None)

@@ -1,0 +1,4 @@
+// Shows an array as a picture, or as a grid of them.
+#include array
+#include colours
+#include flat

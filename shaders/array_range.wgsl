@@ -1,0 +1,3 @@
+// Finds the range of an array.
+#include array
+#include range

@@ -1,0 +1,4 @@
+// Shows an image as a field.
+#include image
+#include colours
+#include flat

@@ -1,0 +1,3 @@
+// Finds the range of an image.
+#include image
+#include range

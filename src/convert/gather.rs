@@ -1,0 +1,217 @@
+//! Copies of an array's own numbers, with no gaps. `kernels/gather.cu` does the work.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use cudarc::driver::sys::{CUdeviceptr, CUstream};
+use cudarc::driver::{DeviceSlice, LaunchConfig};
+
+use super::Strided;
+use crate::bridge::{Api, Backend, Bridge, Buffer, DeviceMemory, Kernel, Located};
+use crate::cuda::LentBufferMut;
+use crate::error::{Result, ensure, error};
+use crate::kernel::Access;
+use crate::{Report, Route};
+
+const PTX: &str = include_str!("../../kernels/gather.ptx");
+const LARGEST_CHUNK: u64 = 16;
+const THREADS: u32 = 256;
+const CHUNKS_IN_BLOCK: u32 = 4 * THREADS;
+
+/// `Params` in the kernels.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Params {
+    first: i64,
+    strides: [i64; 4],
+    destination: u64,
+    shape: [u32; 3],
+    count: u32,
+    tail: u32,
+    is_one_row: u32,
+}
+
+/// A checked copy.
+struct Job {
+    params: Params,
+    chunk_bytes: u64,
+}
+
+impl Job {
+    /// `memory` has the addresses that the array lies within. It goes to byte `destination` of a buffer of `room` bytes.
+    fn new(array: &Strided, memory: &Range<u64>, destination: usize, room: usize) -> Result<Self> {
+        let bytes = array.packed_bytes();
+        ensure!(bytes > 0, InvalidSize, "an array of shape {:?} is empty", array.shape; "give it an element");
+        array.check(memory)?;
+        ensure!(destination.saturating_add(bytes) <= room, OutOfBounds,
+            "the numbers take {bytes} bytes from byte {destination}, and their buffer has {room}"; "make it larger");
+        ensure!((destination as u64).is_multiple_of(LARGEST_CHUNK), Misaligned,
+            "the numbers cannot start at byte {destination}"; "give a multiple of {LARGEST_CHUNK}");
+        let Strided { element, offset, shape, strides } = array.merged();
+        let size = element.bytes() as i64;
+        let mut strides = strides.map(|stride| stride as i64 * size);
+        let first = offset as i64 * size;
+        let is_one_row = shape[..3] == [1; 3];
+        let is_row_packed = strides[3] == size;
+        let run = size as u64 * if is_row_packed { shape[3].into() } else { 1 };
+        // A chunk's size is the greatest power of two that divides every address, which is the lowest bit of any.
+        let mut bits = LARGEST_CHUNK | (memory.start + first as u64);
+        if !(is_one_row && is_row_packed) {
+            bits |= strides[..3].iter().fold(run, |bits, stride| bits | stride.cast_unsigned());
+        }
+        let chunk_bytes = 1 << bits.trailing_zeros();
+        ensure!(is_row_packed || chunk_bytes == run, Misaligned,
+            "the array has gaps, and is not aligned for {element:?}"; "start it at a multiple of {size} bytes");
+        let too_long = || error!(InvalidSize, "an array of {bytes} bytes is too long to copy"; "copy a part of it");
+        let count = u32::try_from(bytes as u64 / chunk_bytes).map_err(|_| too_long())?;
+        let mut row = shape[3];
+        if is_row_packed {
+            row = (run / chunk_bytes) as u32;
+            strides[3] = chunk_bytes as i64;
+        }
+        let params = Params {
+            first,
+            strides,
+            destination: destination as u64,
+            shape: [shape[1], shape[2], row],
+            count,
+            tail: (bytes as u64 % chunk_bytes) as u32,
+            is_one_row: is_one_row.into(),
+        };
+        Ok(Self { params, chunk_bytes })
+    }
+
+    fn grid(&self) -> LaunchConfig {
+        let blocks = self.params.count.div_ceil(CHUNKS_IN_BLOCK).max(1);
+        LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS, 1, 1), shared_mem_bytes: 0 }
+    }
+}
+
+/// A kernel for each size of chunk.
+struct Kernels<A: Api>(Vec<Kernel<A>>);
+
+impl<A: Api> Kernels<A> {
+    fn load(gpu: &mut Bridge<A>, route: Option<Route>) -> Result<Self> {
+        let module = gpu.own_module(PTX, "the gathering", route)?;
+        let sizes = (0..=LARGEST_CHUNK.ilog2()).map(|power| 1 << power);
+        sizes.map(|bytes| module.kernel(&format!("gather_{bytes}"))).collect::<Result<_>>().map(Self)
+    }
+
+    fn of(&self, job: &Job) -> &Kernel<A> {
+        &self.0[job.chunk_bytes.ilog2() as usize]
+    }
+}
+
+/// The kernels of [`Bridge::gather`], for the inside of a loan or of a producer's closure. It works on any stream and
+/// on any thread.
+pub struct Gatherer<A: Api>(Kernels<A>);
+
+impl<A: Api> Gatherer<A> {
+    /// Loads the kernels, unless the bridge has them already.
+    pub fn new(gpu: &mut Bridge<A>) -> Result<Self> {
+        gpu.with_gatherer(|_, kernels| Ok(Self(Kernels(kernels.0.clone()))))
+    }
+
+    /// Queues a copy of an array to a lent buffer, from byte `destination` on, which is a multiple of 16. `memory` has
+    /// the addresses that the array lies within.
+    ///
+    /// # Safety
+    /// - The stream is alive and in the bridge's context, and the buffer is lent to it or to one ordered with it.
+    /// - The memory is in that context, and stays valid until the stream has passed this point.
+    pub unsafe fn gather<T>(
+        &self,
+        stream: CUstream,
+        memory: Range<CUdeviceptr>,
+        array: &Strided,
+        to: &LentBufferMut<'_, T>,
+        destination: usize,
+    ) -> Result<()> {
+        let job = Job::new(array, &memory, destination, to.num_bytes())?;
+        ensure!(to.raw().is_multiple_of(LARGEST_CHUNK), Misaligned, "the buffer is not aligned for the copy";
+            "place it at a multiple of {LARGEST_CHUNK} bytes");
+        // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends. The caller vouches
+        // for the memory and the stream.
+        unsafe { self.0.of(&job).launch_on(stream, job.grid(), (memory.start, job.params, to)) }
+    }
+}
+
+impl<A: Api> Bridge<A> {
+    /// Copies an array's own numbers to the start of a buffer, with no gaps and with its last axis changing fastest.
+    /// From a [`Buffer`] this is recorded where it can be; from cudarc memory it is lent.
+    pub fn gather<T: Pod>(
+        &mut self,
+        from: &impl DeviceMemory<A>,
+        array: &Strided,
+        to: &mut Buffer<T, A>,
+    ) -> Result<Report> {
+        self.with_cuda_context(|gpu, context| {
+            let from = from.locate(context)?;
+            let job = Job::new(array, &from.range(), 0, to.len() * size_of::<T>())?;
+            let gather = |gpu: &mut Self, kernels: &mut Kernels<A>| {
+                let args = (from.as_arg(Access::Read), job.params, to);
+                // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends.
+                gpu.launch(|pass| unsafe { pass.run(kernels.of(&job), job.grid(), args) })
+            };
+            match from {
+                Located::Buffer(_) if gpu.backend.can_record().is_ok() => {
+                    gpu.with_cached(|gpu| Kernels::load(gpu, None), gather)
+                }
+                _ => gpu.with_gatherer(gather),
+            }
+        })
+    }
+
+    /// Calls `work` with the bridge's kernels that run on the stream.
+    fn with_gatherer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Kernels<A>) -> Result<T>) -> Result<T> {
+        let route = self.backend.link()?.route();
+        self.with_cached(
+            |gpu| Kernels::load(gpu, Some(route)).map(Gatherer),
+            |gpu, Gatherer(kernels)| work(gpu, kernels),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Element;
+
+    /// The address of each byte that the kernel copies, in order. Each chunk must be aligned.
+    fn bytes_copied(job: &Job, start: u64) -> Vec<i64> {
+        let Params { first, strides, shape, count, tail, is_one_row, .. } = job.params;
+        let chunk_bytes = job.chunk_bytes as i64;
+        let mut addresses = Vec::new();
+        for mut index in 0..count {
+            let mut address = start as i64 + first;
+            for axis in (1..4).rev().filter(|_| is_one_row == 0) {
+                address += i64::from(index % shape[axis - 1]) * strides[axis];
+                index /= shape[axis - 1];
+            }
+            address += i64::from(index) * strides[if is_one_row == 1 { 3 } else { 0 }];
+            assert_eq!(address % chunk_bytes, 0);
+            addresses.extend(address..address + chunk_bytes);
+        }
+        let after = start as i64 + first + i64::from(count) * chunk_bytes;
+        addresses.extend(after..after + i64::from(tail));
+        addresses
+    }
+
+    #[test]
+    fn chunks_are_aligned_and_hold_exactly_the_bytes_of_the_array() {
+        let mut rng = fastrand::Rng::with_seed(9);
+        let mut chunk_sizes = std::collections::HashSet::new();
+        for _ in 0..5000 {
+            let element = rng.choice([Element::U8, Element::F16, Element::F32, Element::Complex128]).unwrap();
+            let size = element.bytes() as i64;
+            let shape = [rng.u32(1..3), rng.u32(1..3), rng.u32(1..4), rng.choice([1, 3, 8, 16]).unwrap()];
+            let strides = [(); 4].map(|()| rng.choice([-16, -1, 0, 1, 1, 1, 3, 8, 16, 48]).unwrap());
+            let array = Strided { element, offset: 512 + rng.usize(..3), shape, strides };
+            let start = 4096 + rng.u64(..2) * size as u64;
+            let job = Job::new(&array, &(start..1 << 20), 16, 1 << 20).unwrap();
+            let addresses = array.indices().into_iter().map(|index| start as i64 + index as i64 * size);
+            assert_eq!(bytes_copied(&job, start), Vec::from_iter(addresses.flat_map(|at| at..at + size)), "{array:?}");
+            chunk_sizes.insert(job.chunk_bytes);
+        }
+        assert_eq!(chunk_sizes.len(), 5);
+    }
+}
