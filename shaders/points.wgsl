@@ -24,6 +24,7 @@ fn add_to_sum(at: i32, colour: vec3f, weight: f32) {
 
 @compute @workgroup_size(256)
 fn main(@builtin(global_invocation_id) id: vec3u) {
+    load_range();
     let index = point_index(id);
     if index >= point_count() { return; }
     let disc = disc_of(index);

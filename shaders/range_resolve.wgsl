@@ -11,7 +11,7 @@ fn main(@builtin(local_invocation_index) index: u32) {
     keys = joined_in_group(keys);
     if index != 0u { return; }
     keys = select(vec4u(0u), keys, view.finds.xxyy != vec4u(0u));
-    keys = joined(keys, vec4u(keys_of(view.given[0]).xy, keys_of(view.given[1]).zw));
+    keys = joined(keys, vec4u(keys_of(view.given.xy).xy, keys_of(view.given.zw).zw));
     // The complement of a double's key is the key of its negation.
     if view.is_centred != 0u { keys = joined(keys, keys.zwxy); }
     // With no finite value, the range is 0 to 0.

@@ -29,6 +29,7 @@ fn density(along: f32) -> f32 {
 
 @compute @workgroup_size(16, 16)
 fn main(@builtin(global_invocation_id) id: vec3u) {
+    load_range();
     if any(id.xy >= textureDimensions(screen)) { return; }
     let size = vec3f(textureDimensions(source));
     let longest = max(size.x, max(size.y, size.z));

@@ -6,6 +6,7 @@
 
 @compute @workgroup_size(16, 16)
 fn main(@builtin(global_invocation_id) id: vec3u) {
+    load_range();
     if any(id.zyx >= view.values.shape) { return; }
     let along = position(value(id.zyx, 0u));
     // NaN is stored as such, since a sampler would blend -1 with its neighbours.

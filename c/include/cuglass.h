@@ -226,6 +226,8 @@ typedef enum CuglassColormap {
     CUGLASS_COLORMAP_INFERNO = 3,
     CUGLASS_COLORMAP_TURBO = 4,
     CUGLASS_COLORMAP_RED_BLUE = 5,
+    CUGLASS_COLORMAP_LABELS = 6,
+    CUGLASS_COLORMAP_FLOW = 7,
 } CuglassColormap;
 
 // The type of an array's numbers.
@@ -237,6 +239,9 @@ typedef enum CuglassElement {
     CUGLASS_ELEMENT_U8 = 4,
     CUGLASS_ELEMENT_U16 = 5,
     CUGLASS_ELEMENT_BOOL = 6,
+    CUGLASS_ELEMENT_I32 = 7,
+    CUGLASS_ELEMENT_U32 = 8,
+    CUGLASS_ELEMENT_COMPLEX64 = 9,
 } CuglassElement;
 
 // What an event is, and which of its fields apply. Sizes and positions are in pixels.
@@ -510,9 +515,11 @@ typedef struct CuglassTick {
 typedef struct CuglassStyle {
     // A `CuglassColormap`.
     uint32_t colormap;
-    // The values at the ends of the colour map. If both are 0, they are found in each frame.
+    // The values at the ends of the colour map. If both are 0, they are found in each frame, as is one that is NaN.
     double low;
     double high;
+    // Whether the scale is logarithmic.
+    bool log;
     bool hide_color_bar;
     // The brightness of a point, or the density of a volume at the top of its range. By default, 4.
     float strength;

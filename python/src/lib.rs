@@ -7,6 +7,7 @@ mod import;
 mod input;
 mod interface;
 mod libraries;
+mod loaders;
 mod notebook;
 mod options;
 mod report;

@@ -15,9 +15,9 @@ use crate::buffer::Buffer;
 use crate::import::{Imported, import, import_all};
 use crate::input::Input;
 use crate::libraries::loaded;
-use crate::notebook;
 use crate::options::{self, Range};
 use crate::report::released;
+use crate::{loaders, notebook};
 
 /// Every monitor, so that those still open at exit are closed while Python can still free their arrays.
 static ALL: Mutex<Vec<Weak<Mutex<Monitor>>>> = Mutex::new(Vec::new());
@@ -74,6 +74,7 @@ pub struct Viewer(Arc<Mutex<Monitor>>);
 
 impl Viewer {
     fn open(py: Python<'_>, options: MonitorOptions) -> PyResult<Self> {
+        loaders::supply(py)?;
         let monitor = Arc::new(Mutex::new(released(py, || Monitor::new(options))?));
         let mut all = ALL.lock();
         all.retain(|monitor| monitor.strong_count() > 0);

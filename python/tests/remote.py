@@ -29,6 +29,7 @@ class Client:
         self.closing = contextlib.ExitStack()
         self.socket = self.closing.enter_context(open_socket(link))
         self.canvas = None
+        self.last = b""
         self.texts = []
         self.send("watching", value=True)
         self.send("size", width=size[0], height=size[1], scale=1)
@@ -64,15 +65,16 @@ class Client:
         if isinstance(message, str):
             self.texts.append(json.loads(message))
             return False
+        self.last = message
         if decode and len(message) > 4:
             self.draw(message)
         self.send("shown", number=struct.unpack_from("<I", message)[0])
         return len(message) > 4
 
-    def receive_for(self, seconds):
+    def receive_for(self, seconds, decode=True):
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
-            self.receive(left)
+            self.receive(left, decode)
 
     def draw(self, message):
         width, height, shrink = struct.unpack_from("<3I", message, 4)

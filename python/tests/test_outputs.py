@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -208,3 +209,17 @@ def test_a_cuda_window_lets_a_graph_be_captured_and_exit_with_loans(start, displ
     )
     process.send_signal(signal.SIGINT)
     finishes(process, -signal.SIGINT)
+
+
+@pytest.mark.skipif(not Path(cuglass.__file__).with_name("loaders").exists(), reason="needs micromamba at the build")
+def test_the_wheel_has_a_vulkan_loader_for_a_system_with_none(start, tmp_path):
+    program = """
+        assert np.asarray(cuglass.imshow(red))[0, 0].tolist() == [255, 0, 0, 255]
+        print(*{line.split()[-1] for line in open("/proc/self/maps") if "libvulkan.so" in line})
+        """
+    own = finishes(start("import ctypes.util\nprint(ctypes.util.find_library('vulkan'))"))
+    assert "None" in own or "/cuglass/" not in finishes(start(program))
+    # The search for a library ends at a broken file.
+    (tmp_path / "libvulkan.so.1").touch()
+    search = f"{tmp_path}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    assert finishes(start(program, LD_LIBRARY_PATH=search)).strip().endswith("/cuglass/loaders/libvulkan.so.1")

@@ -21,15 +21,15 @@ fn label_index(label: vec2u) -> u32 {
     return select(remainder + 254u, 509u - remainder, is_negative(label)) % 255u + 1u;
 }
 
-// Where a value lies in the range, from 0 to 1, or -1 for NaN.
+// Where a value lies in the range, from 0 to 1, or -1 for NaN. `load_range` has been called.
 fn position(double: vec2u) -> f32 {
     if is_nan(double) { return -1.0; }
     if meaning() == LABELS { return f32(label_index(double)) / 255.0; }
-    var above = distance_from(found.ends[0], double, found.top);
+    var above = distance_from(range.low, double, range.top);
     if !is_bounded(double) { above = select(1e30, -1e30, is_negative(double)); }
-    if found.span == 0.0 && above == 0.0 { return 0.5 * f32(view.is_centred); }
-    if found.span == 0.0 { return f32(above > 0.0); }
-    return saturate(above / found.span);
+    if range.span == 0.0 && above == 0.0 { return 0.5 * f32(view.is_centred); }
+    if range.span == 0.0 { return f32(above > 0.0); }
+    return saturate(above / range.span);
 }
 
 // The colour for what `position` gives.

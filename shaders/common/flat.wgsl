@@ -38,6 +38,7 @@ fn filtered(at: vec2f) -> vec4f {
 
 @compute @workgroup_size(16, 16)
 fn main(@builtin(global_invocation_id) id: vec3u) {
+    load_range();
     if id.y == 0u && id.x < view.probe.w { found.probe[id.x] = number(view.probe.xyz, id.x); }
     let pixel = view.corner + id.xy;
     if any(pixel >= textureDimensions(screen)) { return; }

@@ -27,7 +27,8 @@ fn point_position(index: u32) -> vec3f {
             let first = view.positions.first + index * view.positions.strides.z;
             coordinate = element_at(first + axis * view.positions.channel_stride, position_element());
         }
-        offset[axis] = select(NOWHERE, distance_from(view.centre[axis], coordinate, view.centre_top), is_bounded(coordinate));
+        let centre = vec2u(view.centre_lower[axis], view.centre_upper[axis]);
+        offset[axis] = select(NOWHERE, distance_from(centre, coordinate, view.centre_top), is_bounded(coordinate));
     }
     return offset;
 }

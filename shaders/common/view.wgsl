@@ -22,15 +22,16 @@ struct View {
     positions: Numbers,
     // The cell, row and column under the cursor, and the number of channels to read there.
     probe: vec4u,
-    // The ends of the range before any value has widened it, as doubles. NaN stands for none.
-    given: array<vec2u, 2>,
-    // Whether values can move the low and the high end.
-    finds: vec2u,
+    // The ends of the range before any value has widened it, as two doubles. NaN stands for none.
+    given: vec4u,
     // Where the camera looks, as doubles, and the exponent that sets the unit of length for points.
-    centre: array<vec2u, 3>,
+    centre_lower: vec3u,
     centre_top: u32,
+    centre_upper: vec3u,
     // A point further than this from the eye is an outlier, and is not in the range. 0 for no limit.
     reach: f32,
+    // Whether values can move the low and the high end.
+    finds: vec2u,
     // The texel at the screen's corner, and the picture's size in texels.
     origin: vec2f,
     size: vec2u,
@@ -71,7 +72,7 @@ struct Found {
 }
 
 @group(0) @binding(0) var screen: texture_storage_2d<rgba8unorm, write>;
-@group(0) @binding(1) var<storage, read> view: View;
+@group(0) @binding(1) var<uniform> view: View;
 @group(0) @binding(2) var<storage, read_write> found: Found;
 @group(0) @binding(3) var<storage, read> palettes: array<u32>;
 
@@ -86,6 +87,12 @@ fn is_grid() -> bool { return bool(hidden(0x5bec0006u)); }
 fn is_in_parts() -> bool { return bool(hidden(0x5bec0007u)); }
 // The compiler would fold a literal's conversion, and does not look into a call.
 fn hidden(literal: u32) -> u32 { return literal; }
+
+// A copy of the range that was found. A software renderer is slow to read a buffer inside a loop.
+struct Range { low: vec2u, top: u32, span: f32 }
+var<private> range: Range;
+
+fn load_range() { range = Range(found.ends[0], found.top, found.span); }
 
 // `Meaning` in src/viewer/scene/scale.rs.
 const FIELD = 0u;

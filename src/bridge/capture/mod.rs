@@ -53,12 +53,11 @@ impl<A: Api> Captures<A> {
 
 impl<A: Api> Bridge<A> {
     fn captures(&mut self) -> Result<Arc<Mutex<Captures<A>>>> {
-        let stream = self.stream()?;
         if let Some(captures) = &self.captures {
             return Ok(captures.clone());
         }
         let captures = Captures {
-            stream: stream.context().per_thread_stream(),
+            stream: self.stream()?.context().per_thread_stream(),
             kernels: Kernels::default(),
             refusals: Refusals::default(),
             recorded_scratch: Pool::default(),

@@ -41,6 +41,8 @@ pub(super) struct Mailbox {
     pub has_window: AtomicBool,
     pub was_closed: AtomicBool,
     pub is_rendering: AtomicBool,
+    /// Whether a page is watching and the last turn had nothing to draw, so that a new frame need not wait for the next.
+    pub is_idle: AtomicBool,
     /// The memory of an earlier frame from the host, for the next.
     pub spare: Mutex<Vec<u32>>,
 }
@@ -65,6 +67,8 @@ pub(super) struct Display {
     /// Draws still wanted. Labels lag by two frames, so an event needs three.
     draws_wanted: u8,
     drawn_at: Instant,
+    /// When a frame was shown that is to be drawn as soon as it is complete.
+    pub awaited_since: Option<Instant>,
 }
 
 impl Display {
@@ -106,6 +110,7 @@ impl Display {
             camera_is_set: false,
             draws_wanted: 0,
             drawn_at: Instant::now(),
+            awaited_since: None,
         };
         let has_window = display.viewer.outputs.window.is_some();
         display.mailbox.has_window.store(has_window, Ordering::Relaxed);
@@ -243,15 +248,32 @@ impl Display {
 
     /// Takes the window's events, and draws if anything has changed. An error closes the window.
     pub fn turn(&mut self) {
+        self.awaited_since = None;
         if !self.is_live() {
             return;
         }
+        let drawn_at = self.drawn_at;
         let is_open = self.try_turn().unwrap_or_else(|error| {
             *self.mailbox.error.lock() = Some(error);
             false
         });
         if !is_open {
             let _ = self.close_window();
+        }
+        let is_idle = self.drawn_at == drawn_at && self.viewer.outputs.has_client();
+        self.mailbox.is_idle.store(is_idle, Ordering::Relaxed);
+    }
+
+    /// Has the frame that has just been shown drawn as soon as it is complete.
+    pub fn await_frame(&mut self) {
+        self.awaited_since = (!self.viewer.controls.paused).then(Instant::now);
+    }
+
+    /// Takes a turn ahead of its time, if the awaited frame is complete.
+    pub fn look_for_frame(&mut self) {
+        // An error comes again in the turn, which reports it.
+        if self.awaited_since.is_some() && (self.advance().is_err() || self.draws_wanted > 0) {
+            self.turn();
         }
     }
 

@@ -205,6 +205,7 @@ impl Monitor {
         self.in_use.release()?;
         if let Some(handle) = &self.handle {
             handle.mailbox.is_rendering.store(self.is_rendering, Ordering::Relaxed);
+            handle.wake();
         }
         self.frames += 1;
         let is_wanted = self.options.frames.is_none_or(|most| self.frames <= most);

@@ -42,8 +42,11 @@ fn run(jobs: Receiver<Job>) {
     let mut displays = Displays::new();
     let mut next = Instant::now();
     loop {
+        // Nothing wakes this thread when CUDA completes a frame, so it looks, at ever longer intervals.
+        let awaited = displays.values().filter_map(|display| display.awaited_since);
+        let look_at = awaited.map(|since| Instant::now() + since.elapsed() / 4).fold(next, Instant::min);
         let first = match displays.values().any(Display::is_live) {
-            true => jobs.recv_timeout(next.saturating_duration_since(Instant::now())).ok(),
+            true => jobs.recv_timeout(look_at.saturating_duration_since(Instant::now())).ok(),
             false => jobs.recv().ok(),
         };
         // A panic, which its hook has reported, fails the one call that it was in.
@@ -51,6 +54,7 @@ fn run(jobs: Receiver<Job>) {
             if let Some(job) = first {
                 job(&mut displays);
             }
+            displays.values_mut().for_each(Display::look_for_frame);
             if Instant::now() >= next {
                 next = (next + PACE).max(Instant::now());
                 displays.values_mut().for_each(Display::turn);
@@ -98,6 +102,17 @@ impl DisplayHandle {
             Ok(limits)
         })?;
         Ok(Self { id, mailbox, device, limits })
+    }
+
+    /// Tells an idle display of a new frame, and does not wait.
+    pub fn wake(&self) {
+        let id = self.id;
+        if self.mailbox.is_idle.swap(false, Ordering::Relaxed)
+            && let Some(Ok((_, jobs))) = THREAD.get()
+        {
+            let _ =
+                jobs.send(Box::new(move |displays| displays.get_mut(&id).into_iter().for_each(Display::await_frame)));
+        }
     }
 
     pub fn call<T: Send + 'static>(&self, job: impl FnOnce(&mut Display) -> Result<T> + Send + 'static) -> Result<T> {

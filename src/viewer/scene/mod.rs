@@ -114,8 +114,8 @@ impl Scene {
 
     /// The resources of a shader, in the order of their bindings.
     fn bindings(&self, inputs: Inputs, subject: &Subject<'_>, screen: &Image) -> Result<Vec<Binding>> {
-        let mut bindings = vec![Binding::Storage(screen.view()?)];
-        bindings.extend([self.view.raw(), self.found.raw(), self.palettes.raw()].map(Binding::Buffer));
+        let mut bindings = vec![Binding::Storage(screen.view()?), Binding::Uniform(self.view.raw())];
+        bindings.extend([self.found.raw(), self.palettes.raw()].map(Binding::Buffer));
         let image = subject.image().or(self.voxels.as_ref()).map(Image::view).transpose()?;
         match (inputs, subject) {
             (Inputs::None, _) => {}
@@ -201,7 +201,7 @@ impl Scene {
                     device.cmd_update_buffer(commands, self.view.raw(), 0, bytemuck::bytes_of(&**view));
                 }
                 Step::Dispatch(shader, variant, [x, y, z]) => {
-                    let access = AccessFlags::SHADER_READ | AccessFlags::SHADER_WRITE;
+                    let access = AccessFlags::UNIFORM_READ | AccessFlags::SHADER_READ | AccessFlags::SHADER_WRITE;
                     wait_for_writes(device, commands, PipelineStageFlags::COMPUTE_SHADER, access);
                     let pipeline = &self.pipelines[&(shader.name, variant)];
                     pipeline.run(commands, &[], |device| device.cmd_dispatch(commands, x, y, z));

@@ -76,10 +76,11 @@ pub(super) struct View {
     pub positions: RealNumbers,
     pub probe: [u32; 4],
     given: [f64; 2],
-    finds: [u32; 2],
-    centre: [f64; 3],
+    centre_lower: [u32; 3],
     centre_top: u32,
+    centre_upper: [u32; 3],
     reach: f32,
+    finds: [u32; 2],
     pub origin: [f32; 2],
     pub size: [u32; 2],
     pub corner: [u32; 2],
@@ -127,8 +128,10 @@ impl View {
     /// then holds them at any offset and scale.
     pub fn centre_on_target(&mut self, Drawing { controls, .. }: &Drawing<'_>) {
         let distance = controls.framing.distance(&controls.camera);
-        self.centre = controls.framing.target(&controls.camera);
-        self.centre_top = self.centre.map(exponent).into_iter().fold(exponent(distance), u32::max);
+        let centre = controls.framing.target(&controls.camera);
+        self.centre_lower = centre.map(|along| along.to_bits() as u32);
+        self.centre_upper = centre.map(|along| (along.to_bits() >> 32) as u32);
+        self.centre_top = centre.map(exponent).into_iter().fold(exponent(distance), u32::max);
         let last_place = f64::from_bits(u64::from(self.centre_top) << 52) * f64::EPSILON;
         let camera = Camera { target: [0.0; 3], distance: (distance / last_place) as f32, ..controls.camera };
         self.lens = camera.lens(controls.size.0, controls.size.1);

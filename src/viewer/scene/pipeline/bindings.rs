@@ -16,6 +16,8 @@ pub enum Binding {
     Sampler(vk::Sampler),
     /// All of a storage buffer.
     Buffer(vk::Buffer),
+    /// All of a uniform buffer.
+    Uniform(vk::Buffer),
     /// A storage buffer from one byte up to another.
     BufferPart(vk::Buffer, [u64; 2]),
 }
@@ -26,6 +28,7 @@ impl Binding {
             Self::Sampled(_) => vk::DescriptorType::SAMPLED_IMAGE,
             Self::Storage(_) => vk::DescriptorType::STORAGE_IMAGE,
             Self::Sampler(_) => vk::DescriptorType::SAMPLER,
+            Self::Uniform(_) => vk::DescriptorType::UNIFORM_BUFFER,
             Self::Buffer(_) | Self::BufferPart(..) => vk::DescriptorType::STORAGE_BUFFER,
         }
     }

@@ -111,7 +111,7 @@ impl Pipeline {
             match binding {
                 Binding::Sampled(view) | Binding::Storage(view) => image[0].image_view = view,
                 Binding::Sampler(sampler) => image[0].sampler = sampler,
-                Binding::Buffer(raw) => buffer[0].buffer = raw,
+                Binding::Buffer(raw) | Binding::Uniform(raw) => buffer[0].buffer = raw,
                 Binding::BufferPart(raw, [start, end]) => {
                     buffer[0] = vk::DescriptorBufferInfo { buffer: raw, offset: start, range: end - start };
                 }
@@ -120,7 +120,7 @@ impl Pipeline {
                 .dst_set(self.sets[set])
                 .dst_binding(index)
                 .descriptor_type(binding.kind());
-            let is_buffer = binding.kind() == vk::DescriptorType::STORAGE_BUFFER;
+            let is_buffer = buffer[0].buffer != vk::Buffer::null();
             let write = if is_buffer { write.buffer_info(&buffer) } else { write.image_info(&image) };
             // SAFETY: the caller vouches that the set is idle and the binding valid.
             unsafe { self.device.update_descriptor_sets(&[write], &[]) };
