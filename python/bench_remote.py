@@ -61,8 +61,7 @@ def frame(path: Path | None, size: tuple[int, int]) -> None:
             client.receive_for(0.04, decode=False)
             start = time.perf_counter()
             viewer.show(picture)
-            while not client.receive(10, decode=False):
-                pass
+            client.receive_picture(decode=False)
             ours.append(time.perf_counter() - start)
             lengths.append(len(client.last))
             assert index < 20 or struct.unpack_from("<3I", client.last, 4) == (*size, 1), "the frame was shrunk"
@@ -143,7 +142,8 @@ def input_to_picture(path: Path | None, size: tuple[int, int]) -> None:
                 while (start := time.monotonic()) < end:
                     client.press("x")
                     while (client.canvas.getpixel((size[0] - 64, size[1] - 64))[0] > 128) == len(delays) % 2:
-                        client.receive(10)
+                        assert time.monotonic() < start + 10, "the key press was lost"
+                        client.receive(1)
                     delays.append(time.monotonic() - start)
                     client.receive_for(0.3)
         finally:

@@ -29,7 +29,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if index >= point_count() { return; }
     let disc = disc_of(index);
     if disc.nearness == 0u { return; }
-    let encoded = colour_at(vec3u(0u, 0u, index)).rgb;
+    var encoded = colour_at(vec3u(0u, 0u, index)).rgb;
+    // The black of label 0 would be lost against the background.
+    if meaning() == LABELS && all(encoded == vec3f(0.0)) { encoded = vec3f(0.4); }
     let colour = decode(encoded);
     for (var y = disc.low.y; y <= disc.high.y; y++) {
         for (var x = disc.low.x; x <= disc.high.x; x++) {

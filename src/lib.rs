@@ -69,6 +69,7 @@ pub use self::shape::{ImageDesc, Region, Rows, Shape};
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/compilers.md")]
 #[doc = include_str!("../docs/formats.md")]
+#[doc = include_str!("../docs/video.md")]
 #[doc = include_str!("../docs/sharing.md")]
 #[doc = include_str!("../docs/frames.md")]
 #[doc = include_str!("../docs/viewer.md")]

@@ -76,7 +76,7 @@ int main(int argc, char** argv) {
     EXPECT(size_of_file("volume.png") > detailed && size_of_file("points.png") > detailed);
     REFUSED(cuglass_viewer_show_points(viewer, numbers, 0, NULL), UNSUPPORTED_FORMAT, "0 bytes");
     REFUSED(cuglass_viewer_show_points(viewer, numbers, 1 << 20, NULL), INVALID_SIZE, "holds no point");
-    REFUSED(cuglass_viewer_show_field(viewer, field, &(CuglassStyle){.low = NAN}), INVALID_VALUE, "NaN");
+    REFUSED(cuglass_viewer_show_field(viewer, field, &(CuglassStyle){.low = INFINITY}), INVALID_VALUE, "inf");
     REFUSED(cuglass_viewer_show(viewer, volume), UNSUPPORTED_FORMAT, "D3");
 
     OK(cuglass_viewer_show_field(viewer, field, &style));

@@ -12,6 +12,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
+use crate::buffer::Buffer;
 use crate::interface;
 use crate::libraries::{DEFAULT_STREAM, cupy_stream, jax_copy, library_of, torch_stream};
 use crate::options::{ELEMENTS, data_type};
@@ -81,6 +82,10 @@ pub fn import(array: &Bound<'_, PyAny>) -> PyResult<Imported> {
     }
     match array.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
         Some(description) => interface::import(array, &description),
+        None if array.is_instance_of::<Buffer>() => Err(PyTypeError::new_err(
+            "a buffer cannot be shown with other arrays, or by imshow\nhelp: give it alone to its viewer, or lend it \
+             and show what from_dlpack gives",
+        )),
         None => Err(PyTypeError::new_err(format!(
             "an object of type {} is not an array\nhelp: pass one from PyTorch, CuPy, JAX or NumPy, or any other with \
              __dlpack__ or __cuda_array_interface__",

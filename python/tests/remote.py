@@ -71,6 +71,11 @@ class Client:
         self.send("shown", number=struct.unpack_from("<I", message)[0])
         return len(message) > 4
 
+    def receive_picture(self, decode=True):
+        deadline = time.monotonic() + PATIENCE
+        while not self.receive(1, decode):
+            assert time.monotonic() < deadline
+
     def receive_for(self, seconds, decode=True):
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:

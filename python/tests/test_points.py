@@ -120,3 +120,8 @@ def test_a_volume_has_its_first_row_at_the_top_and_its_last_slice_in_front(uploa
         labelled = np.asarray(viewer.picture())[35, 35]
         viewer.show(np.uint8([[50]]), colormap="labels")
         np.testing.assert_allclose(labelled, np.asarray(viewer.picture())[0, 0], atol=1)
+
+
+def test_points_with_label_0_can_be_seen():
+    picture = cloud_picture(np.zeros((1, 3)), colors=np.zeros(1, int), colormap="labels", blend="opaque")
+    assert picture[100, 100].tolist() == [102] * 3

@@ -179,3 +179,16 @@ def test_shared_points_look_like_copied_ones(torch):
         direct = np.asarray(viewer.picture())
         viewer.points(points)
         assert direct[..., :3].max() > 100 and (direct == np.asarray(viewer.picture())).all()
+
+
+def test_a_refused_capture_keeps_the_last_frame(torch):
+    first, second = (torch.full((8, 8, 3), level, dtype=torch.uint8, device="cuda") for level in (10, 20))
+    with cuglass.Viewer(window=False) as viewer:
+        viewer.show(first)
+        viewer.picture()
+        viewer.show(second)
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            first += 1
+            with pytest.raises(cuglass.Error, match="captur"):
+                viewer.show(first)
+        assert np.asarray(viewer.picture())[0, 0, 0] == 20

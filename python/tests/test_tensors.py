@@ -152,3 +152,13 @@ def test_a_buffer_takes_any_librarys_dtype(viewer, torch):
 def test_an_unknown_dtype_is_named(viewer):
     with pytest.raises(ValueError, match="(?s)datetime64.*float32"):
         viewer.buffer((8, 8), np.datetime64)
+
+
+def test_a_few_label_maps_are_a_grid_and_a_photograph_beside_them_keeps_its_colours(viewer):
+    labels = np.arange(4 * 8 * 8).reshape(4, 8, 8) % 7
+    expected = shown(viewer, labels, colormap="labels", layout="nhw")
+    np.testing.assert_array_equal(shown(viewer, labels, colormap="labels"), expected)
+    photo, steps = levels((18, 5, 3), "uint8")
+    picture = shown(viewer, [labels, photo], colormap="labels")
+    np.testing.assert_array_equal(picture[:, :18], expected)
+    np.testing.assert_array_equal(picture[:, 22:], rgba(steps))

@@ -50,14 +50,6 @@ impl ArrayDesc {
         Self { offset, strides, ..self }
     }
 
-    /// The part of the array that has this size and starts at this row and column. Like any other, it is checked
-    /// against its memory when it is used.
-    pub const fn crop(self, top: u32, left: u32, height: u32, width: u32) -> Self {
-        let down = (top as isize).wrapping_mul(self.strides[0]);
-        let across = (left as isize).wrapping_mul(self.strides[1]);
-        Self { height, width, offset: self.offset.wrapping_add_signed(down.wrapping_add(across)), ..self }
-    }
-
     /// The launch of a conversion kernel, in which a block takes a tile of 128 × 16 pixels.
     pub(crate) fn grid(&self) -> LaunchConfig {
         let grid_dim = (self.width.div_ceil(128), self.height.div_ceil(16), 1);

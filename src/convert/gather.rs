@@ -7,13 +7,20 @@ use cudarc::driver::sys::{CUdeviceptr, CUstream};
 use cudarc::driver::{DeviceSlice, LaunchConfig};
 
 use super::Strided;
-use crate::bridge::{Api, Backend, Bridge, Buffer, DeviceMemory, Kernel, Located};
+use super::kernels::OwnKernels;
+use crate::Report;
+use crate::bridge::{Api, Bridge, Buffer, DeviceMemory, Module};
 use crate::cuda::LentBufferMut;
 use crate::error::{Result, ensure, error};
 use crate::kernel::Access;
-use crate::{Report, Route};
 
-const PTX: &str = include_str!("../../kernels/gather.ptx");
+struct Gather;
+
+impl OwnKernels for Gather {
+    const NAME: &str = "the gathering";
+    const PTX: &str = include_str!("../../kernels/gather.ptx");
+}
+
 const LARGEST_CHUNK: u64 = 16;
 const THREADS: u32 = 256;
 const CHUNKS_IN_BLOCK: u32 = 4 * THREADS;
@@ -81,35 +88,24 @@ impl Job {
         Ok(Self { params, chunk_bytes })
     }
 
+    fn kernel(&self) -> &'static str {
+        ["gather_1", "gather_2", "gather_4", "gather_8", "gather_16"][self.chunk_bytes.ilog2() as usize]
+    }
+
     fn grid(&self) -> LaunchConfig {
         let blocks = self.params.count.div_ceil(CHUNKS_IN_BLOCK).max(1);
         LaunchConfig { grid_dim: (blocks, 1, 1), block_dim: (THREADS, 1, 1), shared_mem_bytes: 0 }
     }
 }
 
-/// A kernel for each size of chunk.
-struct Kernels<A: Api>(Vec<Kernel<A>>);
-
-impl<A: Api> Kernels<A> {
-    fn load(gpu: &mut Bridge<A>, route: Option<Route>) -> Result<Self> {
-        let module = gpu.own_module(PTX, "the gathering", route)?;
-        let sizes = (0..=LARGEST_CHUNK.ilog2()).map(|power| 1 << power);
-        sizes.map(|bytes| module.kernel(&format!("gather_{bytes}"))).collect::<Result<_>>().map(Self)
-    }
-
-    fn of(&self, job: &Job) -> &Kernel<A> {
-        &self.0[job.chunk_bytes.ilog2() as usize]
-    }
-}
-
 /// The kernels of [`Bridge::gather`], for the inside of a loan or of a producer's closure. It works on any stream and
 /// on any thread.
-pub struct Gatherer<A: Api>(Kernels<A>);
+pub struct Gatherer<A: Api>(Module<A>);
 
 impl<A: Api> Gatherer<A> {
     /// Loads the kernels, unless the bridge has them already.
     pub fn new(gpu: &mut Bridge<A>) -> Result<Self> {
-        gpu.with_gatherer(|_, kernels| Ok(Self(Kernels(kernels.0.clone()))))
+        Gather::on_stream(gpu).map(Self)
     }
 
     /// Queues a copy of an array to a lent buffer, from byte `destination` on, which is a multiple of 16. `memory` has
@@ -131,7 +127,7 @@ impl<A: Api> Gatherer<A> {
             "place it at a multiple of {LARGEST_CHUNK} bytes");
         // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends. The caller vouches
         // for the memory and the stream.
-        unsafe { self.0.of(&job).launch_on(stream, job.grid(), (memory.start, job.params, to)) }
+        unsafe { self.0.kernel(job.kernel())?.launch_on(stream, job.grid(), (memory.start, job.params, to)) }
     }
 }
 
@@ -147,27 +143,11 @@ impl<A: Api> Bridge<A> {
         self.with_cuda_context(|gpu, context| {
             let from = from.locate(context)?;
             let job = Job::new(array, &from.range(), 0, to.len() * size_of::<T>())?;
-            let gather = |gpu: &mut Self, kernels: &mut Kernels<A>| {
-                let args = (from.as_arg(Access::Read), job.params, to);
-                // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends.
-                gpu.launch(|pass| unsafe { pass.run(kernels.of(&job), job.grid(), args) })
-            };
-            match from {
-                Located::Buffer(_) if gpu.backend.can_record().is_ok() => {
-                    gpu.with_cached(|gpu| Kernels::load(gpu, None), gather)
-                }
-                _ => gpu.with_gatherer(gather),
-            }
+            let kernel = Gather::for_memory(gpu, &from)?.kernel(job.kernel())?;
+            let args = (from.as_arg(Access::Read), job.params, to);
+            // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends.
+            gpu.launch(|pass| unsafe { pass.run(&kernel, job.grid(), args) })
         })
-    }
-
-    /// Calls `work` with the bridge's kernels that run on the stream.
-    fn with_gatherer<T>(&mut self, work: impl FnOnce(&mut Self, &mut Kernels<A>) -> Result<T>) -> Result<T> {
-        let route = self.backend.link()?.route();
-        self.with_cached(
-            |gpu| Kernels::load(gpu, Some(route)).map(Gatherer),
-            |gpu, Gatherer(kernels)| work(gpu, kernels),
-        )
     }
 }
 

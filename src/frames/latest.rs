@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::slots::Slots;
 use super::{Frame, check_bridge, make_frames, uses_of};
 use crate::bridge::{Api, Backend, Bridge, Holder, LendContext, Resource};
-use crate::cuda::Event;
+use crate::cuda::{self, Event};
 use crate::error::{Result, ensure, error, finally, retry};
 use crate::vulkan::Vulkan;
 
@@ -125,6 +125,9 @@ impl<F: Frame<A>, A: Api> Producer<F, A> {
         stream: CUstream,
         work: impl for<'a> FnOnce(F::Lent<'a>) -> Result<T>,
     ) -> Result<T> {
+        // Taking a slot can overwrite the last frame, so a stream that will be refused is refused first.
+        // SAFETY: the caller keeps the stream alive.
+        unsafe { self.exchange.context.link.context.enter().and_then(|_current| cuda::check_not_capturing(stream)) }?;
         let Self { exchange, count, last_frame, is_last_frame_marked } = self;
         exchange.publish(count, |own, frame| {
             if !*is_last_frame_marked {

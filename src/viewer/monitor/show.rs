@@ -14,10 +14,17 @@ use crate::error::{Result, ensure, error};
 use crate::viewer::arrays::{Arrangement, Content, Shaped, suits};
 use crate::viewer::scene::Scale;
 use crate::viewer::{Style, View};
-use crate::{Element, ErrorKind, cuda};
+use crate::{Colormap, Element, ErrorKind, cuda};
 
 /// Arranges a frame, and checks that its style suits each array.
-fn arrange(view: View, arrays: &[Shaped], style: &Style) -> Result<Arrangement> {
+fn arrange(view: View, arrays: &mut [Shaped], style: &Style) -> Result<Arrangement> {
+    if matches!(view, View::Picture(_)) && style.colormap == Colormap::Labels {
+        // A few label maps have the shape of a picture with channels. Only a list has a photograph beside its labels.
+        let is_list = arrays.len() > 1;
+        for Shaped { array, has_maps, .. } in &mut *arrays {
+            *has_maps |= !(is_list && (array.element == Element::U8 || array.element.is_float()));
+        }
+    }
     let arrangement = Arrangement::new(view, arrays)?;
     let check = |numbers| Scale::new(style, numbers).map(drop);
     match &arrangement.content {
@@ -72,8 +79,8 @@ impl Monitor {
         owner: Option<Box<dyn Send>>,
     ) -> Result<()> {
         let located = arrays.iter().enumerate().map(|(place, array)| array.locate(view, place));
-        let (shaped, spans): (Vec<_>, Vec<_>) = located.collect::<Result<_>>()?;
-        let arrangement = arrange(view, &shaped, style)?;
+        let (mut shaped, spans): (Vec<_>, Vec<_>) = located.collect::<Result<_>>()?;
+        let arrangement = arrange(view, &mut shaped, style)?;
         let place = arrays[0].array.place;
         if let Some(other) = arrays.iter().map(|other| other.array.place).find(|&other| other != place) {
             return Err(error!(ForeignResource, "the arrays of a frame are in two places: {place:?} and {other:?}";
@@ -181,7 +188,7 @@ impl Monitor {
     /// Makes a shared array the newest frame. Points are drawn from it until the next frame.
     pub fn show_shared(&mut self, array: &SharedArray, view: View, style: &Style) -> Result<()> {
         let shaped = Shaped::of(view, 0, array.element(), array.shape(), &array.strides())?;
-        let arrangement = arrange(view, &[shaped], style)?;
+        let arrangement = arrange(view, &mut [shaped], style)?;
         let handle = self.handle(None)?;
         ensure!(Arc::ptr_eq(&handle, &array.handle), ForeignResource, "the array belongs to another viewer";
             "show it there");
