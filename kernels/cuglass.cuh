@@ -53,9 +53,15 @@ template <class V> CUGLASS_INLINE V fill_missing(V v, Layout layout) {
 
 CUGLASS_INLINE int channel_bits(Layout layout) { return layout.bytes() * 8 >> (layout.channels() >> 1); }
 
+// A float of 11 or 10 bits is the top of a positive half-precision one. This rounds off the rest, and keeps NaN.
+CUGLASS_INLINE unsigned to_small_float(unsigned half, int dropped) {
+    return half >> 15 ? 0 : min(half + (1 << (dropped - 1)), 0x7fffu) >> dropped;
+}
+
 // From a texel's bytes to one integer for each channel, and back.
 CUGLASS_INLINE uint4 unpack(uint4 t, Layout layout) {
     int bits = channel_bits(layout);
+    if (layout.channels() == 3) return make_uint4(t.x << 4 & 0x7ff0, t.x >> 7 & 0x7ff0, t.x >> 17 & 0x7fe0, 0);
     if (layout.packing() == Packed) return make_uint4(t.x & 1023, t.x >> 10 & 1023, t.x >> 20 & 1023, t.x >> 30);
     if (bits == 8) return swap_red_blue(make_uint4(t.x & 255, t.x >> 8 & 255, t.x >> 16 & 255, t.x >> 24), layout);
     return bits == 16 ? make_uint4(t.x & 65535, t.x >> 16, t.y & 65535, t.y >> 16) : t;
@@ -64,6 +70,7 @@ CUGLASS_INLINE uint4 unpack(uint4 t, Layout layout) {
 CUGLASS_INLINE uint4 pack(uint4 c, Layout layout) {
     int bits = channel_bits(layout);
     c = swap_red_blue(c, layout);
+    if (layout.channels() == 3) return make_uint4(to_small_float(c.x, 4) | to_small_float(c.y, 4) << 11 | to_small_float(c.z, 5) << 22, 0, 0, 0);
     if (layout.packing() == Packed) return make_uint4(c.x | c.y << 10 | c.z << 20 | c.w << 30, 0, 0, 0);
     if (bits == 8) return make_uint4(__byte_perm(__byte_perm(c.x, c.y, 0x40), __byte_perm(c.z, c.w, 0x40), 0x5410), 0, 0, 0);
     return bits == 16 ? make_uint4(__byte_perm(c.x, c.y, 0x5410), __byte_perm(c.z, c.w, 0x5410), 0, 0) : c;

@@ -28,9 +28,10 @@ pub enum Packing {
     Rgba = 0,
     /// Equal channels, blue first.
     Bgra = 1,
-    /// Ten bits each of red, green and blue and two of alpha, from the low end of a `u32`.
+    /// From the low end of a `u32`: ten bits each of red, green and blue and two of alpha or, as floats with no sign,
+    /// eleven each of red and green and ten of blue.
     Packed = 2,
-    /// One channel of depth.
+    /// One channel of depth. Any stencil beside it is out of reach of kernels and copies.
     Depth = 3,
     /// Compressed blocks of 4 × 4 texels.
     Block = 4,
@@ -45,6 +46,7 @@ const S16: u32 = 0x09;
 const S32: u32 = 0x0a;
 const F16: u32 = 0x10;
 const F32: u32 = 0x20;
+const NOT_IN_CUDA: u32 = 0;
 const UNORM_101010_2: u32 = 0x50;
 
 struct Row {
@@ -127,8 +129,12 @@ formats! {
     Bgra8Unorm    B8G8R8A8_UNORM            U8              4  4 Unorm  Bgra   NONE;
     Bgra8Srgb     B8G8R8A8_SRGB             U8              4  4 Srgb   Bgra   NONE;
     Rgb10a2Unorm  A2B10G10R10_UNORM_PACK32  UNORM_101010_2  4  4 Unorm  Packed RGB10_A2;
+    Rg11b10Float  B10G11R11_UFLOAT_PACK32   U32             3  4 Float  Packed R11F_G11F_B10F;
     Depth16Unorm  D16_UNORM                 U16             1  2 Unorm  Depth  DEPTH_COMPONENT16;
     Depth32Float  D32_SFLOAT                F32             1  4 Float  Depth  DEPTH_COMPONENT32F;
+    Depth24Unorm  X8_D24_UNORM_PACK32       NOT_IN_CUDA     1  4 Unorm  Depth  NONE;
+    Depth24Stencil8 D24_UNORM_S8_UINT       NOT_IN_CUDA     1  4 Unorm  Depth  NONE;
+    Depth32Stencil8 D32_SFLOAT_S8_UINT      NOT_IN_CUDA     1  4 Float  Depth  NONE;
     Bc1Unorm      BC1_RGBA_UNORM_BLOCK      145             4  8 Unorm  Block  COMPRESSED_RGBA_S3TC_DXT1_EXT;
     Bc1Srgb       BC1_RGBA_SRGB_BLOCK       146             4  8 Srgb   Block  COMPRESSED_SRGB_ALPHA_S3TC_DXT1_EXT;
     Bc2Unorm      BC2_UNORM_BLOCK           147             4 16 Unorm  Block  COMPRESSED_RGBA_S3TC_DXT3_EXT;
@@ -166,7 +172,7 @@ impl Format {
             "use {:?} (Format::{nearest:?})", nearest.to_vulkan()))
     }
 
-    /// The same internal format in OpenGL, which has none for BGRA.
+    /// The same internal format in OpenGL, if its bridge has one. It lacks BGRA, stencil and 24-bit depth.
     #[cfg(feature = "gl")]
     pub fn to_gl(self) -> Option<u32> {
         Some(self.row().gl).filter(|&internal| internal != glow::NONE)
@@ -202,8 +208,23 @@ impl Format {
         matches!(self.numeric(), Numeric::Uint | Numeric::Sint)
     }
 
+    /// Whether it has a stencil beside its depth.
+    pub fn has_stencil(self) -> bool {
+        matches!(self, Self::Depth24Stencil8 | Self::Depth32Stencil8)
+    }
+
     pub(crate) fn to_cuda(self) -> u32 {
         self.row().cuda
+    }
+
+    /// The channels of its CUDA array. CUDA has no small floats, so it sees their texel as one word.
+    pub(crate) fn channels_in_cuda(self) -> u32 {
+        if self == Self::Rg11b10Float { 1 } else { self.channels() }
+    }
+
+    /// Whether a CUDA array can hold it. If not, only a recorded kernel can read it, and only as a texture.
+    pub(crate) fn is_in_cuda(self) -> bool {
+        self.to_cuda() != NOT_IN_CUDA
     }
 
     /// The integer format with the same bytes as this normalised colour format, with channels in the order of memory.
@@ -237,11 +258,11 @@ fn nearest(name: &str) -> (&'static str, Format) {
         _ => String::new(),
     };
     let absent = "CUDA arrays have no such layout";
-    let depth = "CUDA arrays hold neither stencil nor 24-bit depth";
+    let depth = "kernels read no stencil";
     match Format::ALL.iter().find(|f| format!("{:?}", f.to_vulkan()) == widened) {
         Some(&format) => ("CUDA arrays have 1, 2 or 4 channels, never 3", format),
         None if layout == "D16" => (depth, Format::Depth16Unorm),
-        None if matches!(layout, "D24" | "D32" | "X8" | "S8") => (depth, Format::Depth32Float),
+        None if layout == "S8" => (depth, Format::Depth32Float),
         None if layout == "BC1" && name.contains("SRGB") => (absent, Format::Bc1Srgb),
         None if layout == "BC1" => (absent, Format::Bc1Unorm),
         None if layout.starts_with("A2") => (absent, Format::Rgb10a2Unorm),

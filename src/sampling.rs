@@ -116,7 +116,8 @@ impl Sampling {
         let is_reinterpreted = self.numeric(format) != format.numeric();
         ensure!(!(blends && is_reinterpreted), InvalidSampling,
             "the elements of {format:?} are integers, which cannot be filtered"; "use Sampling::NEAREST.as_elements()");
-        ensure!(!is_reinterpreted || !matches!(format.packing(), Packing::Packed | Packing::Block), InvalidSampling,
+        let has_elements = format.is_in_cuda() && !matches!(format.packing(), Packing::Packed | Packing::Block);
+        ensure!(!is_reinterpreted || has_elements, InvalidSampling,
             "the channels of {format:?} are not whole elements"; "read them as normalised floats");
         let repeats = self.address.iter().any(|mode| matches!(mode, Address::Wrap | Address::Mirror));
         ensure!(self.normalized || !(repeats || self.anisotropy > 1), InvalidSampling,

@@ -166,6 +166,8 @@ impl ImageDesc {
         ensure!(self.format.packing() != Packing::Block, UnsupportedFormat,
             "a {:?} image is compressed, so kernels cannot use it as a surface", self.format;
             "read it as a texture, and fill it by an upload or a copy");
+        ensure!(self.format.is_in_cuda(), UnsupportedFormat,
+            "kernels cannot use a {:?} image as a surface", self.format; "read it as a texture");
         self.check_level(level)
     }
 

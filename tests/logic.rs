@@ -55,8 +55,8 @@ fn an_unsupported_format_names_the_nearest() {
         (vk::Format::R8G8B8_SRGB, "never 3\nhelp: use R8G8B8A8_SRGB"),
         (vk::Format::B8G8R8_UNORM, "Format::Bgra8Unorm"),
         (vk::Format::R32G32B32_SINT, "Format::Rgba32Sint"),
-        (vk::Format::D24_UNORM_S8_UINT, "Format::Depth32Float"),
-        (vk::Format::B10G11R11_UFLOAT_PACK32, "Format::Rgba16Float"),
+        (vk::Format::S8_UINT, "Format::Depth32Float"),
+        (vk::Format::E5B9G9R9_UFLOAT_PACK32, "Format::Rgba16Float"),
         (vk::Format::BC1_RGB_SRGB_BLOCK, "Format::Bc1Srgb"),
         (vk::Format::from_raw(-7), "Format::Rgba8Unorm"),
     ] {

@@ -137,3 +137,56 @@ fn a_mistake_in_a_callback_goes_to_the_users_handler() {
     (0..3).for_each(|_| gpu.wait().unwrap());
     assert!(errors.try_recv().unwrap().contains("mine"));
 }
+
+#[test]
+fn wgpu_does_not_zero_what_the_bridge_has_written_to_its_own_texture_or_buffer() {
+    let (_validation, mut gpu) = bridge();
+    let texture =
+        support::wgpu::texture(gpu.device(), (5, 3), TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST);
+    let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC;
+    let buffer =
+        gpu.device().create_buffer(&wgpu::BufferDescriptor { label: None, size: 12, usage, mapped_at_creation: false });
+    // SAFETY: both are this device's, and are adopted once.
+    let (mut image, mut words) =
+        unsafe { (gpu.adopt_texture(&texture).unwrap(), gpu.adopt_storage_buffer::<u32>(&buffer).unwrap()) };
+    gpu.write_image(&mut image, &[7u32; 15]).unwrap();
+    gpu.write_buffer(&mut words, 1, &[8]).unwrap();
+    let checker = Checker::new(gpu.device(), &texture);
+    let mut encoder = gpu.device().create_command_encoder(&Default::default());
+    checker.draw(&mut encoder, 7, 0);
+    gpu.queue().submit([encoder.finish()]);
+    assert_eq!(read(gpu.device(), gpu.queue(), &checker.wrong), [0]);
+    assert_eq!(read(gpu.device(), gpu.queue(), &buffer), [0, 8, 0]);
+    let named = cuglass::ash::vk::BufferDeviceAddressInfo::default().buffer(words.raw());
+    // SAFETY: the buffer is alive. The validation layer objects if it lacks the usage.
+    assert_ne!(unsafe { gpu.host().device.get_buffer_device_address(&named) }, 0);
+    drop((texture, buffer));
+    assert_eq!(gpu.read_buffer(&words).unwrap(), [0, 8, 0]);
+}
+
+#[test]
+fn a_depth_target_is_adopted_and_what_cannot_be_is_named() {
+    use wgpu::TextureFormat::*;
+    let (_validation, mut gpu) = bridge();
+    let usual = TextureUsages::TEXTURE_BINDING | TextureUsages::RENDER_ATTACHMENT;
+    let mut adopt = |format, sample_count, usage| {
+        let texture = gpu.device().create_texture(&wgpu::TextureDescriptor {
+            label: None,
+            size: wgpu::Extent3d { width: 8, height: 4, depth_or_array_layers: 1 },
+            mip_level_count: 1,
+            sample_count,
+            dimension: wgpu::TextureDimension::D2,
+            format,
+            usage,
+            view_formats: &[],
+        });
+        // SAFETY: the texture is this device's, and is new.
+        unsafe { gpu.adopt_texture(&texture) }
+    };
+    for format in [Depth32Float, Depth24Plus, Depth24PlusStencil8, Rgba16Float, Rgba8UnormSrgb, R32Uint] {
+        assert_eq!(adopt(format, 1, usual).unwrap().desc().format.to_wgpu(), format);
+    }
+    refused(adopt(Rgba8Unorm, 4, usual), ErrorKind::UnsupportedFormat, "multisampled");
+    refused(adopt(Rgb10a2Uint, 1, usual), ErrorKind::UnsupportedFormat, "Rgb10a2Uint");
+    refused(adopt(Rgba8Unorm, 1, TextureUsages::RENDER_ATTACHMENT), ErrorKind::MissingUsage, "TEXTURE_BINDING");
+}

@@ -58,7 +58,7 @@ fn describe(desc: &ImageDesc, color_target: bool) -> MaybeUninit<sys::CUDA_ARRAY
         Height: if desc.shape.is_1d() { 0 } else { desc.height as usize },
         Depth: if matches!(desc.shape, Shape::D1 | Shape::D2) { 0 } else { desc.depth as usize },
         Format: sys::CUarray_format::CU_AD_FORMAT_FLOAT,
-        NumChannels: desc.format.channels(),
+        NumChannels: desc.format.channels_in_cuda(),
         Flags: flags.iter().filter(|(wanted, _)| *wanted).map(|(_, flag)| flag).sum(),
     });
     // SAFETY: the enum is a `u32`, and it is written through a raw pointer.
@@ -66,9 +66,16 @@ fn describe(desc: &ImageDesc, color_target: bool) -> MaybeUninit<sys::CUDA_ARRAY
     described
 }
 
+fn check_format(format: Format) -> Result<()> {
+    ensure!(format.is_in_cuda(), UnsupportedFormat, "CUDA has no arrays of {format:?}, so the image cannot be lent";
+        "read it as a texture in a recorded kernel, or use Format::Depth32Float");
+    Ok(())
+}
+
 impl Array {
     /// Allocates an array of CUDA's own, with undefined contents.
     pub(crate) fn allocate(context: &Arc<Context>, desc: &ImageDesc) -> Result<Self> {
+        check_format(desc.format)?;
         let _current = context.enter_relaxed()?;
         // SAFETY: the driver checks the description.
         unsafe {
@@ -92,6 +99,7 @@ impl Array {
         desc: &ImageDesc,
         color_target: bool,
     ) -> Result<Self> {
+        check_format(desc.format)?;
         let context = &memory.memory.context;
         let _current = context.enter_relaxed()?;
         let mut mapping = MaybeUninit::<sys::CUDA_EXTERNAL_MEMORY_MIPMAPPED_ARRAY_DESC>::zeroed();

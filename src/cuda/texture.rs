@@ -7,7 +7,7 @@ use cudarc::driver::sys::{self, CUaddress_mode, CUfilter_mode};
 
 use super::driver::cu_get;
 use super::{Context, Owned};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::format::{Format, Numeric};
 use crate::sampling::{Address, Filter, Sampling};
 use crate::shape::ImageDesc;
@@ -78,6 +78,8 @@ pub(super) unsafe fn texture(
     cube: bool,
     sampling: &Sampling,
 ) -> Result<Owned<u64>> {
+    ensure!(format.is_in_cuda() && format.channels_in_cuda() == format.channels(), UnsupportedFormat,
+        "CUDA cannot sample {format:?}"; "read it as a surface, or sample it in a recorded kernel");
     let filter = |filter| match filter {
         Filter::Nearest => CUfilter_mode::CU_TR_FILTER_MODE_POINT,
         Filter::Linear => CUfilter_mode::CU_TR_FILTER_MODE_LINEAR,

@@ -11,7 +11,7 @@ use super::backend::VulkanBackend;
 use super::device::{Device, list};
 use super::handoff::Timelines;
 use super::queue::external::ExternalQueue;
-use super::{Bridge, DeviceInfo, Host, LaunchExtension, OnVulkan, Requirements, Vulkan};
+use super::{Bridge, DeviceInfo, Host, LaunchExtension, OnVulkan, QueueLock, Requirements, Vulkan};
 use crate::bridge::{self, CudaLink};
 use crate::cuda;
 use crate::error::{Result, ensure, error};
@@ -31,12 +31,26 @@ pub struct Options {
     pub cache_dir: Option<PathBuf>,
     /// The longest that the host waits for the GPU. By default, a minute.
     pub timeout: Duration,
+    /// The lock that your threads take to use the queue. The bridge then takes it for each of its own uses, so do not
+    /// hold it while you call the bridge or drop what it has made.
+    pub queue_lock: Option<Arc<dyn QueueLock>>,
+    /// The families of your other queues that kernels are [recorded for](Bridge::record_with). The bridge makes its
+    /// resources for concurrent use by them.
+    pub other_queue_families: Vec<u32>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let cache_dir = dirs::cache_dir().map(|folder| folder.join("cuglass"));
-        Self { route: None, allow_staged: false, device: None, cache_dir, timeout: cuda::DEFAULT_TIMEOUT }
+        Self {
+            route: None,
+            allow_staged: false,
+            device: None,
+            cache_dir,
+            timeout: cuda::DEFAULT_TIMEOUT,
+            queue_lock: None,
+            other_queue_families: Vec::new(),
+        }
     }
 }
 
@@ -86,7 +100,7 @@ impl Bridge {
     /// - The host's handles are valid and belong together, and `host.enabled` is true of the device.
     /// - They outlive the bridge and all that it makes. `host.owner` can see to that.
     /// - No other thread uses the queue during a `&mut self` call on the bridge, during its drop, or
-    ///   after that during the drop of anything that it made.
+    ///   after that during the drop of anything that it made, unless it holds [`Options::queue_lock`].
     /// - Its images and buffers are used on that queue alone, or by work that the queue waits for.
     pub unsafe fn attach(host: Host, stream: Arc<CudaStream>) -> Result<Self> {
         // SAFETY: the caller vouches for the host's handles, their lives and the use of the queue.
@@ -113,7 +127,7 @@ impl Bridge {
         let options = options.with_env()?;
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: the caller vouches for the host's handles and their lives.
-        let device = unsafe { Device::new(host) }?;
+        let device = unsafe { Device::new(host, &options) }?;
         let staging = staging_reason(options.route, options.allow_staged, check_sharing(&device, &context.device))?;
         let link = CudaLink::new(context, staging.is_none());
         let not_recording = staging.unwrap_or(Reason::Pinned);
@@ -137,6 +151,12 @@ impl Bridge {
         Ok(bridge)
     }
 
+    /// Calls `work` with the bridge's queue, under [`Options::queue_lock`] if there is one.
+    pub fn with_queue<T>(&mut self, work: impl FnOnce(&ash::Device, vk::Queue) -> T) -> T {
+        let device = &self.backend.queue.device;
+        device.while_queue_is_locked(|| work(device.raw(), device.host.queue))
+    }
+
     /// Attaches to a Vulkan device alone. Images, buffers and copies work; whatever needs CUDA is an error.
     ///
     /// # Safety
@@ -157,7 +177,7 @@ impl Bridge {
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
         let reason = Reason::Device(absent.problem().into());
         // SAFETY: the caller vouches for the host's handles.
-        let device = unsafe { Device::new(host) }?;
+        let device = unsafe { Device::new(host, &options) }?;
         Ok(Self::new(Vulkan, VulkanBackend::new(device, external_queue, Err(absent), reason, options)?))
     }
 }

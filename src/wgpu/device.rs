@@ -4,12 +4,12 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use ash::{ext, khr, nv, vk};
-use parking_lot::Mutex;
 use wgpu::hal::OpenDevice;
 use wgpu::hal::api::Vulkan;
 use wgpu::hal::vulkan::{self as hal, CreateDeviceCallbackArgs};
 use wgpu::{Adapter, Backend, Device, DeviceDescriptor, Queue};
 
+use super::own_devices::{self, Listed, OwnDevice};
 use crate::error::{Error, Result, ensure, error};
 use crate::vulkan::device::Call;
 use crate::vulkan::device::headless::DeviceOwner;
@@ -17,29 +17,6 @@ use crate::vulkan::device::requirements::copy_sparse_features;
 use crate::vulkan::record::recorder::DRIVER;
 use crate::vulkan::{self, DeviceInfo, Host, Options, Requirements};
 use crate::{Route, cuda};
-
-/// The second queue of each device that has one, and sparse buffers. Only wgpu may use the first.
-static BINDING_QUEUES: Mutex<Vec<(vk::Device, vk::Queue)>> = Mutex::new(Vec::new());
-
-pub(super) fn binding_queue(device: vk::Device) -> Option<vk::Queue> {
-    BINDING_QUEUES.lock().iter().find(|(known, _)| *known == device).map(|&(_, queue)| queue)
-}
-
-/// Lists a device's second queue for as long as it lives.
-struct Listed(vk::Device);
-
-impl Listed {
-    fn new(device: vk::Device, queue: vk::Queue) -> Self {
-        BINDING_QUEUES.lock().push((device, queue));
-        Self(device)
-    }
-}
-
-impl Drop for Listed {
-    fn drop(&mut self) {
-        BINDING_QUEUES.lock().retain(|(device, _)| *device != self.0);
-    }
-}
 
 fn not_vulkan(backend: Backend) -> Error {
     error!(MissingRequirement, "wgpu is on its {backend:?} back end, and CUDA shares memory only with Vulkan";
@@ -169,15 +146,18 @@ unsafe fn open(
     drop(alone);
     let device = device.call("vkCreateDevice")?;
     // SAFETY: the device was made with this queue.
-    let listed = binds.then(|| Listed::new(device.handle(), unsafe { device.get_device_queue(FAMILY, 1) }));
+    let binding_queue = binds.then(|| unsafe { device.get_device_queue(FAMILY, 1) });
+    let listed = Listed::new(OwnDevice { raw: device.clone(), binding_queue });
+    // SAFETY: the device is the instance's, and `add_requirements` has enabled buffer addresses.
+    let for_wgpu = unsafe { listed.for_wgpu(instance) };
     // The adapter keeps the instance alive for as long as the device.
-    let owner = (listed, DeviceOwner(device.clone()), handle.clone());
+    let owner = (listed, DeviceOwner(device), handle.clone());
     let DeviceDescriptor { required_features, required_limits, memory_hints, .. } = desc;
     // SAFETY: the device was made as wgpu asks, and lives until wgpu has finished with it and calls back.
     let opened = unsafe {
         let destroy = Box::new(move || drop(owner));
         adapter.device_from_raw(
-            device,
+            for_wgpu,
             Some(destroy),
             &extensions,
             *required_features,
@@ -205,7 +185,8 @@ pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
     ensure!(missing.is_empty(), MissingRequirement, "the wgpu device was made without {}", missing.join(" and ");
         "make it with cuglass::wgpu::request_device");
     enabled.extensions.retain(|name| listed.contains(name));
-    if binding_queue(raw.raw_device().handle()).is_none() {
+    let own = own_devices::find(raw.raw_device().handle());
+    if own.as_ref().is_none_or(|own| own.binding_queue.is_none()) {
         copy_sparse_features(&Default::default(), &mut enabled.features);
     }
     // wgpu enables the other two features wherever they are offered.
@@ -213,7 +194,7 @@ pub(super) fn host(device: &Device, queue: &Queue) -> Result<Host> {
     Ok(Host {
         instance: instance.raw_instance().clone(),
         physical_device: raw.raw_physical_device(),
-        device: raw.raw_device().clone(),
+        device: own.map_or_else(|| raw.raw_device().clone(), |own| own.raw),
         queue: raw.raw_queue(),
         queue_family: raw.queue_family_index(),
         enabled,

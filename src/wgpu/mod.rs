@@ -2,7 +2,9 @@
 //!
 //! Its commands go through your [`wgpu::Queue`], so each call is ordered with your submits and writes, from any thread.
 
+mod adopt;
 mod device;
+mod own_devices;
 mod resources;
 mod submitter;
 
@@ -124,6 +126,6 @@ impl Bridge {
         self.collect()?;
         let submitter = self.api.submitter.clone();
         // SAFETY: the command buffer is recording, and the caller vouches for its submission.
-        submitter.encode(|commands| unsafe { self.record_pass(commands, build) })
+        submitter.encode(|commands| unsafe { self.record_pass(commands, &Default::default(), build) })
     }
 }

@@ -33,7 +33,8 @@ impl Format {
             Rgba16Unorm Rgba16Snorm Rgba16Uint Rgba16Sint Rgba16Float
             R32Uint R32Sint R32Float Rg32Uint Rg32Sint Rg32Float
             Rgba32Uint Rgba32Sint Rgba32Float Bgra8Unorm Rgb10a2Unorm Depth16Unorm Depth32Float;
-            Rgba8Srgb Rgba8UnormSrgb, Bgra8Srgb Bgra8UnormSrgb,
+            Rg11b10Float Rg11b10Ufloat, Depth24Unorm Depth24Plus, Depth24Stencil8 Depth24PlusStencil8,
+            Depth32Stencil8 Depth32FloatStencil8, Rgba8Srgb Rgba8UnormSrgb, Bgra8Srgb Bgra8UnormSrgb,
             Bc1Unorm Bc1RgbaUnorm, Bc1Srgb Bc1RgbaUnormSrgb, Bc2Unorm Bc2RgbaUnorm, Bc2Srgb Bc2RgbaUnormSrgb,
             Bc3Unorm Bc3RgbaUnorm, Bc3Srgb Bc3RgbaUnormSrgb, Bc4Unorm Bc4RUnorm, Bc4Snorm Bc4RSnorm,
             Bc5Unorm Bc5RgUnorm, Bc5Snorm Bc5RgSnorm, Bc6hUfloat Bc6hRgbUfloat, Bc6hSfloat Bc6hRgbFloat,
@@ -42,10 +43,25 @@ impl Format {
     }
 }
 
-struct TextureOwner {
+pub(super) struct TextureOwner {
     /// Absent if wgpu can only sample it, and so never moves it from rest.
     texture: Option<(Texture, Touched)>,
-    _co_owned: Arc<CoOwned<vk::Image>>,
+    /// Present if the bridge has made it.
+    _co_owned: Option<Arc<CoOwned<vk::Image>>>,
+}
+
+impl TextureOwner {
+    pub fn adopted(texture: &Texture, touched: &Touched) -> Self {
+        Self { texture: Some((texture.clone(), touched.clone())), _co_owned: None }
+    }
+}
+
+/// The layout in which wgpu keeps a texture that is [`AT_REST`].
+pub(super) fn resting_layout(format: Format) -> vk::ImageLayout {
+    match format.packing() {
+        Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
+        _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
+    }
 }
 
 impl ExternalOwner for TextureOwner {
@@ -117,10 +133,7 @@ impl Bridge {
         let touched = &self.api.submitter.touched;
         let described = describe(device, &desc, usage)?;
         let mut made = None;
-        let layout = match desc.format.packing() {
-            Packing::Depth => vk::ImageLayout::DEPTH_STENCIL_READ_ONLY_OPTIMAL,
-            _ => vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL,
-        };
+        let layout = resting_layout(desc.format);
         let share = |raw, usage, co_owned: Arc<CoOwned<vk::Image>>| {
             let format = desc.format;
             let extra = described.usage - allowed(desc.format, usage);
@@ -149,7 +162,7 @@ impl Bridge {
             };
             let moves = described.usage != TextureUsages::TEXTURE_BINDING;
             let owner =
-                TextureOwner { texture: moves.then(|| (texture.clone(), touched.clone())), _co_owned: co_owned };
+                TextureOwner { texture: moves.then(|| (texture.clone(), touched.clone())), _co_owned: Some(co_owned) };
             made = Some(texture);
             Ok(Box::new(owner) as _)
         };

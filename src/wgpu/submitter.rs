@@ -134,7 +134,7 @@ impl ExternalQueue for Submitter {
     fn binding_queue(&self) -> Option<vk::Queue> {
         // SAFETY: the device is not destroyed.
         let device = unsafe { self.device.as_hal::<Vulkan>() }?;
-        super::device::binding_queue(device.raw_device().handle())
+        super::own_devices::binding_queue(device.raw_device().handle())
     }
 
     fn check(&self) -> Result<()> {

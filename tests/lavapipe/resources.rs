@@ -18,7 +18,10 @@ fn images_of_every_format_start_as_zero_and_keep_their_bytes() {
             let size = region.bytes(format);
             same(&gpu.read_region::<u8>(&image, region).unwrap(), &vec![0; size], format);
             // Depth must lie between 0 and 1.
-            let bytes: Vec<_> = random_bytes(level.into(), size).iter().map(|byte| byte % 0x3f).collect();
+            let mut bytes: Vec<_> = random_bytes(level.into(), size).iter().map(|byte| byte % 0x3f).collect();
+            if matches!(format, Format::Depth24Unorm | Format::Depth24Stencil8) {
+                bytes.iter_mut().skip(3).step_by(4).for_each(|unused| *unused = 0);
+            }
             gpu.write_region(&mut image, region, &bytes).unwrap();
             same(&gpu.read_region::<u8>(&image, region).unwrap(), &bytes, format);
         }
@@ -188,4 +191,39 @@ fn your_own_commands_reach_a_host_buffer_behind_a_fence() {
     // SAFETY: the GPU has finished with the buffer.
     assert_eq!(unsafe { host.bytes() }, [1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0]);
     refused(gpu.host_buffer(0), ErrorKind::InvalidSize, "empty");
+}
+
+#[test]
+fn a_queue_is_shared_with_another_thread_under_its_lock() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+    use std::sync::{Arc, Mutex};
+
+    use cuglass::vulkan::{Bridge, Options};
+    use support::device::{self, Driver, Validation};
+
+    let validation = Validation::default();
+    let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
+    let lock = Arc::new(Mutex::new(()));
+    // SAFETY: the host owns its objects, and the other thread takes the lock.
+    let attach = |options| unsafe { Bridge::without_cuda(host.clone(), options) };
+    refused(
+        attach(Options { other_queue_families: vec![9], ..Default::default() }),
+        ErrorKind::InvalidValue,
+        "family 9",
+    );
+    let mut gpu = attach(Options { queue_lock: Some(lock.clone()), ..Default::default() }).unwrap();
+    let mut buffer = gpu.buffer::<u32>(1).unwrap();
+    assert!(gpu.with_queue(|_, _| lock.try_lock().is_err()));
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let held = lock.lock().unwrap();
+        scope.spawn(|| {
+            gpu.write_buffer(&mut buffer, 0, &[7]).unwrap();
+            is_done.store(true, Ordering::SeqCst);
+        });
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert!(!is_done.load(Ordering::SeqCst), "the bridge submitted without the lock");
+        drop(held);
+    });
+    assert_eq!(gpu.read_buffer(&buffer).unwrap(), [7]);
 }

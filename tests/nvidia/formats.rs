@@ -44,7 +44,8 @@ pub fn decoded_blocks(gpu: &mut Bridge, image: &Image) -> Option<Vec<[f64; 4]>> 
 
 fn check_all(bridges: &mut [&mut Bridge]) {
     let modules: Vec<_> = bridges.iter().map(|gpu| gpu.module(FORMATS).unwrap()).collect();
-    let all = Format::ALL.iter().flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
+    let formats = Format::ALL.iter().filter(|&&format| table::has_texture_on_every_route(format));
+    let all = formats.flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
     each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {
         let results: Vec<_> = bridges
             .iter_mut()

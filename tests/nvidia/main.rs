@@ -76,12 +76,14 @@ mod processes;
 mod program;
 mod race;
 mod recording;
+mod render_graph;
 mod rig;
 mod routing;
 mod sampling;
 mod streams;
 mod texels;
 mod variables;
+mod video;
 mod wgpu;
 #[cfg(unix)]
 mod windows;

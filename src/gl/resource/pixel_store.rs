@@ -22,6 +22,9 @@ pub(super) struct Pixels {
 
 /// The pixel format and type with which OpenGL moves a format's bytes unchanged.
 pub(crate) fn format_and_type(format: Format) -> (u32, u32) {
+    if format == Format::Rg11b10Float {
+        return (glow::RGB, glow::UNSIGNED_INT_10F_11F_11F_REV);
+    }
     let layouts = match format.is_integer() {
         true => [glow::RED_INTEGER, glow::RG_INTEGER, glow::RGBA_INTEGER],
         false => [glow::RED, glow::RG, glow::RGBA],

@@ -12,7 +12,7 @@ use ash::ext;
 use ash::prelude::VkResult;
 use ash::vk::{self, Handle};
 
-use super::{DeviceInfo, Host, Requirements};
+use super::{DeviceInfo, Host, Options, QueueLock, Requirements};
 use crate::error::{Error, ErrorKind, Result, ensure};
 
 /// Turns the result of an ash call into one of cuglass's, for your own calls inside its closures.
@@ -53,12 +53,15 @@ pub(crate) struct Device {
     pub driver_uuid: [u8; 16],
     names: Option<ext::debug_utils::Device>,
     pub host: Host,
+    queue_lock: Option<Arc<dyn QueueLock>>,
+    /// Every queue family that uses the bridge's resources, or none if only its own does.
+    pub shared_families: Vec<u32>,
 }
 
 impl Device {
     /// # Safety
     /// As for `Bridge::attach`.
-    pub unsafe fn new(host: Host) -> Result<Arc<Self>> {
+    pub unsafe fn new(host: Host, options: &Options) -> Result<Arc<Self>> {
         let Host { instance, physical_device, device: raw_device, enabled, .. } = &host;
         // SAFETY: the caller vouches for the handles.
         let info = unsafe { DeviceInfo::of(instance, *physical_device) }?;
@@ -86,6 +89,17 @@ impl Device {
         let queue_flags = families.get(host.queue_family as usize).map(|family| family.queue_flags).unwrap_or_default();
         ensure!(queue_flags.contains(wanted), MissingRequirement,
             "queue family {} lacks graphics or compute", host.queue_family; "attach the queue that you draw on");
+        for &other in &options.other_queue_families {
+            let computes = |family: &vk::QueueFamilyProperties| family.queue_flags.contains(vk::QueueFlags::COMPUTE);
+            ensure!(families.get(other as usize).is_some_and(computes), InvalidValue,
+                "the device has no queue family {other} with compute"; "list only families that kernels can run on");
+        }
+        let mut shared_families = [&options.other_queue_families[..], &[host.queue_family]].concat();
+        shared_families.sort_unstable();
+        shared_families.dedup();
+        if shared_families.len() == 1 {
+            shared_families.clear();
+        }
         let largest_heap = memory.memory_heaps_as_slice().iter().map(|heap| heap.size).max().unwrap_or(0);
         let device = Self {
             info,
@@ -97,6 +111,8 @@ impl Device {
             driver_uuid: identity.driver_uuid,
             names: host.debug_names.then(|| ext::debug_utils::Device::new(instance, raw_device)),
             host,
+            queue_lock: options.queue_lock.clone(),
+            shared_families,
         };
         ensure!(device.has_function(c"vkWaitSemaphores"), MissingRequirement,
             "the instance was made for a Vulkan older than 1.2"; "set its api_version to Requirements::API_VERSION");
@@ -105,6 +121,20 @@ impl Device {
 
     pub fn raw(&self) -> &ash::Device {
         &self.host.device
+    }
+
+    /// Calls `work` under the user's lock on the queue, if there is one.
+    pub fn while_queue_is_locked<T>(&self, work: impl FnOnce() -> T) -> T {
+        let Some(lock) = &self.queue_lock else { return work() };
+        let mut work = Some(work);
+        let mut result = None;
+        lock.while_locked(&mut || result = work.take().map(|work| work()).or(result.take()));
+        result.expect("a queue's lock calls what it is given")
+    }
+
+    /// That of the resources which the bridge makes.
+    pub fn sharing_mode(&self) -> vk::SharingMode {
+        if self.shared_families.is_empty() { vk::SharingMode::EXCLUSIVE } else { vk::SharingMode::CONCURRENT }
     }
 
     /// The queue family of a resource, as barriers name it.

@@ -41,7 +41,7 @@ impl ExportAllocator {
         let (handles, infos) = list::list(instance)?;
         let (_, index) = list::pair(std::slice::from_ref(&context.device), &infos)?;
         // SAFETY: the host describes objects that it owns, and its queue is never used.
-        let device = unsafe { Device::new(instance.open(handles[index], false)?) }?;
+        let device = unsafe { Device::new(instance.open(handles[index], false)?, &Default::default()) }?;
         Ok(Self { device, link: CudaLink::new(context.clone(), true) })
     }
 

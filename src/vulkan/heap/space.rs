@@ -66,6 +66,8 @@ fn sparse_buffer(device: &Arc<Device>, size: u64) -> Result<(Owned<vk::Buffer>, 
     let info = vk::BufferCreateInfo::default()
         .flags(Flags::SPARSE_BINDING | Flags::SPARSE_RESIDENCY | Flags::SPARSE_ALIASED)
         .size(size)
+        .sharing_mode(device.sharing_mode())
+        .queue_family_indices(&device.shared_families)
         .usage(Usage::TRANSFER_SRC | Usage::STORAGE_BUFFER | Usage::SHADER_DEVICE_ADDRESS)
         .push_next(&mut external);
     // SAFETY: the features are enabled, and the caller keeps the rule above. A sparse buffer has an address before any
@@ -175,8 +177,8 @@ impl AddressSpace {
         let _alone = BINDING.lock();
         // SAFETY: the caller has the queue, and each block lies in the buffer on whole pages. The last value has been
         // signalled, or will be by a call that has already succeeded.
-        unsafe { self.device().raw().queue_bind_sparse(self.queue, &[info], vk::Fence::null()) }
-            .call("vkQueueBindSparse")?;
+        let bind = || unsafe { self.device().raw().queue_bind_sparse(self.queue, &[info], vk::Fence::null()) };
+        self.device().while_queue_is_locked(bind).call("vkQueueBindSparse")?;
         *changes += 1;
         Ok((self.bound.raw, *changes))
     }

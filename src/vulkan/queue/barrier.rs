@@ -13,6 +13,7 @@ use super::{Batch, Queue};
 use crate::bridge::{Resource, Use, distinct};
 use crate::error::Result;
 use crate::kernel::{Access, INLINE_RESOURCES};
+use crate::vulkan::ImageLayouts;
 use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Device;
 use crate::vulkan::resource::raw_image::RawImage;
@@ -191,7 +192,7 @@ impl Barrier {
 fn state_of(image: &RawImage) -> ImageState {
     ImageState {
         raw: image.image.raw,
-        range: image.range(),
+        range: image.range_with_stencil(),
         resting_layout: image.layout,
         queue_family: image.family,
         is_co_owned: image.external_owner.is_some(),
@@ -244,14 +245,50 @@ pub(crate) unsafe fn record(
     point: BarrierPoint,
     uses: &[Use<VulkanBackend>],
 ) {
-    let mut barrier = Barrier::new(point, uses.iter().all(needs_only_image_caches));
+    // SAFETY: this function has the same contract.
+    unsafe { record_in(device, commands, point, uses, Surroundings::default()) }
+}
+
+/// What differs in a command buffer of the user's.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Surroundings<'a> {
+    /// These take the place of the layouts that their images rest in.
+    pub layouts: &'a [ImageLayouts],
+    /// Whether its queue may lack graphics, so that a barrier cannot name attachments.
+    pub is_other_queue: bool,
+}
+
+impl Surroundings<'_> {
+    /// The layout that an image has on the outer side of a barrier.
+    fn layout(&self, point: BarrierPoint, image: &ImageState) -> Layout {
+        let given = self.layouts.iter().find(|given| given.image == image.raw);
+        given.map_or(image.resting_layout, |given| {
+            if point == BarrierPoint::BeforeKernels { given.before } else { given.after }
+        })
+    }
+}
+
+/// [`record`] in a command buffer of the user's.
+///
+/// # Safety
+/// As for [`record`].
+pub(crate) unsafe fn record_in(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    point: BarrierPoint,
+    uses: &[Use<VulkanBackend>],
+    surroundings: Surroundings<'_>,
+) {
+    let mut barrier = Barrier::new(point, !surroundings.is_other_queue && uses.iter().all(needs_only_image_caches));
     // The commonest launch needs only the global barrier, and is spared the sorting.
-    if point.transfers_ownership() || uses.iter().any(changes_layout) {
+    if point.transfers_ownership() || !surroundings.layouts.is_empty() || uses.iter().any(changes_layout) {
         for (resource, access) in distinct(uses) {
             match resource {
                 Resource::Buffer(buffer) => barrier.add_buffer(buffer.buffer.raw, buffer.family),
                 Resource::Image(image) => {
-                    let must_be_at_rest = barrier.add_image(state_of(image), access);
+                    let mut state = state_of(image);
+                    state.resting_layout = surroundings.layout(point, &state);
+                    let must_be_at_rest = barrier.add_image(state, access);
                     if must_be_at_rest && let Some(external_owner) = &image.external_owner {
                         external_owner.before_use();
                     }

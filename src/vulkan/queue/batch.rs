@@ -61,5 +61,6 @@ pub(super) unsafe fn submit(
         .signal_semaphores(&signals)
         .push_next(&mut values);
     // SAFETY: the caller has the queue to itself, and vouches for the handles.
-    unsafe { device.raw().queue_submit(device.host.queue, &[info], then.fence) }.call("vkQueueSubmit")
+    let submit = || unsafe { device.raw().queue_submit(device.host.queue, &[info], then.fence) };
+    device.while_queue_is_locked(submit).call("vkQueueSubmit")
 }

@@ -7,6 +7,7 @@ mod batch;
 mod commands;
 mod deletion;
 pub(crate) mod external;
+pub(crate) mod lock;
 mod loss;
 mod sparse;
 mod wait;

@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 pub(crate) mod image_views;
 pub(crate) mod module;
+pub(crate) mod options;
 pub(crate) mod pass;
 pub(crate) mod recorder;
 pub(crate) mod texture_copy;

@@ -2,20 +2,21 @@
 
 use ash::vk;
 
+use super::options::{Barriers, RecordOptions, check_layouts};
 use super::texture_copy;
 use crate::bridge::{self, Args, DeletionQueue, Plan, Resource, Step, Work};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::vulkan::backend::VulkanBackend;
 use crate::vulkan::device::Device;
 use crate::vulkan::queue::Queue;
-use crate::vulkan::queue::barrier::{self, AMID_WORK, BarrierPoint};
+use crate::vulkan::queue::barrier::{self, AMID_WORK, BarrierPoint, Surroundings};
 use crate::vulkan::{Bridge, Kernel, OnVulkan, Pass, Vulkan};
 use crate::{LaunchConfig, Route};
 
 /// The most that `vkCmdUpdateBuffer` takes.
 const MOST_BYTES_IN_AN_UPDATE: usize = 64 << 10;
 
-/// Records steps of a plan, with barriers between them and these two around them.
+/// Records steps of a plan, with barriers between them and any that are given around them.
 ///
 /// # Safety
 /// The command buffer is recording outside a render pass, and each kernel is sound with its arguments.
@@ -24,19 +25,23 @@ unsafe fn record(
     commands: vk::CommandBuffer,
     plan: &Plan<VulkanBackend>,
     steps: &[Step<VulkanBackend>],
-    [before, after]: [BarrierPoint; 2],
+    around: Option<([BarrierPoint; 2], Surroundings<'_>)>,
 ) {
     let uses = plan.uses(steps);
     // SAFETY: the caller vouches for the command buffer and the kernels. The plan has checked each step.
     unsafe {
-        barrier::record(device, commands, before, uses);
+        if let Some(([before, _], surroundings)) = around {
+            barrier::record_in(device, commands, before, uses, surroundings);
+        }
         for (position, step) in steps.iter().enumerate() {
             if position > 0 {
                 barrier::record(device, commands, BarrierPoint::BetweenKernels, &[]);
             }
             record_step(device, commands, plan, step);
         }
-        barrier::record(device, commands, after, uses);
+        if let Some(([_, after], surroundings)) = around {
+            barrier::record_in(device, commands, after, uses, surroundings);
+        }
     }
 }
 
@@ -78,7 +83,7 @@ pub(crate) unsafe fn submit(queue: &Queue, plan: &Plan<VulkanBackend>, steps: &[
     let around = barrier::around_submission(queue, plan.uses(steps));
     queue.submit(|commands| {
         // SAFETY: the command buffer is recording, and the caller vouches for the kernels.
-        unsafe { record(&queue.device, commands, plan, steps, around) };
+        unsafe { record(&queue.device, commands, plan, steps, Some((around, Surroundings::default()))) };
         Ok(())
     })
 }
@@ -104,7 +109,7 @@ impl Kernel {
         let mut plan = Plan::new();
         self.add_recorded(&mut plan, config, &args)?;
         // SAFETY: the caller vouches for the command buffer and the kernel.
-        unsafe { record(&queue.device, commands, &plan, plan.steps(), AMID_WORK) };
+        unsafe { record(&queue.device, commands, &plan, plan.steps(), Some((AMID_WORK, Surroundings::default()))) };
         Ok(())
     }
 }
@@ -119,9 +124,26 @@ impl Bridge {
         commands: vk::CommandBuffer,
         build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
     ) -> Result<()> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.record_with(commands, &RecordOptions::default(), build) }
+    }
+
+    /// [`Bridge::record`] for a render graph, which has its own barriers, layouts or queues.
+    ///
+    /// # Safety
+    /// As for [`Kernel::record`], and the options are true of the command buffer. On another queue:
+    /// - It runs after the bridge's submissions so far, which make and fill resources.
+    /// - The bridge's queue waits for it before the next use or the drop of the kernels and their resources.
+    /// - An adopted resource is made for concurrent use, or that queue's family owns it.
+    pub unsafe fn record_with(
+        &mut self,
+        commands: vk::CommandBuffer,
+        options: &RecordOptions<'_>,
+        build: impl FnOnce(&mut Pass<'_>) -> Result<()>,
+    ) -> Result<()> {
         self.collect()?;
         // SAFETY: this function has the same contract.
-        unsafe { self.record_pass(commands, build) }
+        unsafe { self.record_pass(commands, options, build) }
     }
 }
 
@@ -133,12 +155,27 @@ impl<A: OnVulkan> bridge::Bridge<A> {
     pub(crate) unsafe fn record_pass(
         &mut self,
         commands: vk::CommandBuffer,
+        options: &RecordOptions<'_>,
         build: impl FnOnce(&mut bridge::Pass<'_, A>) -> Result<()>,
     ) -> Result<()> {
+        let device = &self.backend.queue.device;
+        let other_family = options.queue_family.filter(|&family| family != device.host.queue_family);
+        if let Some(family) = other_family {
+            ensure!(device.shared_families.contains(&family), InvalidValue,
+                "the bridge's resources are not made for queue family {family}";
+                "list it in Options::other_queue_families");
+        }
         self.with_plan(true, build, |gpu, plan, _| {
+            let around = match options.barriers {
+                Barriers::Bridge(layouts) => {
+                    check_layouts(layouts, plan.uses(plan.steps()))?;
+                    Some((AMID_WORK, Surroundings { layouts, is_other_queue: other_family.is_some() }))
+                }
+                Barriers::Caller => None,
+            };
             gpu.note_route(Route::Recorded);
             // SAFETY: the caller vouches for the command buffer, and `Pass::run` was promised sound kernels.
-            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.steps(), AMID_WORK) };
+            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.steps(), around) };
             Ok(())
         })
     }

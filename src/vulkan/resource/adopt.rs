@@ -15,6 +15,7 @@ use crate::cuda::virtual_memory;
 use crate::error::{Result, ensure};
 use crate::vulkan::OnVulkan;
 use crate::vulkan::device::Owned;
+use crate::vulkan::external::owner::ExternalOwner;
 use crate::{Format, ImageDesc, cuda};
 
 /// One of your allocations that CUDA can import. It is imported once, however many resources lie in it.
@@ -99,6 +100,20 @@ impl<A: OnVulkan> Bridge<A> {
         layout: vk::ImageLayout,
         memory: Option<(&AdoptedMemory, u64)>,
     ) -> Result<Image<A>> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.adopt_image_of(None, image, info, layout, memory) }
+    }
+
+    /// # Safety
+    /// As for [`Bridge::adopt_image`]. An owner may see to the image's life and layout.
+    pub(crate) unsafe fn adopt_image_of(
+        &self,
+        owner: Option<Box<dyn ExternalOwner>>,
+        image: vk::Image,
+        info: &vk::ImageCreateInfo<'_>,
+        layout: vk::ImageLayout,
+        memory: Option<(&AdoptedMemory, u64)>,
+    ) -> Result<Image<A>> {
         let device = &self.backend.queue.device;
         let desc = describe(info, device.host.enabled.features.image_cube_array == vk::TRUE)?;
         ensure!(!matches!(layout, vk::ImageLayout::UNDEFINED | vk::ImageLayout::PREINITIALIZED), InvalidValue,
@@ -110,7 +125,8 @@ impl<A: OnVulkan> Bridge<A> {
         // its needs, has no memory to give.
         let (image, needs) =
             unsafe { (Owned::adopt(device, image), memory.map(|_| device.raw().get_image_memory_requirements(image))) };
-        let raw = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
+        let mut raw = RawImage::assemble(image, self.place(memory, needs.unwrap_or_default())?, &desc, info, layout);
+        raw.external_owner = owner;
         Ok(Image { inner: Tracked::new(&self.backend.queue, raw) })
     }
 
@@ -126,12 +142,26 @@ impl<A: OnVulkan> Bridge<A> {
         info: &vk::BufferCreateInfo<'_>,
         memory: Option<(&AdoptedMemory, u64)>,
     ) -> Result<Buffer<T, A>> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.adopt_buffer_of(None, buffer, info, memory) }
+    }
+
+    /// # Safety
+    /// As for [`Bridge::adopt_buffer`]. An owner may see to the buffer's life.
+    pub(crate) unsafe fn adopt_buffer_of<T: Pod>(
+        &self,
+        owner: Option<Box<dyn ExternalOwner>>,
+        buffer: vk::Buffer,
+        info: &vk::BufferCreateInfo<'_>,
+        memory: Option<(&AdoptedMemory, u64)>,
+    ) -> Result<Buffer<T, A>> {
         let device = &self.backend.queue.device;
         let size = byte_size::<T>(info.size as usize / size_of::<T>().max(1))?;
         // SAFETY: the caller vouches that the buffer is this device's.
         let (buffer, needs) =
             unsafe { (Owned::adopt(device, buffer), device.raw().get_buffer_memory_requirements(buffer)) };
-        let raw = RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info);
+        let mut raw = RawBuffer::assemble(buffer, self.place(memory, needs)?, size, info);
+        raw.external_owner = owner;
         Ok(Buffer::wrap(Tracked::new(&self.backend.queue, raw)))
     }
 

@@ -48,7 +48,7 @@ impl VulkanBackend {
         let device = &self.queue.device;
         let handle = image.image.raw;
         let layout = vk::ImageLayout::GENERAL;
-        let ranges = [image.range()];
+        let ranges = [image.range_with_stencil()];
         // SAFETY: the image is new and has transfer usage, and the command buffer is recording.
         self.queue.submit(|commands| unsafe {
             barrier::initialise(device, commands, &image);

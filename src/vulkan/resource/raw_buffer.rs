@@ -49,11 +49,18 @@ fn create(
         | Usage::UNIFORM_BUFFER
         | Usage::SHADER_DEVICE_ADDRESS;
     // Vulkan fills whole words, so the last few bytes of an odd size would otherwise stay unset.
-    let info = vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage);
+    let info =
+        vk::BufferCreateInfo::default().size(size.next_multiple_of(4)).usage(usage).sharing_mode(device.sharing_mode());
     let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(handle_types);
     // SAFETY: callers have checked the size, and the rule for dropping a `RawBuffer` holds.
     let buffer = unsafe {
-        Owned::new(device, device.raw().create_buffer(&info.push_next(&mut external), None).call("vkCreateBuffer")?)
+        Owned::new(
+            device,
+            device
+                .raw()
+                .create_buffer(&info.queue_family_indices(&device.shared_families).push_next(&mut external), None)
+                .call("vkCreateBuffer")?,
+        )
     };
     device.name(buffer.raw, format_args!("cuglass {size} bytes"));
     Ok((buffer, info))

@@ -147,6 +147,7 @@ impl RawImage {
         let mut info = create_info(device, desc);
         info.flags |= more;
         check_support(device, desc, &info, &origin)?;
+        let info = info.sharing_mode(device.sharing_mode()).queue_family_indices(&device.shared_families);
         let info = info.push_next(&mut external);
         // SAFETY: the device supports this image, and the rule for dropping an `RawImage` holds.
         let image = unsafe { Owned::new(device, device.raw().create_image(&info, None).call("vkCreateImage")?) };
@@ -200,11 +201,11 @@ impl RawImage {
         })
     }
 
-    /// The image in CUDA or, if it was adopted without its memory, a stand-in.
+    /// The image in CUDA or, if it was adopted without its memory or CUDA lacks its format, a stand-in.
     pub(crate) fn for_capture(&self, link: &CudaLink) -> Result<&cuda::Array> {
         match self.memory {
-            Some(_) => self.cuda(link),
-            None => Ok(get_or_make(&self.stand_in, || cuda::Array::stand_in(&link.context, &self.desc).map(Box::new))?),
+            Some(_) if self.desc.format.is_in_cuda() => self.cuda(link),
+            _ => Ok(get_or_make(&self.stand_in, || cuda::Array::stand_in(&link.context, &self.desc).map(Box::new))?),
         }
     }
 
@@ -217,7 +218,16 @@ impl RawImage {
         Ok(())
     }
 
-    /// Every level and layer.
+    /// [`RawImage::range`] with any stencil too, as barriers and clears take it.
+    pub(crate) fn range_with_stencil(&self) -> vk::ImageSubresourceRange {
+        let mut range = self.range();
+        if self.desc.format.has_stencil() {
+            range.aspect_mask |= vk::ImageAspectFlags::STENCIL;
+        }
+        range
+    }
+
+    /// Every level and layer of its colour or depth.
     pub(crate) fn range(&self) -> vk::ImageSubresourceRange {
         let is_depth = self.desc.format.packing() == Packing::Depth;
         vk::ImageSubresourceRange::default()

@@ -15,7 +15,8 @@ fn every_format_and_shape(_: &Context, gpu: &mut Bridge) {
     let module = gpu.module(FORMATS).unwrap();
     let registered = gpu.sharing().unwrap() == Sharing::Registered;
     let (_validation, mut in_vulkan) = rig::lent();
-    let all = Format::ALL.iter().flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
+    let formats = Format::ALL.iter().filter(|&&format| table::has_texture_on_every_route(format));
+    let all = formats.flat_map(|&format| Shape::ALL.iter().map(move |&shape| (format, shape)));
     each(all.filter(|&(format, shape)| table::odd_image(format, shape).check().is_ok()), |&(format, shape)| {
         let desc = table::odd_image(format, shape);
         if format.to_gl().is_none() || (registered && !table::is_registered(format, shape)) {

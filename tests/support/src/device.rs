@@ -138,6 +138,21 @@ pub fn close_shared() {
 
 /// Opens a device. `edit` may change what it enables.
 pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(Requirements) -> Requirements) -> Host {
+    open_with_queues(driver, validation, edit, false).0
+}
+
+/// Opens a device that also has a queue with compute and no graphics, and gives that one's family.
+pub fn open_with_compute_queue(driver: Driver, validation: &Validation) -> (Host, u32) {
+    let (host, family) = open_with_queues(driver, Some(validation), |all| all, true);
+    (host, family.expect("the device has a family for compute alone"))
+}
+
+fn open_with_queues(
+    driver: Driver,
+    validation: Option<&Validation>,
+    edit: impl FnOnce(Requirements) -> Requirements,
+    wants_compute_queue: bool,
+) -> (Host, Option<u32>) {
     let _alone = LOADER.lock();
     let application = vk::ApplicationInfo::default().api_version(Requirements::API_VERSION);
     // SAFETY: no layer is named.
@@ -169,11 +184,18 @@ pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(R
         }];
         let mut enabled = edit(Requirements::of(&instance, physical_device).unwrap());
         enabled.features.fragment_stores_and_atomics = vk::TRUE;
-        let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
+        let only_computes = |family: &vk::QueueFamilyProperties| {
+            family.queue_flags & (vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE) == vk::QueueFlags::COMPUTE
+        };
+        let families = instance.get_physical_device_queue_family_properties(physical_device);
+        let compute = families.iter().position(only_computes).filter(|_| wants_compute_queue).map(|at| at as u32);
+        let queue_in =
+            |family| vk::DeviceQueueCreateInfo::default().queue_family_index(family).queue_priorities(&[1.0]);
+        let queues = Vec::from_iter([0].into_iter().chain(compute).map(queue_in));
         let device = enabled
             .create_device(&instance, physical_device, vk::DeviceCreateInfo::default().queue_create_infos(&queues))
             .unwrap();
-        Host {
+        let host = Host {
             queue: device.get_device_queue(0, 0),
             queue_family: 0,
             physical_device,
@@ -182,7 +204,8 @@ pub fn open(driver: Driver, validation: Option<&Validation>, edit: impl FnOnce(R
             owner: Some(Arc::new(Owner { instance: instance.clone(), device: device.clone(), messenger })),
             instance,
             device,
-        }
+        };
+        (host, compute)
     }
 }
 

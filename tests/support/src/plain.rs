@@ -50,7 +50,8 @@ pub fn run_now(host: &Host, record: impl FnOnce(vk::CommandBuffer)) {
     let full = [vk::MemoryBarrier::default().src_access_mask(write).dst_access_mask(read | write)];
     // SAFETY: the objects are used in order, and destroyed once the fence has signalled.
     unsafe {
-        let pool = device.create_command_pool(&Default::default(), None).unwrap();
+        let in_family = vk::CommandPoolCreateInfo::default().queue_family_index(host.queue_family);
+        let pool = device.create_command_pool(&in_family, None).unwrap();
         let fence = device.create_fence(&Default::default(), None).unwrap();
         let commands = device
             .allocate_command_buffers(

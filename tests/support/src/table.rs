@@ -3,7 +3,12 @@
 use cuglass::{Format, ImageDesc, Packing, Shape};
 
 pub fn has_surface(format: Format) -> bool {
-    format.packing() != Packing::Block
+    format.packing() != Packing::Block && (has_texture_on_every_route(format) || format == Format::Rg11b10Float)
+}
+
+/// The others have tests of their own.
+pub fn has_texture_on_every_route(format: Format) -> bool {
+    !(format.has_stencil() || matches!(format, Format::Rg11b10Float | Format::Depth24Unorm))
 }
 
 /// An image of odd size with every mip level.
@@ -30,7 +35,8 @@ pub fn markdown() -> String {
             .collect();
         let shapes = if shapes.len() == Shape::ALL.len() { "all".into() } else { shapes.join(", ") };
         let surface = if has_surface(format) { "every route" } else { "no" };
-        format!("{shapes} | every route | {surface}")
+        let texture = if has_texture_on_every_route(format) { "every route" } else { "recorded" };
+        format!("{shapes} | {texture} | {surface}")
     };
     let mut table = "| formats | shapes | texture | surface |\n|---|---|---|---|\n".to_owned();
     for run in Format::ALL.chunk_by(|&a, &b| support(a) == support(b)) {

@@ -143,7 +143,7 @@ impl Swapchain {
             let submitted = gpu.fence()?;
             gpu.wait_for(submitted)?;
             // SAFETY: the borrow of the bridge keeps other threads off its queue.
-            unsafe { gpu.host().device.queue_wait_idle(gpu.host().queue) }.call("vkQueueWaitIdle")?;
+            gpu.with_queue(|device, queue| unsafe { device.queue_wait_idle(queue) }).call("vkQueueWaitIdle")?;
             self.is_in_use = false;
         }
         // SAFETY: nothing is in use.
@@ -216,7 +216,7 @@ impl Swapchain {
         let info =
             vk::PresentInfoKHR::default().wait_semaphores(&waits).swapchains(&swapchains).image_indices(&indices);
         // SAFETY: the semaphore's signal has been submitted, and the borrow of the bridge grants its queue.
-        match unsafe { self.functions.queue_present(gpu.host().queue, &info) } {
+        match gpu.with_queue(|_, queue| unsafe { self.functions.queue_present(queue, &info) }) {
             Err(vk::Result::ERROR_OUT_OF_DATE_KHR) => Ok(true),
             presented => presented.call("vkQueuePresentKHR"),
         }

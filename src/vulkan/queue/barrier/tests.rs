@@ -79,3 +79,12 @@ fn a_written_buffer_is_made_visible_to_every_kind_of_read() {
         assert!(for_images.contains(Flags::SHADER_READ) && !for_images.contains(Flags::MEMORY_READ));
     }
 }
+
+#[test]
+fn given_layouts_replace_the_resting_one_of_their_image_alone() {
+    let listed = ImageState { raw: vk::Handle::from_raw(7), ..image_in(Layout::GENERAL) };
+    let layouts = [ImageLayouts { image: listed.raw, before: Layout::COLOR_ATTACHMENT_OPTIMAL, after: SAMPLED }];
+    let surroundings = Surroundings { layouts: &layouts, is_other_queue: false };
+    assert_eq!(AMID_WORK.map(|point| surroundings.layout(point, &listed)), [layouts[0].before, SAMPLED]);
+    assert_eq!(AMID_WORK.map(|point| surroundings.layout(point, &image_in(Layout::GENERAL))), [Layout::GENERAL; 2]);
+}
