@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cuglass::Element;
 use cuglass::cudarc::driver::sys::CUstream;
 use cuglass::viewer::SharedArray;
 use dlpark::ffi::{DLDevice, DLDeviceType};
@@ -16,6 +17,51 @@ use crate::interface;
 use crate::libraries::{DEFAULT_STREAM, current_streams};
 use crate::options::{ELEMENTS, data_type};
 use crate::report::released;
+
+/// A packed array that graphics owns, with the calls of [`SharedArray`] for lending it.
+pub trait Lendable: Send + Sync {
+    fn element(&self) -> Element;
+    fn shape(&self) -> &[usize];
+    fn device(&self) -> usize;
+    /// # Safety
+    /// As for [`SharedArray::lend`].
+    unsafe fn lend(&self, streams: &[CUstream]) -> cuglass::Result<()>;
+    /// # Safety
+    /// As for [`SharedArray::address_on`].
+    unsafe fn address_on(&self, stream: Option<CUstream>) -> cuglass::Result<usize>;
+    /// # Safety
+    /// As for [`SharedArray::give_back`].
+    unsafe fn give_back(&self, streams: &[CUstream]) -> cuglass::Result<()>;
+}
+
+impl Lendable for SharedArray {
+    fn element(&self) -> Element {
+        self.element()
+    }
+
+    fn shape(&self) -> &[usize] {
+        self.shape()
+    }
+
+    fn device(&self) -> usize {
+        self.device()
+    }
+
+    unsafe fn lend(&self, streams: &[CUstream]) -> cuglass::Result<()> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.lend(streams) }
+    }
+
+    unsafe fn address_on(&self, stream: Option<CUstream>) -> cuglass::Result<usize> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.address_on(stream) }
+    }
+
+    unsafe fn give_back(&self, streams: &[CUstream]) -> cuglass::Result<()> {
+        // SAFETY: this function has the same contract.
+        unsafe { self.give_back(streams) }
+    }
+}
 
 /// Memory that a viewer draws from with no copy. `Viewer.buffer` makes one.
 #[pyclass(frozen, module = "cuglass")]
@@ -38,7 +84,7 @@ impl Buffer {
 
 /// A buffer, for the length of a `with` block. Work on it goes on the streams that are current at the block's ends.
 #[pyclass(frozen, module = "cuglass")]
-pub struct Loan(Arc<SharedArray>);
+pub struct Loan(pub Arc<dyn Lendable>);
 
 impl Loan {
     fn on_current_streams(
@@ -53,7 +99,7 @@ impl Loan {
     fn export<M: ManagedTensorBase>(&self, address: usize) -> PyResult<Managed<M>> {
         let shape: Vec<_> = self.0.shape().iter().map(|&size| size as i64).collect();
         let mut tensor = Dynamic::compact(&shape[..])
-            .initialize_as::<M>(self.0.clone())
+            .initialize_as::<M>(Box::new(self.0.clone()))
             .map_err(|cause| PyBufferError::new_err(cause.to_string()))?;
         tensor.set_device(DLDevice::cuda(self.0.device() as i32)).set_data(address as _);
         for (element, _, code) in ELEMENTS.into_iter().filter(|(element, ..)| *element == self.0.element()) {
@@ -82,7 +128,7 @@ impl Loan {
 
     #[getter]
     fn __cuda_array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        interface::describe(py, &self.0)
+        interface::describe(py, &*self.0)
     }
 
     fn __dlpack_device__(&self) -> (u32, usize) {

@@ -1,11 +1,12 @@
 //! The CUDA Array Interface, version 3, by which Numba and others describe an array.
 
 use cuglass::Element;
-use cuglass::viewer::{SharedArray, packed_strides};
+use cuglass::viewer::packed_strides;
 use pyo3::exceptions::{PyAttributeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use crate::buffer::Lendable;
 use crate::import::{Imported, wrong_type};
 use crate::libraries::DEFAULT_STREAM;
 use crate::report::released;
@@ -70,7 +71,7 @@ pub fn import(array: &Bound<'_, PyAny>, description: &Bound<'_, PyAny>) -> PyRes
 }
 
 /// Describes a lent array, which is ready on the default stream.
-pub fn describe<'py>(py: Python<'py>, array: &SharedArray) -> PyResult<Bound<'py, PyDict>> {
+pub fn describe<'py>(py: Python<'py>, array: &dyn Lendable) -> PyResult<Bound<'py, PyDict>> {
     let Some((_, name)) = TYPES.into_iter().find(|(element, _)| *element == array.element()) else {
         return Err(PyAttributeError::new_err("__cuda_array_interface__ has no bfloat16\nhelp: use from_dlpack"));
     };

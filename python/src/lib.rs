@@ -3,6 +3,7 @@
 //! A monitor is locked only while the GIL is released, and the display thread never takes the GIL.
 
 mod buffer;
+mod gl;
 mod import;
 mod input;
 mod interface;
@@ -20,6 +21,8 @@ mod cuglass {
 
     #[pymodule_export]
     use crate::buffer::{Buffer, Loan};
+    #[pymodule_export]
+    use crate::gl::{GlBuffer, GlTexture};
     #[pymodule_export]
     use crate::input::Input;
     #[pymodule_export]

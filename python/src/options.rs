@@ -25,6 +25,10 @@ pub const ELEMENTS: [(Element, &str, Code); 15] = [
     (Element::Complex128, "complex128", Code::COMPLEX),
 ];
 
+pub fn name_of(element: Element) -> &'static str {
+    ELEMENTS.into_iter().find(|(known, ..)| *known == element).map_or("an unknown type", |(_, name, _)| name)
+}
+
 pub fn data_type(element: Element, code: Code) -> DLDataType {
     DLDataType::scalar(code, (element.bytes() * 8) as u8)
 }

@@ -13,6 +13,7 @@ mod resource;
 
 pub use self::attach::{Options, Sharing, cuda_device};
 use self::backend::GlBackend;
+pub use self::device::current::get_proc_address;
 use crate::bridge::{self, Api, Sealed};
 
 /// OpenGL, as the [`Api`] of a bridge.
