@@ -9,6 +9,7 @@ mod kernels;
 mod operations;
 mod renderer;
 mod routes;
+mod video;
 mod watching;
 mod wgpu;
 
@@ -200,6 +201,7 @@ fn main() {
     }
     all_right &= bandwidth::run(&setup, &args);
     all_right &= watching::run(&setup, &args);
+    video::run(&setup, &args);
     demos::run(&setup, &args);
     operations::run(&setup, &args);
     assert!(all_right, "a case gave wrong texels");

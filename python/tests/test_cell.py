@@ -60,3 +60,22 @@ def test_a_view_that_opens_after_the_end_gets_the_last_picture(display):
     cell.sent.clear()
     cell.take(cell, "opened", [])
     assert has_picture(cell) and cell.sent[-1] == {"type": "ended"}
+
+
+def test_a_hidden_view_stops_a_cell_only_if_it_is_the_last(display):
+    class Listening:
+        def __init__(self):
+            self.texts = []
+            self.receive = self.texts.append
+
+    hidden = json.dumps({"type": "watching", "value": False})
+    with cuglass.Viewer(window=False) as viewer:
+        cell = display(viewer)
+        session, cell.session = cell.session, Listening()
+        for text in ["opened", "opened", hidden]:
+            cell.take(cell, text, [])
+        assert cell.session.texts == []
+        for text in ["closed", hidden]:
+            cell.take(cell, text, [])
+        assert cell.session.texts == [hidden]
+        cell.session = session

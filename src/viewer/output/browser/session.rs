@@ -12,10 +12,12 @@ use super::link::Turn;
 use super::protocol::{Request, ToPage, picture_message};
 use super::strips::{Encoded, Encoder, Texels};
 use crate::error::Result;
+use crate::parallel;
 use crate::viewer::Event;
 
 /// A picture that has not changed for this long is sent sharp.
 const STILL_AFTER: Duration = Duration::from_millis(150);
+const ROWS_BETWEEN_GLANCES: usize = 64;
 /// A socket that gives no answer for this long is closed.
 pub(super) const SOCKET_PATIENCE: Duration = Duration::from_secs(30);
 /// A notebook passes on no answers while a cell runs. After the first wait, it gets a picture as often as the second.
@@ -42,6 +44,8 @@ struct Progress {
     /// The number of the last frame that was looked at, and a hash of its size and texels.
     frame: u64,
     hash: Option<u128>,
+    /// A hash of some of its rows, which tells at once that most moving pictures have changed.
+    glance: u128,
     /// When the picture counts as still, and its first row that is not yet sharp.
     to_sharpen: Option<(Instant, usize)>,
     /// How many of `FRESH_STARTS` have passed.
@@ -71,11 +75,21 @@ impl Progress {
     fn encode(&mut self, frame: &Download, budget: usize) -> Option<Encoded> {
         let read = frame.read(|all| {
             let picture = Texels { all, width: frame.size.0 as usize };
-            let hash = XxHash3_128::oneshot_with_seed(frame.size.0.into(), all.as_flattened());
-            if self.hash.replace(hash) != Some(hash) {
-                let encoded = self.encoder.moving(picture, budget);
+            let hash_of = |seed, texels: &[[u8; 4]]| XxHash3_128::oneshot_with_seed(seed, texels.as_flattened());
+            let whole_hash = || hash_of(frame.size.0.into(), all);
+            let rows = all.chunks(picture.width).step_by(ROWS_BETWEEN_GLANCES);
+            let glance = rows.fold(0, |hash: u128, row| hash_of(hash as u64, row));
+            let (encoded, hash) = match std::mem::replace(&mut self.glance, glance) == glance {
+                false => parallel::join(|| Some(self.encoder.moving(picture, budget)), whole_hash),
+                true => {
+                    let hash = whole_hash();
+                    ((self.hash != Some(hash)).then(|| self.encoder.moving(picture, budget)), hash)
+                }
+            };
+            self.hash = Some(hash);
+            if encoded.is_some() {
                 self.to_sharpen = Some((Instant::now() + STILL_AFTER, 0));
-                return Some(encoded);
+                return encoded;
             }
             let (still_at, top) = self.to_sharpen.filter(|&(still_at, _)| still_at <= Instant::now())?;
             let (encoded, end) = self.encoder.sharp(picture, top, budget);

@@ -23,7 +23,7 @@ fn main() -> AppExit {
     let rendering = RenderPlugin { synchronous_pipeline_compilation: true, ..default() };
     App::new()
         .insert_resource(effect::device_settings())
-        .add_plugins(DefaultPlugins.set(no_window).set(rendering).set(ScheduleRunnerPlugin::run_loop(Duration::ZERO)))
+        .add_plugins(DefaultPlugins.set(no_window).set(rendering).add(ScheduleRunnerPlugin::run_loop(Duration::ZERO)))
         .add_plugins(effect::EffectPlugin)
         .add_systems(Startup, set_up)
         .add_systems(Update, save)
