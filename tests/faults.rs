@@ -104,3 +104,25 @@ fn any_call_under_wgpu_may_fail() {
     };
     fail_each_call(&watch, &mut (), round, |()| ());
 }
+
+#[test]
+fn any_call_of_a_served_viewer_may_fail() {
+    use cuglass::viewer::{Style, Viewer, ViewerOptions};
+    let _alone = ALONE.lock();
+    let validation = Validation::default();
+    let watch = Watch::start();
+    let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
+    let round = |(): &mut ()| {
+        let options = ViewerOptions { size: (16, 16), serve: Some("127.0.0.1:0".into()), ..Default::default() };
+        let mut viewer = Viewer::with_bridge(watch.unarmed(|| attach(&host))?, options)?;
+        let link = viewer.link().unwrap().replacen("http", "ws", 1);
+        let stream = std::net::TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+        let (mut client, _) = tungstenite::client(link, stream).unwrap();
+        assert!(client.read().unwrap().to_text().unwrap().contains("hello"));
+        let image = watch.unarmed(|| viewer.gpu().image(ImageDesc::rgba8(3, 2)))?;
+        viewer.next_frame()?;
+        viewer.show_field(&image, &Style::default())
+    };
+    assert!(fail_each_call(&watch, &mut (), round, |()| ()) > 50);
+}
