@@ -6,9 +6,9 @@ from collections.abc import Callable
 import moderngl
 import numpy as np
 import torch
-from bench import measure
 
 import cuglass
+from bench import measure
 
 GL_TEXTURE_2D = 0x0DE1
 DEVICE_MEMORY, ARRAY_MEMORY = 2, 3
@@ -31,7 +31,7 @@ def by_hand(texture: moderngl.Texture) -> Callable[[], torch.Tensor]:
         call("cuGraphicsMapResources", 1, ctypes.byref(resource), None)
         call("cuGraphicsSubResourceGetMappedArray", ctypes.byref(array), resource, 0, 0)
         # CUDA_MEMCPY2D has x, y, the kind of memory, a host address, a device address, an array and a pitch for each end.
-        source = [0, 0, ARRAY_MEMORY, 0, 0, array.value, 0]
+        source = [0, 0, ARRAY_MEMORY, 0, 0, array.value or 0, 0]
         destination = [0, 0, DEVICE_MEMORY, 0, tensor.data_ptr(), 0, row_bytes]
         call("cuMemcpy2DAsync_v2", (ctypes.c_uint64 * 16)(*source, *destination, row_bytes, texture.height), None)
         call("cuGraphicsUnmapResources", 1, ctypes.byref(resource), None)
@@ -72,6 +72,6 @@ def run(context: moderngl.Context, width: int, height: int) -> None:
 
 if __name__ == "__main__":
     torch.zeros(1, device="cuda")
-    gl = moderngl.create_context(standalone=True, backend="egl", require=450)
+    gl = moderngl.create_context(standalone=True, backend="egl", require=450)  # type: ignore[arg-type, unused-ignore]
     for size in [(333, 77), (1920, 1080), (3840, 2160)]:
         run(gl, *size)

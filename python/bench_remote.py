@@ -10,6 +10,7 @@ import struct
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -88,6 +89,7 @@ def watch(link: str, is_watching: Any, pictures: Any) -> None:
 def training(path: Path | None) -> None:
     """A training step alone, and with a frame shown after it that a client takes."""
     import torch
+
     from bench import training_step
 
     step = training_step()
@@ -131,7 +133,8 @@ def input_to_picture(path: Path | None, size: tuple[int, int]) -> None:
             picture[-128:, -128:] = 255 * (presses % 2)
             viewer.show(picture)
 
-    stop, delays = threading.Event(), []
+    stop = threading.Event()
+    delays: list[float] = []
     with cuglass.Viewer(window=False, serve=LOOPBACK) as viewer, Proxy(viewer.link, 10e6, 0.05) as proxy:
         thread = threading.Thread(target=loop, args=[viewer])
         thread.start()
@@ -175,7 +178,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, default=SIZE, help="of the frame and input cases")
     arguments = parser.parse_args()
     path, size = arguments.photograph, (arguments.size[0], arguments.size[1])
-    cases = {
+    cases: dict[str, Callable[[], None]] = {
         "memory": memory,
         "frame": lambda: frame(path, size),
         "train": lambda: training(path),

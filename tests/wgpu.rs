@@ -190,3 +190,11 @@ fn a_depth_target_is_adopted_and_what_cannot_be_is_named() {
     refused(adopt(Rgb10a2Uint, 1, usual), ErrorKind::UnsupportedFormat, "Rgb10a2Uint");
     refused(adopt(Rgba8Unorm, 1, TextureUsages::RENDER_ATTACHMENT), ErrorKind::MissingUsage, "TEXTURE_BINDING");
 }
+
+#[test]
+fn options_for_queues_of_the_users_are_refused() {
+    let validation = Validation;
+    let (device, queue) = open(Lavapipe, Some(&validation));
+    let options = Options { other_queue_families: vec![0], ..Default::default() };
+    refused(Bridge::without_cuda(&device, &queue, options), ErrorKind::InvalidValue, "wgpu has one queue");
+}

@@ -121,8 +121,8 @@ impl Loan {
 
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, py: Python<'_>, _exception: Bound<'_, PyTuple>) -> PyResult<()> {
-        // SAFETY: the streams are the frameworks' current ones, which are alive. A tensor that is used later can show
-        // a torn frame, and no worse: its memory stays.
+        // SAFETY: the streams are the frameworks' current ones, which are alive. A later use of a viewer's buffer can
+        // only tear a frame, since its memory stays. The manual forbids one of an OpenGL buffer.
         self.on_current_streams(py, |streams| unsafe { self.0.give_back(streams) })
     }
 

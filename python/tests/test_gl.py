@@ -1,5 +1,6 @@
 """Textures and buffers of a moderngl context, as tensors."""
 
+import gc
 import threading
 
 import numpy as np
@@ -75,9 +76,12 @@ def test_a_buffer_is_read_written_and_lent(context, torch):
             shared.read()
     np.testing.assert_array_equal(np.frombuffer(buffer.read(), "float32"), 2 * numbers.ravel() + 2)
     with pytest.raises(cuglass.Error, match="not lent"):
-        torch.from_dlpack(lent)
+        lent.__dlpack__()
     with pytest.raises(cuglass.Error, match="still has"):
         shared.close()
+    del lent
+    gc.collect()
+    shared.close()
     with pytest.raises(ValueError, match="room for 15 of float64"):
         cuglass.GlBuffer(buffer.glo, (10, 3), "float64")
 

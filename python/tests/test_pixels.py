@@ -6,7 +6,6 @@ from helpers import MAGENTA, levels, rgba, shown
 from PIL import Image
 
 
-
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "uint16", "float16", "float32", "float64"])
 def test_every_type_and_layout(viewer, upload, dtype):
     top = {"uint8": 255, "uint16": 65535}.get(dtype, 1)

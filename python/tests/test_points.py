@@ -93,7 +93,9 @@ def test_points_have_their_own_colours_in_a_plane_or_in_space(upload, dtype):
 
 def test_points_in_a_plane_are_seen_face_on_and_can_have_values_apart(upload):
     corners = upload(np.int32([[0, 0], [8, 0], [0, 8], [8, 8]]) + 2_000_000_000)
-    picture = cloud_picture(corners, colors=upload(np.float32([4, 3, 2, 1])), colormap="grey", range=(0, 4), blend="opaque")
+    picture = cloud_picture(
+        corners, colors=upload(np.float32([4, 3, 2, 1])), colormap="grey", range=(0, 4), blend="opaque"
+    )
     rows, columns = np.nonzero(picture[..., 0] > 50)
     assert (rows.min(), rows.max()) == (columns.min(), columns.max()) and rows.min() + rows.max() == 199
     quarters = picture[..., 0].reshape(2, 100, 2, 100).max(axis=(1, 3))

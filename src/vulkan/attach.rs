@@ -71,6 +71,13 @@ impl Options {
         Ok(devices)
     }
 
+    fn check_for(&self, external_queue: Option<&Arc<dyn ExternalQueue>>) -> Result<()> {
+        ensure!(external_queue.is_none() || (self.queue_lock.is_none() && self.other_queue_families.is_empty()),
+            InvalidValue, "wgpu has one queue, and a lock of its own for it";
+            "leave Options::queue_lock and other_queue_families unset");
+        Ok(())
+    }
+
     pub(crate) fn may_stage(&self) -> bool {
         self.route.map_or(self.allow_staged, |route| route == Route::Staged)
     }
@@ -125,6 +132,7 @@ impl Bridge {
         options: Options,
     ) -> Result<Self> {
         let options = options.with_env()?;
+        options.check_for(external_queue.as_ref())?;
         let context = cuda::Context::for_bridge(stream, options.timeout)?;
         // SAFETY: the caller vouches for the host's handles and their lives.
         let device = unsafe { Device::new(host, &options) }?;
@@ -173,6 +181,7 @@ impl Bridge {
         external_queue: Option<Arc<dyn ExternalQueue>>,
         options: Options,
     ) -> Result<Self> {
+        options.check_for(external_queue.as_ref())?;
         let absent =
             error!(NoDriver, "this bridge was made without CUDA"; "make it with Bridge::attach or Bridge::headless");
         let reason = Reason::Device(absent.problem().into());

@@ -110,11 +110,12 @@ impl Bridge {
     /// Adopting takes a submission, so keep the result for as long as the texture.
     ///
     /// # Safety
-    /// The texture is this device's, and no other image of the bridge's stands for it.
+    /// The texture is this device's, no other image of the bridge's stands for it, and it is not destroyed while the
+    /// result is used. It may be dropped.
     pub unsafe fn adopt_texture(&mut self, texture: &Texture) -> Result<Image> {
         ensure!(texture.usage().contains(TextureUsages::TEXTURE_BINDING), MissingUsage,
             "a texture with the usage {:?} cannot be adopted", texture.usage(); "make it with TEXTURE_BINDING too");
-        // SAFETY: the handle is used only while the texture is, which is checked each time for having been destroyed.
+        // SAFETY: the caller does not destroy the texture while its handle is used.
         let raw = unsafe { texture.as_hal::<Vulkan>().map(|raw| raw.raw_handle()) };
         let raw = raw.ok_or_else(|| error!(InvalidName, "the texture has been destroyed"; "adopt a live one"))?;
         let info = create_info(texture, raw_format(self, texture.format())?);

@@ -95,6 +95,7 @@ fn frames_agree_with_ffmpeg<A: Api>(gpu: &mut Bridge<A>) {
 
 fn a_frame_of_any_size_and_pitch_comes_back_from_any_image<A: Api>(gpu: &mut Bridge<A>) {
     const GAP: u8 = 77;
+    let is_opengl = std::any::TypeId::of::<A>() == std::any::TypeId::of::<cuglass::gl::OpenGl>();
     for (format, width, height, pitch) in
         [(VideoFormat::Nv12, 1, 1, 3), (VideoFormat::Nv12, 33, 131, 37), (VideoFormat::P010, 35, 17, 74)]
     {
@@ -109,7 +110,11 @@ fn a_frame_of_any_size_and_pitch_comes_back_from_any_image<A: Api>(gpu: &mut Bri
         let mut gaps = rows.flat_map(|(y, row)| &row[if y < height as usize { size * width as usize } else { 0 }..]);
         assert!(gaps.all(|&byte| byte == GAP), "{frame:?}");
         for format in [Format::Rgba8Srgb, Format::Rgba16Float, Format::Rgb10a2Unorm] {
-            let mut image = Image::new(gpu, ImageDesc::new(format, width, height)).unwrap();
+            let mut image = match Image::new(gpu, ImageDesc::new(format, width, height)) {
+                // CUDA registers no packed format of OpenGL's.
+                Err(error) if is_opengl && error.kind() == ErrorKind::UnsupportedFormat => continue,
+                made => made.unwrap(),
+            };
             gpu.convert_video(&memory, &frame, &mut image).unwrap();
             let stored = if format == Format::Rgba8Srgb { Format::Rgba8Unorm } else { format };
             for texel in gpu.read_image::<u8>(&image).unwrap().chunks(format.block_bytes() as usize) {

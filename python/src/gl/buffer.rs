@@ -95,7 +95,7 @@ impl GlBuffer {
         let mut found = (0, 0);
         let adopted = released(py, || {
             OnThread::new(|gpu, object| {
-                // SAFETY: this bridge adopts nothing else, and the manual asks that the name outlives the object.
+                // SAFETY: the manual asks for one object for a name, which is closed before that is deleted.
                 let mut buffer = unsafe { gpu.adopt_buffer::<u8>(name) }?;
                 found = (buffer.len() / element.bytes(), gpu.cuda_device()?.ordinal);
                 object.push(&mut buffer);

@@ -68,7 +68,7 @@ impl GlTexture {
         released(py, || {
             let mut found = None;
             let adopted = OnThread::new(|gpu, object| {
-                // SAFETY: this bridge adopts nothing else, and the manual asks that the name outlives the object.
+                // SAFETY: the manual asks for one object for a name, which is closed before that is deleted.
                 let mut image = unsafe { gpu.adopt_texture(name) }?;
                 found = Some((*image.desc(), gpu.cuda_device()?.ordinal));
                 object.push(&mut image);

@@ -150,11 +150,20 @@ impl<R: Exportable> Exported<R> {
 }
 
 impl Bridge {
+    /// Both processes must make a resource in the same way, and a ticket names no queue families.
+    fn check_can_share(&self, what: &str) -> Result<()> {
+        self.backend.sharing_link(what)?;
+        ensure!(self.backend.queue.device.shared_families.is_empty(), InvalidValue,
+            "a bridge for several queue families cannot pass {what}";
+            "attach a second bridge with no Options::other_queue_families for that");
+        Ok(())
+    }
+
     /// Shares an image or a buffer that this bridge made with one other process, which needs the ticket.
     ///
     /// A buffer may move to memory of its own for this, so take its handle and its address afterward.
     pub fn export<R: Exportable>(&mut self, resource: R) -> Result<(Exported<R>, Ticket)> {
-        self.backend.sharing_link("a resource to another process")?;
+        self.check_can_share("a resource to another process")?;
         let resource = resource.set_apart(self)?;
         let queue = &self.backend.queue;
         let device = &queue.device;
@@ -188,7 +197,7 @@ impl Bridge {
     /// # Safety
     /// The ticket's handles are the ones that came with its description, and are imported only once.
     pub unsafe fn import<R: Exportable>(&mut self, ticket: Ticket) -> Result<Exported<R>> {
-        self.backend.sharing_link("a resource from another process")?;
+        self.check_can_share("a resource from another process")?;
         let device = &self.backend.queue.device;
         let description = Description::read(&ticket.description)?;
         ensure!(description.gpu == [device.info.uuid, device.driver_uuid], ForeignResource,

@@ -174,10 +174,12 @@ impl AddressSpace {
             .buffer_binds(&binds)
             .signal_semaphores(&timeline)
             .push_next(&mut values);
-        let _alone = BINDING.lock();
         // SAFETY: the caller has the queue, and each block lies in the buffer on whole pages. The last value has been
         // signalled, or will be by a call that has already succeeded.
-        let bind = || unsafe { self.device().raw().queue_bind_sparse(self.queue, &[info], vk::Fence::null()) };
+        let bind = || unsafe {
+            let _alone = BINDING.lock();
+            self.device().raw().queue_bind_sparse(self.queue, &[info], vk::Fence::null())
+        };
         self.device().while_queue_is_locked(bind).call("vkQueueBindSparse")?;
         *changes += 1;
         Ok((self.bound.raw, *changes))
