@@ -5,12 +5,14 @@
 mod buffer;
 mod gl;
 mod import;
+mod imshow;
 mod input;
 mod interface;
 mod libraries;
 mod loaders;
 mod notebook;
 mod options;
+mod picture;
 mod report;
 mod viewer;
 
@@ -28,7 +30,9 @@ mod cuglass {
     #[pymodule_export]
     use crate::report::Error;
     #[pymodule_export]
-    use crate::viewer::{Picture, Viewer, imshow};
+    use crate::viewer::Viewer;
+    #[pymodule_export]
+    use crate::{imshow::imshow, picture::Picture};
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {

@@ -1,4 +1,4 @@
-//! `Viewer`, `Picture` and `imshow`.
+//! `Viewer`.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
@@ -16,13 +16,12 @@ use crate::import::{Imported, import, import_all};
 use crate::input::Input;
 use crate::libraries::loaded;
 use crate::options::{self, Range};
+use crate::picture::Picture;
 use crate::report::released;
 use crate::{loaders, notebook};
 
 /// Every monitor, so that those still open at exit are closed while Python can still free their arrays.
 static ALL: Mutex<Vec<Weak<Mutex<Monitor>>>> = Mutex::new(Vec::new());
-/// What `imshow` draws with when it has no window, since opening a GPU takes far longer than drawing.
-static SPARE: Mutex<Option<Viewer>> = Mutex::new(None);
 
 #[pyfunction]
 pub fn close_all(py: Python<'_>) -> PyResult<()> {
@@ -32,40 +31,6 @@ pub fn close_all(py: Python<'_>) -> PyResult<()> {
     })
 }
 
-/// A frame in host memory. A notebook shows it inline, and `numpy.asarray` gives its RGBA bytes.
-#[pyclass(frozen, module = "cuglass")]
-pub struct Picture(viewer::Picture);
-
-#[pymethods]
-impl Picture {
-    /// Its width and height.
-    #[getter]
-    fn size(&self) -> (u32, u32) {
-        self.0.size()
-    }
-
-    /// Writes a PNG or a JPEG file.
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        released(py, || self.0.save(path))
-    }
-
-    fn _repr_png_(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
-        released(py, || self.0.to_png())
-    }
-
-    #[getter]
-    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let interface = PyDict::new(py);
-        let (width, height) = self.0.size();
-        interface.set_item("version", 3)?;
-        interface.set_item("typestr", "|u1")?;
-        interface.set_item("shape", (height, width, 4))?;
-        // NumPy keeps this object for as long as the read-only array.
-        interface.set_item("data", (self.0.texels().as_ptr().expose_provenance(), true))?;
-        Ok(interface)
-    }
-}
-
 /// A window on the arrays of a loop, and with `serve` a page for browsers.
 ///
 /// With `out`, the frames go to a picture, numbered PNGs or a video in place of the window.
@@ -73,7 +38,7 @@ impl Picture {
 pub struct Viewer(Arc<Mutex<Monitor>>);
 
 impl Viewer {
-    fn open(py: Python<'_>, options: MonitorOptions) -> PyResult<Self> {
+    pub fn open(py: Python<'_>, options: MonitorOptions) -> PyResult<Self> {
         loaders::supply(py)?;
         let monitor = Arc::new(Mutex::new(released(py, || Monitor::new(options))?));
         let mut all = ALL.lock();
@@ -105,7 +70,7 @@ impl Viewer {
         self.send_imported(array.py(), import_all(array)?, view, style, orbit)
     }
 
-    fn send_imported(
+    pub fn send_imported(
         &self,
         py: Python<'_>,
         mut arrays: Vec<Imported>,
@@ -278,7 +243,7 @@ impl Viewer {
 
     /// Waits for the last frame, and gives it at its own size or fitted to this width and height.
     #[pyo3(signature = (size=None))]
-    fn picture(&self, py: Python<'_>, size: Option<[u32; 2]>) -> PyResult<Picture> {
+    pub fn picture(&self, py: Python<'_>, size: Option<[u32; 2]>) -> PyResult<Picture> {
         self.with(py, |monitor| monitor.snapshot(size.map(Into::into))).map(Picture)
     }
 
@@ -300,7 +265,7 @@ impl Viewer {
 
     /// Waits until the user closes it, or for this many seconds. With no window or browser it returns at once.
     #[pyo3(signature = (timeout=None))]
-    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
+    pub fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
         let start = Instant::now();
         while self.with(py, |monitor| monitor.check().map(|()| monitor.is_live()))?
             && timeout.is_none_or(|seconds| start.elapsed().as_secs_f64() < seconds)
@@ -312,7 +277,7 @@ impl Viewer {
     }
 
     /// Closes the window, or completes the files.
-    fn close(&self, py: Python<'_>) -> PyResult<()> {
+    pub fn close(&self, py: Python<'_>) -> PyResult<()> {
         self.with(py, Monitor::close)
     }
 
@@ -333,42 +298,4 @@ fn positive(arguments: &[(&str, f32)]) -> PyResult<()> {
         }
         None => Ok(()),
     }
-}
-
-/// Shows an array in a window, until that is closed, and returns its picture.
-///
-/// In a notebook, or with no display, there is no window. The other arguments are those of `Viewer.show`.
-#[pyfunction]
-#[pyo3(signature = (array, *, layout=None, range=None, log=false, colormap=None, title="cuglass"))]
-pub fn imshow(
-    array: &Bound<'_, PyAny>,
-    layout: Option<&str>,
-    range: Option<Range>,
-    log: bool,
-    colormap: Option<&str>,
-    title: &str,
-) -> PyResult<Picture> {
-    let py = array.py();
-    let mut usual = MonitorOptions { title: title.into(), ..Default::default() };
-    let window = loaded(py, "ipykernel")?.is_none();
-    usual.serve.take_if(|_| !window);
-    let is_plain = !(window && viewer::has_display()) && usual.out.is_none() && usual.serve.is_none();
-    let spare = SPARE.lock().take_if(|_| is_plain);
-    let arrays = import_all(array)?;
-    let spare_device =
-        spare.as_ref().map(|spare| spare.with(py, |monitor| Ok(monitor.device()))).transpose()?.flatten();
-    let fits =
-        arrays.first().and_then(|first| first.cuda).zip(spare_device).is_none_or(|((needed, _), own)| needed == own);
-    let viewer = spare.filter(|_| fits).map_or_else(|| Viewer::open(py, MonitorOptions { window, ..usual }), Ok)?;
-    viewer.send_imported(py, arrays, options::picture(layout)?, options::style(range, log, colormap)?, false)?;
-    let picture = viewer.picture(py, None)?;
-    viewer.wait(py, None)?;
-    match is_plain {
-        true => {
-            // Dropping a viewer releases the GIL, so that must not happen under the lock.
-            let _displaced = SPARE.lock().replace(viewer);
-        }
-        false => viewer.close(py)?,
-    }
-    Ok(picture)
 }
