@@ -15,16 +15,20 @@ fn joined(one: vec4u, other: vec4u) -> vec4u { return vec4u(greater_key(one.xy, 
 // The keys of a range that holds this value alone, or nothing if it is not finite.
 fn keys_of(double: vec2u) -> vec4u { return select(vec4u(0u), vec4u(~key_of(double), key_of(double)), is_bounded(double)); }
 
-var<workgroup> shared_keys: array<atomic<u32>, 4>;
+// naga would give an array of these a stride, which Vulkan forbids in a workgroup's memory.
+var<workgroup> least_lower: atomic<u32>;
+var<workgroup> least_upper: atomic<u32>;
+var<workgroup> greatest_lower: atomic<u32>;
+var<workgroup> greatest_upper: atomic<u32>;
 
 // Joins the keys of all the invocations of a workgroup, each of which must call this.
 fn joined_in_group(keys: vec4u) -> vec4u {
-    atomicMax(&shared_keys[1], keys.y);
-    atomicMax(&shared_keys[3], keys.w);
+    atomicMax(&least_upper, keys.y);
+    atomicMax(&greatest_upper, keys.w);
     workgroupBarrier();
-    let upper = vec2u(atomicLoad(&shared_keys[1]), atomicLoad(&shared_keys[3]));
-    atomicMax(&shared_keys[0], select(0u, keys.x, keys.y == upper.x));
-    atomicMax(&shared_keys[2], select(0u, keys.z, keys.w == upper.y));
+    let upper = vec2u(atomicLoad(&least_upper), atomicLoad(&greatest_upper));
+    atomicMax(&least_lower, select(0u, keys.x, keys.y == upper.x));
+    atomicMax(&greatest_lower, select(0u, keys.z, keys.w == upper.y));
     workgroupBarrier();
-    return vec4u(atomicLoad(&shared_keys[0]), upper.x, atomicLoad(&shared_keys[2]), upper.y);
+    return vec4u(atomicLoad(&least_lower), upper.x, atomicLoad(&greatest_lower), upper.y);
 }
