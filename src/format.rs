@@ -238,6 +238,11 @@ impl Format {
         Self::ALL.iter().copied().find(|&other| other.numeric() == numeric && layout(other) == layout(self))
     }
 
+    /// Whether a texel is four unsigned normalised bytes, in either order and with or without the sRGB curve.
+    pub(crate) fn has_four_bytes(self) -> bool {
+        matches!(self.without_srgb(), Self::Rgba8Unorm | Self::Bgra8Unorm)
+    }
+
     /// The format with the same bytes and no sRGB curve.
     pub(crate) fn without_srgb(self) -> Self {
         match self {

@@ -109,3 +109,11 @@ impl<A: Api> Arg<A> for Overwrite<'_, Image<A>> {
         Value::Image(&self.0.inner, ImageView::Surface(0), Access::Overwrite)
     }
 }
+
+impl<A: Api> Image<A> {
+    /// Level 0, as the surface of a kernel that writes all of it. The other levels keep their contents.
+    pub(crate) fn first_level_to_fill(&mut self) -> Value<'_, A::Backend> {
+        let access = if self.desc().levels == 1 { Access::Overwrite } else { Access::ReadWrite };
+        Value::Image(&self.inner, ImageView::Surface(0), access)
+    }
+}

@@ -2,33 +2,30 @@
 
 use bytemuck::Pod;
 
-use super::job::{self, FOUND_WORDS, Job, Operands};
+use super::job::{Convert, FOUND_WORDS, Job, Operands};
+use super::kernels::OwnKernels;
 use super::{ArrayDesc, Mapping};
-use crate::bridge::{Api, Backend, Bridge, Buffer, DeviceMemory, Image, Located, Module, Pass, Value};
+use crate::bridge::{Api, Bridge, Buffer, DeviceMemory, Image, Located, Module, Pass};
 use crate::error::Result;
 use crate::kernel::Access;
-use crate::param::ImageView;
-use crate::{Colormap, Report, Route};
+use crate::{Colormap, Report};
 
 /// The kernels and tables of [`Bridge::convert`], for conversions inside a pass of your own.
 pub struct Converter<A: Api> {
-    pub(super) module: Module<A>,
+    module: Module<A>,
+    tables: Tables<A>,
+}
+
+/// The buffers that a conversion uses, on either route.
+struct Tables<A: Api> {
     palettes: Buffer<u32, A>,
     found: Buffer<u32, A>,
 }
 
 impl<A: Api> Converter<A> {
-    /// Loads the kernels, on the bridge's usual route.
+    /// Loads the kernels on the bridge's usual route, unless the bridge has them already.
     pub fn new(gpu: &mut Bridge<A>) -> Result<Self> {
-        Self::on_route(gpu, None)
-    }
-
-    fn on_route(gpu: &mut Bridge<A>, route: Option<Route>) -> Result<Self> {
-        Ok(Self {
-            module: gpu.own_module(job::PTX, "the conversion", route)?,
-            palettes: gpu.buffer_from(&Colormap::table())?,
-            found: Buffer::new(gpu, FOUND_WORDS)?,
-        })
+        Ok(Self { module: Convert::on_usual_route(gpu)?, tables: Tables::new(gpu)? })
     }
 
     /// Adds a conversion to a pass, as [`Bridge::convert`] describes it.
@@ -40,21 +37,28 @@ impl<A: Api> Converter<A> {
         image: &mut Image<A>,
         mapping: &Mapping,
     ) -> Result<()> {
-        self.add_located(pass, &Located::Buffer(&from.inner), array, image, mapping)
+        self.tables.add(&self.module, pass, &Located::Buffer(&from.inner), array, image, mapping)
     }
 
     /// Waits for the graphics work, and returns the least and greatest finite value that the last conversion with
     /// [`ValueRange::Auto`](crate::ValueRange::Auto) found, if it found any. Doubles are rounded.
     pub fn found_range(&self, gpu: &mut Bridge<A>) -> Result<Option<[f32; 2]>> {
-        let keys = gpu.read_buffer(&self.found)?;
+        let keys = gpu.read_buffer(&self.tables.found)?;
         // These are the keys of the negated least value and of the greatest, as `to_key` in the kernels makes them.
         let value = |key: u32| f32::from_bits(if key >> 31 == 1 { key ^ (1 << 31) } else { !key });
         Ok((keys[1] != 0).then(|| [-value(keys[0]), value(keys[1])]))
     }
+}
 
-    /// Memory that only CUDA knows needs a converter whose kernels run on the stream.
-    fn add_located(
+impl<A: Api> Tables<A> {
+    fn new(gpu: &mut Bridge<A>) -> Result<Self> {
+        Ok(Self { palettes: gpu.buffer_from(&Colormap::table())?, found: Buffer::new(gpu, FOUND_WORDS)? })
+    }
+
+    /// Adds a conversion to a pass. Memory that only CUDA knows needs the module whose kernels run on the stream.
+    fn add(
         &mut self,
+        module: &Module<A>,
         pass: &mut Pass<'_, A>,
         from: &Located<'_, A::Backend>,
         array: &ArrayDesc,
@@ -62,20 +66,16 @@ impl<A: Api> Converter<A> {
         mapping: &Mapping,
     ) -> Result<()> {
         let job = Job::new(array, &from.range(), image.desc(), mapping)?;
-        let access = if image.desc().levels == 1 { Access::Overwrite } else { Access::ReadWrite };
         let operands = Operands {
             array: from.as_arg(Access::Read),
-            image: Value::Image(&image.inner, ImageView::Surface(0), access),
+            image: image.first_level_to_fill(),
             palettes: self.palettes.span(Access::Read),
             found: &|access| self.found.span(access),
         };
         // SAFETY: a job gives the arguments in kernels/convert.cu, and has checked that the array is in its memory.
-        job.run(&self.module, operands, &mut |kernel, grid, args| unsafe { pass.run(kernel, grid, args) })
+        job.run(module, operands, &mut |kernel, grid, args| unsafe { pass.run(kernel, grid, args) })
     }
 }
-
-/// The converter whose kernels run on the stream, as the bridge caches it.
-struct OnStream<A: Api>(Converter<A>);
 
 impl<A: Api> Bridge<A> {
     /// Turns an array in device memory into level 0 of a 2D image of the same width and height, in order with the
@@ -89,23 +89,10 @@ impl<A: Api> Bridge<A> {
     ) -> Result<Report> {
         self.with_cuda_context(|gpu, context| {
             let from = from.locate(context)?;
-            let convert = |gpu: &mut Self, converter: &mut Converter<A>| {
-                gpu.launch(|pass| converter.add_located(pass, &from, array, image, mapping))
-            };
-            match from {
-                Located::Buffer(_) if gpu.backend.can_record().is_ok() => gpu.with_cached(Converter::new, convert),
-                _ => gpu.with_converter_on_stream(convert),
-            }
+            let module = Convert::for_memory(gpu, &from)?;
+            gpu.with_cached(Tables::new, |gpu, tables| {
+                gpu.launch(|pass| tables.add(&module, pass, &from, array, image, mapping))
+            })
         })
-    }
-
-    /// Calls `work` with the bridge's converter whose kernels run on the stream.
-    pub(super) fn with_converter_on_stream<T>(
-        &mut self,
-        work: impl FnOnce(&mut Self, &mut Converter<A>) -> Result<T>,
-    ) -> Result<T> {
-        let route = self.backend.link()?.route();
-        let load = |gpu: &mut Self| Converter::on_route(gpu, Some(route)).map(OnStream);
-        self.with_cached(load, |gpu, OnStream(converter)| work(gpu, converter))
     }
 }

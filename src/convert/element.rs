@@ -59,6 +59,11 @@ impl Element {
         }
     }
 
+    /// Whether it is a pair of a real and an imaginary part.
+    pub fn is_complex(self) -> bool {
+        self.real() != self
+    }
+
     /// Whether it is made of floats, and so has NaN.
     pub fn is_float(self) -> bool {
         matches!(self.real(), Self::F16 | Self::Bf16 | Self::F32 | Self::F64)

@@ -5,13 +5,19 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use cudarc::driver::LaunchConfig;
 
+use super::kernels::OwnKernels;
 use super::{ArrayDesc, Element, Mapping, ValueRange};
 use crate::bridge::{Api, Kernel, Module, Value};
 use crate::error::{Result, ensure};
 use crate::kernel::Access;
-use crate::{Format, ImageDesc, Numeric, Packing, Shape};
+use crate::{ImageDesc, Numeric, Shape};
 
-pub(super) const PTX: &str = include_str!("../../kernels/convert.ptx");
+pub(super) struct Convert;
+
+impl OwnKernels for Convert {
+    const NAME: &str = "the conversion";
+    const PTX: &str = include_str!("../../kernels/convert.ptx");
+}
 
 /// The words that the range kernels fill: two keys of floats, and then two of doubles.
 pub(super) const FOUND_WORDS: usize = 6;
@@ -91,9 +97,8 @@ impl Job {
             "use a float image, or give a range");
         let palette = if channels == 1 { mapping.colormap as u32 * 256 } else { 0 };
         let encodes = mapping.linear && palette == 0 && format.numeric() == Numeric::Srgb;
-        let has_four_bytes = format.without_srgb() == Format::Rgba8Unorm || format.packing() == Packing::Bgra;
         let (find_range, by_channels) = kernels_for(element);
-        let has_own_kernel = element.is_read_as_double() || has_four_bytes && !encodes;
+        let has_own_kernel = element.is_read_as_double() || format.has_four_bytes() && !encodes;
         let params = ConvertParams {
             offset: offset as i64,
             strides: strides.map(|stride| stride as i64),
@@ -119,7 +124,7 @@ impl Job {
         })
     }
 
-    /// Passes the job's launches to `launch`, in order. `module` is [`PTX`].
+    /// Passes the job's launches to `launch`, in order. `module` is that of [`Convert`].
     pub fn run<A: Api>(&self, module: &Module<A>, operands: Operands<'_, A>, launch: Launcher<'_, A>) -> Result<()> {
         let Operands { array, image, palettes, found } = operands;
         let params = Value::Bytes(bytemuck::bytes_of(&self.params));
@@ -136,7 +141,7 @@ impl Job {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ErrorKind;
+    use crate::{ErrorKind, Format};
 
     #[test]
     fn every_job_names_kernels_that_exist() {
@@ -148,7 +153,7 @@ mod tests {
                     let array = ArrayDesc::hwc(element, 1, 1, channels);
                     let job = Job::new(&array, &(0..32), &ImageDesc::new(format, 1, 1), &mapping).unwrap();
                     for name in [job.convert, job.find_range.unwrap()] {
-                        assert!(PTX.contains(&format!(".entry {name}(")), "{name}");
+                        assert!(Convert::PTX.contains(&format!(".entry {name}(")), "{name}");
                     }
                 }
             }

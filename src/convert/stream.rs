@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use cudarc::driver::sys::{CUdeviceptr, CUstream};
 
-use super::job::{FOUND_WORDS, Job, Operands};
+use super::job::{Convert, FOUND_WORDS, Job, Operands};
+use super::kernels::OwnKernels;
 use super::{ArrayDesc, Mapping};
 use crate::Colormap;
 use crate::bridge::{Api, Arg, Backend, Bridge, Module, Value};
@@ -34,7 +35,7 @@ pub struct StreamConverter<A: Api> {
 impl<A: Api> StreamConverter<A> {
     /// Loads the kernels, unless the bridge has them already.
     pub fn new(gpu: &mut Bridge<A>) -> Result<Self> {
-        let module = gpu.with_converter_on_stream(|_, converter| Ok(converter.module.clone()))?;
+        let module = Convert::on_stream(gpu)?;
         let context = &gpu.backend.link()?.context;
         let mut words = vec![0; FOUND_WORDS];
         words.extend(Colormap::table());

@@ -36,6 +36,15 @@ impl Strided {
         (least, greatest)
     }
 
+    /// Gives the addresses that the array, which is not empty, lies within when the element whose indices are all 0 is
+    /// at `address`. Its offset then counts from the first of them.
+    pub fn place_at(&mut self, address: usize) -> Range<usize> {
+        let (first, last) = Self { offset: 0, ..*self }.index_bounds();
+        self.offset = first.unsigned_abs() as usize;
+        let start = address - self.offset * self.element.bytes();
+        start..start + (last - first + 1) as usize * self.element.bytes()
+    }
+
     /// The same elements in the same order, on as few axes as that allows. Those are the last.
     pub fn merged(&self) -> Self {
         let mut merged = Self { shape: [1; 4], strides: [0, 0, 0, 1], ..*self };

@@ -8,12 +8,11 @@ use cudarc::driver::sys::{CUdeviceptr, CUstream};
 
 use super::kernels::OwnKernels;
 use super::{ChromaLocation, VideoDesc, VideoFormat};
-use crate::bridge::{Api, Bridge, DeviceMemory, DeviceMemoryMut, Image, Module, Value};
+use crate::bridge::{Api, Bridge, DeviceMemory, DeviceMemoryMut, Image, Module};
 use crate::cuda::{LentImage, LentImageMut};
 use crate::error::{Result, ensure};
 use crate::kernel::Access;
-use crate::param::ImageView;
-use crate::{Filter, Format, ImageDesc, Numeric, Packing, Report, Sampling, Shape};
+use crate::{Filter, ImageDesc, Numeric, Report, Sampling, Shape};
 
 /// How the kernels read an image.
 const TEXELS: Sampling = Sampling::NEAREST.in_texels();
@@ -78,9 +77,7 @@ fn tiles(frame: &VideoDesc, [width, height]: [u32; 2]) -> LaunchConfig {
 
 impl Job {
     fn decoding(frame: &VideoDesc, memory: &Range<u64>, image: &ImageDesc) -> Result<Self> {
-        let has_four_bytes =
-            image.format.without_srgb() == Format::Rgba8Unorm || image.format.packing() == Packing::Bgra;
-        let kernel = match (frame.format, has_four_bytes) {
+        let kernel = match (frame.format, image.format.has_four_bytes()) {
             (VideoFormat::Nv12, true) => "nv12_to_bytes",
             (VideoFormat::Nv12, false) => "nv12_to_any_format",
             (VideoFormat::P010, true) => "p010_to_bytes",
@@ -115,8 +112,7 @@ impl<A: Api> Bridge<A> {
             let from = from.locate(context)?;
             let Job { kernel, grid, params } = Job::decoding(frame, &from.range(), to.desc())?;
             let kernel = Video::for_memory(gpu, &from)?.kernel(kernel)?;
-            let access = if to.desc().levels == 1 { Access::Overwrite } else { Access::ReadWrite };
-            let args = (from.as_arg(Access::Read), params, Value::Image(&to.inner, ImageView::Surface(0), access));
+            let args = (from.as_arg(Access::Read), params, to.first_level_to_fill());
             // SAFETY: these are the arguments in kernels/video.cu, and the job has checked the frame and the image.
             gpu.launch(|pass| unsafe { pass.run(&kernel, grid, args) })
         })

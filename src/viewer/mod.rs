@@ -21,14 +21,14 @@ pub use winit;
 pub use winit::event::MouseButton;
 pub use winit::keyboard::{Key, NamedKey};
 
-pub use self::arrays::{Layout, View};
+pub use self::arrays::{Layout, View, packed_strides};
 pub use self::frame::Tick;
 pub use self::input::camera::{Camera, Lens};
 use self::input::controls::Controls;
 pub use self::input::controls::Event;
 pub use self::input::keys::{key_named, name_of_key};
 use self::input::panel::Panel;
-pub use self::monitor::{Input, MaskedArray, Monitor, MonitorOptions, Place, RawArray, SharedArray, packed_strides};
+pub use self::monitor::{Input, MaskedArray, Monitor, MonitorOptions, Place, RawArray, SharedArray};
 pub use self::open::ViewerOptions;
 pub use self::output::browser::{Message, PAGE_SCRIPT, Session};
 pub use self::output::names::{check_out, follow_links, is_sequence};

@@ -3,7 +3,7 @@
 use ash::vk;
 use bytemuck::Pod;
 
-use super::arrays::{Arrangement, Content, Numbers, Shaped, suits};
+use super::arrays::{Arrangement, Content, Numbers, Shaped, reuse_numbers};
 use super::scene::Subject;
 use super::{View, Viewer};
 use crate::error::{Result, ensure};
@@ -111,8 +111,7 @@ impl Viewer {
         self.check_bridge()?;
         let Arrangement { copies, content, bytes } = Arrangement::new(View::Picture(None), &[Shaped::of_desc(array)?])?;
         self.scene.limits.check(&content, bytes)?;
-        let kept = self.numbers.take().filter(|numbers| suits(4 * numbers.len(), bytes));
-        let mut numbers = kept.map_or_else(|| self.gpu.buffer(bytes / 4), Ok)?;
+        let mut numbers = reuse_numbers(self.numbers.take(), &mut self.gpu, bytes)?;
         self.gpu.gather(memory, &copies[0].0, &mut numbers)?;
         let shown = self.show_subject(&Subject::in_buffer(&numbers, &content), style);
         self.numbers = Some(numbers);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cuglass::convert::{Gatherer, Strided};
+use cuglass::convert::Gatherer;
 use cuglass::cudarc::driver::sys::CUstream;
 use cuglass::gl::OpenGl;
 use cuglass::{Element, Error, ErrorKind, LoanList, Result};
@@ -132,7 +132,7 @@ impl GlBuffer {
     fn read<'py>(&self, py: Python<'py>, out: Option<Bound<'py, PyAny>>) -> PyResult<Bound<'py, PyAny>> {
         let Array { adopted, element, shape, device } = &*self.0;
         let (out, mut array) = OnDevice::to_fill(py, out, (*element, shape), *device)?;
-        let (memory, _) = array.span();
+        let (memory, _) = array.locate();
         let array = &mut array;
         released(py, || {
             adopted.with(|adopted| {
@@ -155,21 +155,11 @@ impl GlBuffer {
         let py = array.py();
         let Array { adopted, element, shape, device } = &*self.0;
         let mut array = OnDevice::new(array, *device)?;
-        let (memory, offset) = array.span();
-        let mut strided = Strided { element: *element, offset, shape: [1; 4], strides: [0; 4] };
         if array.imported.element != *element || array.imported.shape != *shape || shape.len() > 4 && !array.is_packed()
         {
             return Err(array.mismatch(*element, shape, ""));
         }
-        // A registered buffer is under 4 GiB, so its count of numbers fits.
-        let axes = match array.is_packed() {
-            true => vec![(shape.iter().product(), 1)],
-            false => shape.iter().copied().zip(array.imported.strides.iter().copied()).collect(),
-        };
-        for (axis, (size, stride)) in axes.into_iter().enumerate() {
-            strided.shape[axis] = size as u32;
-            strided.strides[axis] = stride;
-        }
+        let (memory, strided) = array.locate();
         let array = &mut array;
         released(py, || {
             adopted.with(|adopted| {

@@ -4,9 +4,11 @@ mod buffer;
 mod texture;
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
+use cuglass::convert::Strided;
 use cuglass::cudarc::driver::sys::CUstream;
 use cuglass::cudarc::driver::{CudaEvent, CudaSlice, CudaStream};
 use cuglass::gl::{self, Bridge, OpenGl, Options, Sharing};
@@ -188,13 +190,21 @@ impl OnDevice {
         ))
     }
 
-    /// The addresses that it lies within, and the index there of its first element.
-    fn span(&self) -> (std::ops::Range<u64>, usize) {
+    /// The addresses that it lies within, and its place there. It has been checked against its object's shape, so its
+    /// sizes fit, and with more than four axes it is a buffer's and has no gaps.
+    fn locate(&self) -> (Range<u64>, Strided) {
         let Imported { address, element, shape, strides, .. } = &self.imported;
-        let reaches = shape.iter().zip(strides).map(|(&size, &stride)| size.saturating_sub(1) as isize * stride);
-        let before: usize = reaches.clone().filter(|&reach| reach < 0).map(isize::unsigned_abs).sum();
-        let after: usize = reaches.filter(|&reach| reach > 0).map(isize::unsigned_abs).sum();
-        ((address - before * element.bytes()) as u64..(address + (after + 1) * element.bytes()) as u64, before)
+        let mut array = Strided { element: *element, offset: 0, shape: [1; 4], strides: [1; 4] };
+        if shape.len() > 4 {
+            array.shape[0] = shape.iter().product::<usize>() as u32;
+        } else {
+            for axis in 0..shape.len() {
+                array.shape[axis] = shape[axis] as u32;
+                array.strides[axis] = strides[axis];
+            }
+        }
+        let memory = array.place_at(*address);
+        (memory.start as u64..memory.end as u64, array)
     }
 }
 
@@ -204,7 +214,7 @@ impl OnDevice {
 /// The memory is in the stream's context, and stays valid until the stream has passed that work.
 unsafe fn as_slice(
     stream: &Arc<CudaStream>,
-    memory: std::ops::Range<u64>,
+    memory: Range<u64>,
     work: impl FnOnce(&mut CudaSlice<u8>) -> Result<()>,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the memory, and the slice is never dropped, which would free it.

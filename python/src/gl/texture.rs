@@ -1,6 +1,6 @@
 //! A texture of the user's context.
 
-use cuglass::convert::{CudaArray, StreamConverter};
+use cuglass::convert::{CudaArray, StreamConverter, Strided};
 use cuglass::gl::OpenGl;
 use cuglass::{ArrayDesc, Element, Format, ImageDesc, Mapping, Numeric, Rows, Shape, ValueRange};
 use pyo3::prelude::*;
@@ -36,6 +36,12 @@ fn element_of(format: Format) -> Element {
     }
 }
 
+/// An array whose first axes are its height, width and channels.
+fn as_picture(array: Strided) -> ArrayDesc {
+    let Strided { element, offset, shape: [height, width, channels, _], strides: [row, pixel, channel, _] } = array;
+    ArrayDesc::hwc(element, height, width, channels).with_strides(offset, [row, pixel, channel])
+}
+
 impl GlTexture {
     fn sizes(&self) -> Vec<usize> {
         let ImageDesc { format, shape, width, height, depth, .. } = self.desc;
@@ -43,21 +49,16 @@ impl GlTexture {
         slices.into_iter().chain([height, width, format.channels()]).map(|size| size as usize).collect()
     }
 
-    /// The array as a picture that can be converted to this texture, if it is one.
-    fn as_picture(&self, array: &OnDevice) -> Option<CudaArray> {
-        let ImageDesc { format, shape, width, height, .. } = self.desc;
-        let axes = array.imported.shape.iter().copied().zip(array.imported.strides.iter().copied());
-        let [rows, columns, channels] = match Vec::from_iter(axes)[..] {
-            [rows, columns] => [rows, columns, (1, 0)],
-            [rows, columns, channels] => [rows, columns, channels],
-            _ => return None,
+    /// Whether an array of this shape is a picture that can be converted to this texture.
+    fn takes_picture(&self, shape: &[usize]) -> bool {
+        let ImageDesc { format, width, height, .. } = self.desc;
+        let (size, channels) = match *shape {
+            [rows, columns] => ([rows, columns], 1),
+            [rows, columns, channels] => ([rows, columns], channels),
+            _ => return false,
         };
-        let fits = [rows.0, columns.0] == [height as usize, width as usize]
-            && (1..=format.channels() as usize).contains(&channels.0);
-        let (memory, offset) = array.span();
-        let desc = ArrayDesc::hwc(array.imported.element, height, width, channels.0 as u32)
-            .with_strides(offset, [rows.1, columns.1, channels.1]);
-        (fits && shape == Shape::D2 && !format.is_integer()).then_some(CudaArray { memory, desc })
+        let fits = size == [height as usize, width as usize] && (1..=format.channels() as usize).contains(&channels);
+        fits && self.desc.shape == Shape::D2 && !format.is_integer()
     }
 }
 
@@ -95,7 +96,7 @@ impl GlTexture {
     #[pyo3(signature = (out=None))]
     fn read<'py>(&self, py: Python<'py>, out: Option<Bound<'py, PyAny>>) -> PyResult<Bound<'py, PyAny>> {
         let (out, mut array) = OnDevice::to_fill(py, out, (element_of(self.desc.format), &self.sizes()), self.device)?;
-        let (memory, _) = array.span();
+        let (memory, _) = array.locate();
         let array = &mut array;
         released(py, || {
             self.adopted.with(|adopted| {
@@ -116,14 +117,15 @@ impl GlTexture {
         let element = element_of(self.desc.format);
         let sizes = self.sizes();
         let has_shape = array.imported.shape == sizes || [&array.imported.shape[..], &[1]].concat() == sizes;
-        let picture = match array.imported.element == element && has_shape && array.is_packed() {
-            true => None,
-            false => Some(self.as_picture(&array).ok_or_else(|| array.mismatch(element, &sizes, ", with no gaps"))?),
-        };
+        let is_copied = array.imported.element == element && has_shape && array.is_packed();
+        if !is_copied && !self.takes_picture(&array.imported.shape) {
+            return Err(array.mismatch(element, &sizes, ", with no gaps"));
+        }
+        let (memory, strided) = array.locate();
+        let picture = (!is_copied).then(|| CudaArray { memory: memory.clone(), desc: as_picture(strided) });
         let are_floats = element.is_float() && array.imported.element.is_float();
         let mapping =
             Mapping { range: if are_floats { ValueRange::Raw } else { ValueRange::Natural }, ..Default::default() };
-        let (memory, _) = array.span();
         let array = &mut array;
         released(py, || {
             self.adopted.with(|adopted| {

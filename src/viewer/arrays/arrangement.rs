@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 
-use super::{Content, Numbers, Shaped, View};
+use super::{Content, Numbers, Shaped, View, packed_strides};
 use crate::Element;
 use crate::convert::Strided;
 use crate::error::{Result, ensure};
-use crate::vulkan::Bridge;
+use crate::vulkan::{Bridge, Buffer};
 
 const MOST_ARRAYS: usize = 256;
 /// Each array starts at a multiple of this many bytes.
@@ -32,14 +32,16 @@ fn as_stored(array: &Strided) -> (Strided, [isize; 4]) {
         ..*array
     };
     let mut strides = [0; 4];
-    for (axis, stride) in order.into_iter().zip(packed_strides(stored.shape)) {
+    for (axis, stride) in order.into_iter().zip(strides_of_copy(&stored)) {
         strides[axis] = stride.saturating_mul(array.strides[axis].signum());
     }
     (stored, strides)
 }
 
-fn packed_strides(shape: [u32; 4]) -> [isize; 4] {
-    [1, 2, 3, 4].map(|next| shape[next..].iter().fold(1isize, |product, &size| product.saturating_mul(size as isize)))
+/// The strides of a copy of an array, with no gaps.
+fn strides_of_copy(array: &Strided) -> [isize; 4] {
+    let strides = packed_strides(&array.shape.map(|size| size as usize));
+    std::array::from_fn(|axis| strides[axis])
 }
 
 impl Shaped {
@@ -64,7 +66,7 @@ impl Arrangement {
         for shaped @ Shaped { array, has_maps, is_masked } in arrays {
             // The host reads points row by row, and a mask has strides of its own.
             let (copy, strides) = match view == View::Points || *is_masked {
-                true => (*array, packed_strides(array.shape)),
+                true => (*array, strides_of_copy(array)),
                 false => as_stored(array),
             };
             let element = shaped.element_in_frame();
@@ -102,6 +104,12 @@ impl Arrangement {
 pub(crate) fn suits(capacity: usize, bytes: usize) -> bool {
     const NEGLIGIBLE: usize = 16 << 20;
     (bytes..=2 * bytes + NEGLIGIBLE).contains(&capacity)
+}
+
+/// Takes the kept buffer if it suits a frame of this size, and otherwise makes one.
+pub(crate) fn reuse_numbers(kept: Option<Buffer<u32>>, gpu: &mut Bridge, bytes: usize) -> Result<Buffer<u32>> {
+    let kept = kept.filter(|numbers| suits(4 * numbers.len(), bytes));
+    kept.map_or_else(|| gpu.buffer(bytes / 4), Ok)
 }
 
 /// What a device can show.
@@ -153,7 +161,8 @@ impl Limits {
 #[test]
 fn each_element_is_where_the_frame_says_whatever_the_strides() {
     let indices = |shape: [u32; 4]| {
-        let at = move |flat: u32| [0, 1, 2, 3].map(|axis| flat / packed_strides(shape)[axis] as u32 % shape[axis]);
+        let strides = packed_strides(&shape.map(|size| size as usize));
+        let at = move |flat: u32| [0, 1, 2, 3].map(|axis| flat / strides[axis] as u32 % shape[axis]);
         (0..shape.iter().product()).map(at)
     };
     let index_of = |array: &Strided, at: [u32; 4]| {

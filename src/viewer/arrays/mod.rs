@@ -7,7 +7,7 @@ mod arrangement;
 mod content;
 mod shape;
 
-pub(crate) use self::arrangement::{Arrangement, Limits, suits};
+pub(crate) use self::arrangement::{Arrangement, Limits, reuse_numbers, suits};
 pub(crate) use self::content::{Content, Grid, Numbers, read_number};
 pub(crate) use self::shape::Shaped;
-pub use self::shape::{Layout, View};
+pub use self::shape::{Layout, View, packed_strides};

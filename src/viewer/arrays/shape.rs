@@ -4,6 +4,12 @@ use crate::convert::Strided;
 use crate::error::{Result, ensure, error};
 use crate::{ArrayDesc, Element};
 
+/// The strides, in elements, of an array of this shape that has no gaps and whose last axis changes fastest.
+pub fn packed_strides(shape: &[usize]) -> Vec<isize> {
+    let product = |sizes: &[usize]| sizes.iter().fold(1isize, |product, &size| product.saturating_mul(size as isize));
+    (1..=shape.len()).map(|axis| product(&shape[axis..])).collect()
+}
+
 /// The order of a picture's axes, after that of a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -86,7 +92,7 @@ impl Shaped {
     /// Channels that cannot be colours are shown apart.
     fn with_maps(self, is_asked: bool) -> Self {
         let Strided { element, shape: [.., channels], .. } = self.array;
-        Self { has_maps: is_asked || channels > 4 || element.real() != element, ..self }
+        Self { has_maps: is_asked || channels > 4 || element.is_complex(), ..self }
     }
 
     fn picture(layout: Option<Layout>, element: Element, shape: &[usize], strides: &[isize]) -> Result<Self> {
@@ -112,7 +118,7 @@ impl Shaped {
     }
 
     fn points(are_colours: bool, element: Element, shape: &[usize], strides: &[isize]) -> Result<Self> {
-        ensure!(element.real() == element, UnsupportedFormat, "points cannot be complex numbers";
+        ensure!(!element.is_complex(), UnsupportedFormat, "points cannot be complex numbers";
             "stack their real and imaginary parts as two columns");
         let [count, columns] = match (are_colours, &axes_of(shape, strides, 2)?[..]) {
             (false, &[count, columns @ (2..=6, _)]) | (true, &[count, columns @ (1 | 3 | 4, _)]) => [count, columns],

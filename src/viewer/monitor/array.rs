@@ -38,12 +38,6 @@ pub struct RawArray<'a> {
     pub strides: &'a [isize],
 }
 
-/// The strides, in elements, of an array of this shape that has no gaps and whose last axis changes fastest.
-pub fn packed_strides(shape: &[usize]) -> Vec<isize> {
-    let product = |sizes: &[usize]| sizes.iter().fold(1isize, |product, &size| product.saturating_mul(size as isize));
-    (1..=shape.len()).map(|axis| product(&shape[axis..])).collect()
-}
-
 /// One of the arrays of a frame.
 #[derive(Clone, Copy, Debug)]
 pub struct MaskedArray<'a> {
@@ -63,13 +57,10 @@ impl RawArray<'_> {
         if self.shape.contains(&0) {
             return Ok((shaped, 0..0));
         }
-        let size = self.element.bytes();
-        ensure!(self.place == Place::Host || self.address.is_multiple_of(size), Misaligned,
+        ensure!(self.place == Place::Host || self.address.is_multiple_of(self.element.bytes()), Misaligned,
             "the array is not aligned for {:?}", self.element; "copy it");
-        let (first, last) = shaped.array.index_bounds();
-        shaped.array.offset = first.unsigned_abs() as usize;
-        let start = self.address - shaped.array.offset * size;
-        Ok((shaped, start..start + (last - first + 1) as usize * size))
+        let span = shaped.array.place_at(self.address);
+        Ok((shaped, span))
     }
 }
 

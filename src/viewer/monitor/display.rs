@@ -15,7 +15,7 @@ use crate::convert::Gatherer;
 use crate::cuda;
 use crate::error::{Error, Result, ensure, error};
 use crate::frames::Consumer;
-use crate::viewer::arrays::{Arrangement, Content, suits};
+use crate::viewer::arrays::{Arrangement, Content, reuse_numbers};
 use crate::viewer::input::camera::Framing;
 use crate::viewer::input::panel::Panel;
 use crate::viewer::open::open_bridge;
@@ -191,10 +191,11 @@ impl Display {
         bytes: usize,
         write: impl FnOnce(&mut Bridge, &mut Buffer<u32>) -> Result<()>,
     ) -> Result<()> {
-        let mut numbers = match self.source.take() {
-            Some(Source::Own(numbers, _)) if suits(4 * numbers.len(), bytes) => numbers,
-            _ => self.viewer.gpu().buffer(bytes / 4)?,
+        let kept = match self.source.take() {
+            Some(Source::Own(numbers, _)) => Some(numbers),
+            _ => None,
         };
+        let mut numbers = reuse_numbers(kept, self.viewer.gpu(), bytes)?;
         write(self.viewer.gpu(), &mut numbers)?;
         self.set_source(Source::Own(numbers, frame_desc));
         Ok(())

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
-pub use self::array::{MaskedArray, Place, RawArray, packed_strides};
+pub use self::array::{MaskedArray, Place, RawArray};
 use self::display::{Display, Lasting};
 use self::feed::Feed;
 use self::in_use::ArraysInUse;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use cudarc::driver::sys::CUstream;
 use parking_lot::Mutex;
 
-use super::packed_strides;
 use super::thread::{self, DisplayHandle};
 use crate::error::{Error, Result, ensure, error};
+use crate::viewer::packed_strides;
 use crate::vulkan::{Buffer, Vulkan};
 use crate::{Element, LoanList};
 

@@ -41,7 +41,7 @@ impl Scale {
 
     pub fn new(style: &Style, numbers: &Numbers) -> Result<Self> {
         let Numbers { element, natural_top, .. } = *numbers;
-        let is_complex = element.real() != element;
+        let is_complex = element.is_complex();
         let meaning = match (numbers.maps_and_channels().1, style.colormap) {
             (2, Colormap::Flow) => Meaning::Flow,
             (2.., _) => Meaning::Colours,
