@@ -223,6 +223,13 @@ typedef enum CuglassButton {
     CUGLASS_BUTTON_OTHER = 3,
 } CuglassButton;
 
+// Where a chroma sample lies among its four of luma.
+typedef enum CuglassChromaLocation {
+    CUGLASS_CHROMA_LOCATION_LEFT = 0,
+    CUGLASS_CHROMA_LOCATION_CENTRE = 1,
+    CUGLASS_CHROMA_LOCATION_TOP_LEFT = 2,
+} CuglassChromaLocation;
+
 typedef enum CuglassColormap {
     CUGLASS_COLORMAP_VIRIDIS = 0,
     CUGLASS_COLORMAP_GREY = 1,
@@ -285,6 +292,21 @@ typedef enum CuglassShape {
     CUGLASS_SHAPE_CUBE = 5,
     CUGLASS_SHAPE_LAYERED_CUBE = 6,
 } CuglassShape;
+
+// The samples of a frame: a plane of luma, and one of blue and red chroma in turns, with half as many rows and columns.
+typedef enum CuglassVideoFormat {
+    // A byte for each sample.
+    CUGLASS_VIDEO_FORMAT_NV12 = 0,
+    // Two bytes for each sample, with ten bits at their top.
+    CUGLASS_VIDEO_FORMAT_P010 = 1,
+} CuglassVideoFormat;
+
+// The standard whose matrix makes luma and chroma from red, green and blue.
+typedef enum CuglassVideoMatrix {
+    CUGLASS_VIDEO_MATRIX_BT709 = 0,
+    CUGLASS_VIDEO_MATRIX_BT601 = 1,
+    CUGLASS_VIDEO_MATRIX_BT2020 = 2,
+} CuglassVideoMatrix;
 
 // Joins a Vulkan queue or an OpenGL context to the primary context of a CUDA device, which the CUDA runtime uses too.
 typedef struct CuglassBridge CuglassBridge;
@@ -421,9 +443,70 @@ typedef struct CuglassArg {
     uint32_t access;
 } CuglassArg;
 
+// A frame of 4:2:0 video, whose luma starts its memory. For NV12 in BT.709's limited range with no gaps, the size is
+// enough.
+typedef struct CuglassVideoDesc {
+    // The size that is shown, without the rows and columns that a codec adds.
+    uint32_t width;
+    uint32_t height;
+    // A `CuglassVideoFormat`.
+    uint32_t format;
+    // A `CuglassVideoMatrix`.
+    uint32_t matrix;
+    // The bytes from one row of luma to the next. 0 stands for no gaps.
+    size_t pitch;
+    // The same for chroma. 0 stands for `pitch`.
+    size_t chroma_pitch;
+    // The bytes from the first sample of luma to the first of chroma. 0 stands for `height` rows.
+    size_t chroma_offset;
+    // A `CuglassChromaLocation`.
+    uint32_t chroma_location;
+    // Whether samples use every level, and not 16 to 235 of a byte's.
+    bool full_range;
+    // Whether chroma is repeated on the way to an image, and not filtered linearly.
+    bool nearest_chroma;
+} CuglassVideoDesc;
+
 // Gives one of the current OpenGL context's functions, or null, as `SDL_GL_GetProcAddress` does. Cast
 // `glfwGetProcAddress` or `eglGetProcAddress` to this type.
 typedef void *(*CuglassGlLoader)(const char *name);
+
+// The `VkImageLayout` that a pass finds an image in, and the one that it leaves it in.
+typedef struct CuglassImageLayouts {
+    struct VkImage_T *image;
+    // `VK_IMAGE_LAYOUT_UNDEFINED` discards its contents.
+    int32_t before;
+    int32_t after;
+} CuglassImageLayouts;
+
+// What a render graph tells `cuglass_record`. With zeros, the bridge orders the pass with all around it.
+typedef struct CuglassRecordOptions {
+    // An image that is not listed is found and left in the layout that it rests in.
+    const struct CuglassImageLayouts *layouts;
+    size_t layout_count;
+    // Leaves the barriers before and after the pass to you. Its images are then in `GENERAL` layout, and its kernels
+    // read and write in the compute shader stage.
+    bool caller_barriers;
+    // Whether the command buffer is for a queue of `queue_family`, which is among the bridge's `other_families`. That
+    // queue must wait for the bridge's work so far, and the bridge's for it before their next use of the resources.
+    bool has_queue_family;
+    uint32_t queue_family;
+} CuglassRecordOptions;
+
+// Takes or releases a lock. It is called on any thread that uses the bridge, and must not throw.
+typedef void (*CuglassLock)(void *user);
+
+// How a bridge fits in with your other threads and queues.
+typedef struct CuglassQueueSharing {
+    // Both or neither: the lock that your threads take to use the bridge's queue. The bridge keeps them and `user` until
+    // it and all that it made are destroyed. It takes the lock for each submission, so do not hold that across a call.
+    CuglassLock lock;
+    CuglassLock unlock;
+    void *user;
+    // The families of your other queues that passes are recorded for. Resources are made for concurrent use by them.
+    const uint32_t *other_families;
+    size_t other_family_count;
+} CuglassQueueSharing;
 
 // The Vulkan objects that a bridge works in.
 typedef struct CuglassVulkanDevice {
@@ -433,6 +516,8 @@ typedef struct CuglassVulkanDevice {
     // The queue that you draw on, with graphics and compute. The bridge submits to it too.
     struct VkQueue_T *queue;
     uint32_t queue_family;
+    // For `cuglass_vulkan_attach`, if other threads use that queue or passes go to other queues. It may be null.
+    const struct CuglassQueueSharing *sharing;
 } CuglassVulkanDevice;
 
 // A camera as four vectors. The ray through `u, v`, each from -1 to 1 and with `v` upward, starts at `eye` and runs
@@ -773,6 +858,37 @@ enum CuglassStatus cuglass_capture(struct CuglassBridge *bridge,
                                    void *user,
                                    struct CuglassReport *report);
 
+// The bytes from a frame's first sample to the end of its last.
+enum CuglassStatus cuglass_video_size(const struct CuglassVideoDesc *frame, size_t *result);
+
+// Turns a frame in a buffer into level 0 of a 2D image of the same size, in order with the graphics work. This is
+// recorded where kernels can be. The colours keep the video's own primaries and transfer curve.
+enum CuglassStatus cuglass_video_to_image(struct CuglassBridge *bridge,
+                                          struct CuglassBuffer *from,
+                                          const struct CuglassVideoDesc *frame,
+                                          struct CuglassImage *to);
+
+// The reverse of `cuglass_video_to_image`, for an encoder. Alpha is ignored, and the bytes between rows stay.
+enum CuglassStatus cuglass_video_from_image(struct CuglassBridge *bridge,
+                                            struct CuglassImage *from,
+                                            const struct CuglassVideoDesc *frame,
+                                            struct CuglassBuffer *to);
+
+// `cuglass_video_to_image` from a decoder's own memory, in one loan of the image to `stream`. The memory is in the
+// bridge's CUDA context, and stays valid until the stream has passed this point.
+enum CuglassStatus cuglass_video_to_image_on(struct CuglassBridge *bridge,
+                                             struct CUstream_st *stream,
+                                             const void *from,
+                                             const struct CuglassVideoDesc *frame,
+                                             struct CuglassImage *to);
+
+// `cuglass_video_from_image` into an encoder's own memory, as `cuglass_video_to_image_on` describes that.
+enum CuglassStatus cuglass_video_from_image_on(struct CuglassBridge *bridge,
+                                               struct CUstream_st *stream,
+                                               struct CuglassImage *from,
+                                               const struct CuglassVideoDesc *frame,
+                                               void *to);
+
 // Attaches to the current OpenGL context, and to the CUDA device that it draws on. `options` may be null.
 //
 // The context must be current for each call on the bridge, and only it may use the bridge's images and buffers.
@@ -797,6 +913,17 @@ enum CuglassStatus cuglass_gl_texture(struct CuglassImage *image, uint32_t *resu
 // The name of a buffer, for your own commands. Issue none of them while it is lent.
 enum CuglassStatus cuglass_gl_buffer(struct CuglassBuffer *buffer, uint32_t *result);
 
+// Records the pass that `build` makes in your command buffer, outside a render pass. `options` may be null. A step that
+// cannot be recorded is refused, and after any error nothing has been recorded.
+//
+// Submit the commands to the bridge's queue, unless the options name another. Keep the bridge, the kernels and the
+// resources until you last do.
+enum CuglassStatus cuglass_record(struct CuglassBridge *bridge,
+                                  struct VkCommandBuffer_T *commands,
+                                  const struct CuglassRecordOptions *options,
+                                  CuglassBuild build,
+                                  void *user);
+
 // Adds to `info` the extensions and features that a bridge can use and the device offers, ahead of your
 // `vkCreateDevice`. Features are set in any struct that its chain already has, so those must be writable.
 //
@@ -812,8 +939,8 @@ enum CuglassStatus cuglass_requirements_destroy(struct CuglassRequirements *requ
 // Attaches to your Vulkan device, which was made with `info`, and to the CUDA device on the same GPU. `options` may be
 // null.
 //
-// The objects stay yours, and must outlive the bridge and all that it makes. Use its images and buffers on this queue
-// alone, and keep other threads off the queue during its calls.
+// The objects stay yours, and must outlive the bridge and all that it makes. Unless `sharing` says otherwise, use its
+// images and buffers on this queue alone, and keep other threads off the queue during its calls.
 enum CuglassStatus cuglass_vulkan_attach(const struct CuglassVulkanDevice *device,
                                          const struct VkDeviceCreateInfo *info,
                                          const struct CuglassOptions *options,
@@ -821,15 +948,6 @@ enum CuglassStatus cuglass_vulkan_attach(const struct CuglassVulkanDevice *devic
 
 // The Vulkan objects of a bridge. Those of one from `cuglass_open` or a viewer are the bridge's.
 enum CuglassStatus cuglass_vulkan_device(struct CuglassBridge *bridge, struct CuglassVulkanDevice *result);
-
-// Records the pass that `build` makes in your command buffer, outside a render pass, and ordered with all around it.
-// A step that cannot be recorded is refused, and after any error nothing has been recorded.
-//
-// Submit the commands to the bridge's queue, and keep the bridge, the kernels and the resources until you last do.
-enum CuglassStatus cuglass_record(struct CuglassBridge *bridge,
-                                  struct VkCommandBuffer_T *commands,
-                                  CuglassBuild build,
-                                  void *user);
 
 // An image's `VkImage`, for your own commands. Submit none of them while it is lent.
 enum CuglassStatus cuglass_vulkan_image(struct CuglassImage *image, struct VkImage_T **result);

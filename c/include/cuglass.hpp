@@ -247,8 +247,8 @@ public:
 
     // Records the pass that `build(cuglass::Pass&)` makes in your command buffer.
     template <class Build>
-    void record(VkCommandBuffer_T* commands, Build build) {
-        check(cuglass_record(*this, commands, call_build<Build>, &build));
+    void record(VkCommandBuffer_T* commands, Build build, const CuglassRecordOptions& options = {}) {
+        check(cuglass_record(*this, commands, &options, call_build<Build>, &build));
     }
 
     // Waits for the graphics work, and reads a buffer.

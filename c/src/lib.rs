@@ -9,8 +9,10 @@ mod kernel;
 mod lent;
 mod loan;
 mod pass;
+mod video;
 
 mod gl;
+mod render_graph;
 mod requirements;
 mod vulkan;
 

@@ -151,7 +151,7 @@ pub(crate) unsafe fn call_with_loan(
 ///
 /// # Safety
 /// The stream outlives the result.
-unsafe fn borrow_stream<A: Api>(gpu: &Bridge<A>, stream: *mut CUstream_st) -> Result<Arc<CudaStream>> {
+pub(crate) unsafe fn borrow_stream<A: Api>(gpu: &Bridge<A>, stream: *mut CUstream_st) -> Result<Arc<CudaStream>> {
     /// The handles up to this one stand for the default streams of whichever context is current.
     const LAST_DEFAULT: usize = 2;
     let own = gpu.stream()?;

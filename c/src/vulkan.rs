@@ -10,15 +10,14 @@ use cuglass::{Result, cuda};
 use crate::arguments::{reference, returning};
 use crate::bridge::{CuglassBridge, CuglassOptions, Owner};
 use crate::buffer::CuglassBuffer;
-use crate::callback::{CuglassBuild, check_given};
 use crate::handles::{self, Object};
 use crate::image::CuglassImage;
-use crate::pass::{AnyPass, call_with_pass};
+use crate::render_graph::CuglassQueueSharing;
 use crate::requirements::{enabled_by, load_instance};
-use crate::status::{CuglassStatus, status_of};
+use crate::status::CuglassStatus;
 use crate::vulkan_handles::{
-    VkBuffer_T, VkCommandBuffer_T, VkDevice_T, VkDeviceMemory_T, VkImage_T, VkImageView_T, VkInstance_T,
-    VkPhysicalDevice_T, VkQueue_T, from_c, to_c,
+    VkBuffer_T, VkDevice_T, VkDeviceMemory_T, VkImage_T, VkImageView_T, VkInstance_T, VkPhysicalDevice_T, VkQueue_T,
+    from_c, to_c,
 };
 
 /// The Vulkan objects that a bridge works in.
@@ -30,6 +29,8 @@ pub struct CuglassVulkanDevice {
     /// The queue that you draw on, with graphics and compute. The bridge submits to it too.
     pub queue: *mut VkQueue_T,
     pub queue_family: u32,
+    /// For `cuglass_vulkan_attach`, if other threads use that queue or passes go to other queues. It may be null.
+    pub sharing: *const CuglassQueueSharing,
 }
 
 /// One of your allocations, which CUDA imports once for all the resources in it.
@@ -39,7 +40,10 @@ impl Object for CuglassMemory {
     const NAME: &str = "memory";
 }
 
-fn with_vulkan<R>(bridge: *const CuglassBridge, work: impl FnOnce(&mut vulkan::Bridge) -> Result<R>) -> Result<R> {
+pub(crate) fn with_vulkan<R>(
+    bridge: *const CuglassBridge,
+    work: impl FnOnce(&mut vulkan::Bridge) -> Result<R>,
+) -> Result<R> {
     handles::get(bridge)?.state.with(|state| work(state.owner.vulkan()?))
 }
 
@@ -71,8 +75,8 @@ unsafe fn host_of(own: &CuglassVulkanDevice, info: &DeviceCreateInfo<'_>) -> Res
 /// Attaches to your Vulkan device, which was made with `info`, and to the CUDA device on the same GPU. `options` may be
 /// null.
 ///
-/// The objects stay yours, and must outlive the bridge and all that it makes. Use its images and buffers on this queue
-/// alone, and keep other threads off the queue during its calls.
+/// The objects stay yours, and must outlive the bridge and all that it makes. Unless `sharing` says otherwise, use its
+/// images and buffers on this queue alone, and keep other threads off the queue during its calls.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cuglass_vulkan_attach(
     device: *const CuglassVulkanDevice,
@@ -84,9 +88,14 @@ pub unsafe extern "C" fn cuglass_vulkan_attach(
     unsafe {
         returning(result, || {
             let options = CuglassOptions::read(options);
-            let host = host_of(reference(device, "device")?, reference(info, "info")?)?;
+            let device = reference(device, "device")?;
+            let host = host_of(device, reference(info, "info")?)?;
+            let mut for_vulkan = options.for_vulkan()?;
+            if let Some(sharing) = device.sharing.as_ref() {
+                sharing.add_to(&mut for_vulkan)?;
+            }
             let gpu = if options.without_cuda {
-                vulkan::Bridge::without_cuda(host, options.for_vulkan()?)?
+                vulkan::Bridge::without_cuda(host, for_vulkan)?
             } else {
                 let in_cuda = cuda::devices()?;
                 let in_vulkan = DeviceInfo::of(&host.instance, host.physical_device)?;
@@ -95,7 +104,7 @@ pub unsafe extern "C" fn cuglass_vulkan_attach(
                     Ok((paired, _)) => &in_cuda[paired],
                     Err(unpaired) => in_cuda.first().ok_or(unpaired)?,
                 };
-                vulkan::Bridge::attach_with(host, paired.new_stream()?, options.for_vulkan()?)?
+                vulkan::Bridge::attach_with(host, paired.new_stream()?, for_vulkan)?
             };
             Ok(handles::insert(CuglassBridge::new(Owner::Vulkan(gpu.into()))))
         })
@@ -114,28 +123,10 @@ pub unsafe extern "C" fn cuglass_vulkan_device(
         device: to_c(host.device.handle()),
         queue: to_c(host.queue),
         queue_family: host.queue_family,
+        sharing: std::ptr::null(),
     };
     // SAFETY: the caller vouches for its pointer.
     unsafe { returning(result, || with_vulkan(bridge, |gpu| Ok(describe(gpu.host())))) }
-}
-
-/// Records the pass that `build` makes in your command buffer, outside a render pass, and ordered with all around it.
-/// A step that cannot be recorded is refused, and after any error nothing has been recorded.
-///
-/// Submit the commands to the bridge's queue, and keep the bridge, the kernels and the resources until you last do.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn cuglass_record(
-    bridge: *mut CuglassBridge,
-    commands: *mut VkCommandBuffer_T,
-    build: CuglassBuild,
-    user: *mut c_void,
-) -> CuglassStatus {
-    // SAFETY: the caller vouches for its command buffer and its callback.
-    status_of(|| unsafe {
-        check_given(build, "build")?;
-        let commands = from_c(commands, "commands")?;
-        with_vulkan(bridge, |gpu| gpu.record(commands, |pass| call_with_pass(AnyPass::Vulkan(pass), build, user)))
-    })
 }
 
 /// An image's `VkImage`, for your own commands. Submit none of them while it is lent.

@@ -139,6 +139,38 @@ void unbalanced_loans(cuglass::Bridge& gpu) {
     EXPECT(all_are(gpu, numbers, 5) && cudaStreamDestroy(stream) == cudaSuccess);
 }
 
+// Pure red has the luma 63 and the chroma 102 and 240, in BT.709's limited range.
+void frames_of_video(cuglass::Bridge& gpu) {
+    const std::vector<uint8_t> red = {63, 63, 0, 0, 63, 63, 0, 0, 102, 240};
+    const uint32_t red_texels[4] = {0xff0000ff, 0xff0000ff, 0xff0000ff, 0xff0000ff};
+    CuglassVideoDesc frame{};
+    frame.width = 2;
+    frame.height = 2;
+    frame.pitch = 4;
+    cuglass::Image from(gpu, 2, 2);
+    OK(cuglass_image_write(gpu, from, nullptr, red_texels, sizeof red_texels));
+    auto is_red = [&](const cuglass::Image& image) {
+        uint8_t texels[4][4];
+        OK(cuglass_image_read(gpu, image, nullptr, texels, sizeof texels));
+        return std::all_of(texels, texels + 4, [](auto* texel) { return texel[0] > 253 && texel[1] + texel[2] < 3; });
+    };
+
+    cuglass::Buffer<uint8_t> shared(gpu, red.size());
+    cuglass::Image through_shared(gpu, 2, 2);
+    OK(cuglass_video_from_image(gpu, from, &frame, shared));
+    OK(cuglass_video_to_image(gpu, shared, &frame, through_shared));
+    EXPECT(gpu.read(shared) == red && is_red(through_shared));
+
+    void* own = nullptr;
+    std::vector<uint8_t> found(red.size());
+    cuglass::Image through_own(gpu, 2, 2);
+    EXPECT(cudaMalloc(&own, red.size()) == cudaSuccess && cudaMemset(own, 0, red.size()) == cudaSuccess);
+    OK(cuglass_video_from_image_on(gpu, nullptr, from, &frame, own));
+    OK(cuglass_video_to_image_on(gpu, nullptr, own, &frame, through_own));
+    EXPECT(cudaMemcpy(found.data(), own, red.size(), cudaMemcpyDeviceToHost) == cudaSuccess);
+    EXPECT(found == red && is_red(through_own) && cudaFree(own) == cudaSuccess);
+}
+
 // This is destroyed after the CUDA runtime has shut down.
 std::optional<cuglass::Bridge> until_exit;
 
@@ -153,4 +185,5 @@ int main() {
     code_that_must_be_lent(gpu);
     exceptions(gpu, route);
     unbalanced_loans(gpu);
+    frames_of_video(gpu);
 }

@@ -58,7 +58,8 @@ int main(int argc, char** argv) {
 
     struct VkImage_T* image = NULL;
     REFUSED(cuglass_vulkan_image(job.from, &image), FOREIGN_RESOURCE, "other graphics API");
-    REFUSED(cuglass_record(gpu, (struct VkCommandBuffer_T*)&image, build_nothing, NULL), FOREIGN_RESOURCE, "bridge");
+    REFUSED(cuglass_record(gpu, (struct VkCommandBuffer_T*)&image, NULL, build_nothing, NULL), FOREIGN_RESOURCE,
+            "bridge");
 
     if (!options.without_cuda) {
         CuglassReport report;

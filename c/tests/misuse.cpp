@@ -1,4 +1,6 @@
 // Each kind of misuse that needs no CUDA gives a status and a message, and leaves everything usable.
+#include <algorithm>
+#include <array>
 #include <thread>
 
 #include "thrown.hpp"
@@ -77,6 +79,48 @@ void values_out_of_range(cuglass::Bridge& gpu) {
     REFUSED(thrown_by([&] { gpu.capture({image}, [](CUstream_st*, cuglass::Loan&) {}); }), NO_DRIVER, "without_cuda");
 }
 
+void frames_of_video(cuglass::Bridge& gpu) {
+    CuglassVideoDesc frame{};
+    auto size = [&] { return cuglass::get<size_t>(cuglass_video_size, &frame); };
+    frame.width = 5;
+    frame.height = 3;
+    EXPECT(size() == 15 + 12);
+    frame.pitch = 16;
+    EXPECT(size() == 48 + 16 + 6);
+    frame.chroma_offset = 64;
+    frame.chroma_pitch = 32;
+    frame.format = CUGLASS_VIDEO_FORMAT_P010;
+    EXPECT(size() == 64 + 32 + 12);
+
+    cuglass::Image image(gpu, 5, 3);
+    cuglass::Buffer<char> small(gpu, size() - 1);
+    REFUSED(cuglass_video_to_image(gpu, small, &frame, image), OUT_OF_BOUNDS, "the chroma ends at byte 108");
+    REFUSED(cuglass_video_from_image(gpu, image, &frame, small), OUT_OF_BOUNDS, "the chroma ends at byte 108");
+    REFUSED(cuglass_video_to_image(gpu, small, nullptr, image), NULL_POINTER, "`frame`");
+    REFUSED(cuglass_video_to_image_on(gpu, nullptr, nullptr, &frame, image), NULL_POINTER, "`from`");
+    frame.matrix = 3;
+    REFUSED(thrown_by(size), INVALID_VALUE, "CuglassVideoMatrix");
+}
+
+// A bridge and its resources go in every order, with writes in flight. The sanitizer and the layer find what is left.
+void every_order_of_destruction() {
+    const CuglassOptions options = without_cuda();
+    std::array order = {0, 1, 2, 3};
+    do {
+        std::optional<cuglass::Bridge> gpu(options);
+        std::optional<cuglass::Image> image(std::in_place, *gpu, 64, 64);
+        std::optional<cuglass::Buffer<int>> small(std::in_place, *gpu, std::vector{1, 2});
+        std::optional<cuglass::Buffer<int>> large(std::in_place, *gpu, std::vector<int>(1 << 20, 3));
+        for (int part : order) {
+            if (part == 0) gpu.reset();
+            if (part == 1) image.reset();
+            if (part == 2) std::thread([&] { small.reset(); }).join();
+            if (part == 3) large.reset();
+            if (gpu && small) EXPECT(gpu->read(*small).at(1) == 2);
+        }
+    } while (std::next_permutation(order.begin(), order.end()));
+}
+
 void failing_callbacks(cuglass::Bridge& gpu) {
     auto launch = [&](auto build) { return thrown_by([&] { gpu.launch(build); }); };
     REFUSED(launch([](cuglass::Pass&) { throw std::length_error("too long"); }), EXCEPTION, "too long");
@@ -130,6 +174,8 @@ int main() try {
     null_handles_and_pointers(gpu);
     destroyed_and_foreign_handles(gpu);
     values_out_of_range(gpu);
+    frames_of_video(gpu);
+    every_order_of_destruction();
     failing_callbacks(gpu);
     threads(gpu);
     static_viewer();

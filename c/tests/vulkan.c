@@ -18,14 +18,53 @@ static VkPhysicalDevice choose_device(VkInstance instance, bool with_cuda) {
     return NULL;
 }
 
-// Has a bridge record in a command buffer of the test's, after `image` is given its first layout, and runs that.
+// Stands for a renderer's lock on its queue.
+typedef struct {
+    bool is_held;
+    int times_taken;
+} Lock;
+
+static void take(void* user) {
+    Lock* lock = user;
+    EXPECT(!lock->is_held);
+    lock->is_held = true;
+    lock->times_taken++;
+}
+
+static void release(void* user) {
+    Lock* lock = user;
+    EXPECT(lock->is_held);
+    lock->is_held = false;
+}
+
+static int build_nothing(CuglassPass* pass, void* user) {
+    (void)pass;
+    (void)user;
+    return 0;
+}
+
+static void refuse_bad_options(CuglassBridge* gpu, VkCommandBuffer commands, CuglassImageLayouts layouts) {
+    const CuglassRecordOptions unused = {.layouts = &layouts, .layout_count = 1};
+    const CuglassRecordOptions both = {.layouts = &layouts, .layout_count = 1, .caller_barriers = true};
+    const CuglassRecordOptions no_list = {.layout_count = 1};
+    const CuglassRecordOptions unlisted = {.has_queue_family = true, .queue_family = 1};
+    REFUSED(cuglass_record(gpu, commands, &unused, build_nothing, NULL), INVALID_VALUE, "does not use");
+    REFUSED(cuglass_record(gpu, commands, &both, build_nothing, NULL), INVALID_VALUE, "not both");
+    REFUSED(cuglass_record(gpu, commands, &no_list, build_nothing, NULL), NULL_POINTER, "`layouts`");
+    REFUSED(cuglass_record(gpu, commands, &unlisted, build_nothing, NULL), INVALID_VALUE, "queue family 1");
+}
+
+// Has a bridge record in a command buffer of the test's, and runs that. It leaves `image` in its resting layout.
 static void submit(const CuglassVulkanDevice* own, VkImage image, CuglassBridge* gpu, Job* job) {
     const VkCommandPoolCreateInfo pool_info = {.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO};
     const VkCommandBufferBeginInfo begin = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO};
     VkCommandBufferAllocateInfo info = {.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
                                         .commandBufferCount = 1};
+    const CuglassImageLayouts layouts = {image, VK_IMAGE_LAYOUT_TRANSFER_DST_OPTIMAL,
+                                         VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL};
+    const CuglassRecordOptions options = {.layouts = &layouts, .layout_count = 1};
     const VkImageMemoryBarrier first_layout = {.sType = VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER,
-                                               .newLayout = VK_IMAGE_LAYOUT_SHADER_READ_ONLY_OPTIMAL,
+                                               .newLayout = job->module ? layouts.before : layouts.after,
                                                .image = image,
                                                .subresourceRange = {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
     const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
@@ -34,7 +73,8 @@ static void submit(const CuglassVulkanDevice* own, VkImage image, CuglassBridge*
     EXPECT(vkAllocateCommandBuffers(own->device, &info, &commands) == VK_SUCCESS);
     EXPECT(vkBeginCommandBuffer(commands, &begin) == VK_SUCCESS);
     vkCmdPipelineBarrier(commands, all, all, 0, 0, NULL, 0, NULL, 1, &first_layout);
-    if (job->module) OK(cuglass_record(gpu, commands, build_pass, job));
+    refuse_bad_options(gpu, commands, layouts);
+    if (job->module) OK(cuglass_record(gpu, commands, &options, build_pass, job));
     EXPECT(vkEndCommandBuffer(commands) == VK_SUCCESS);
     const VkSubmitInfo batch = {
         .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
@@ -120,6 +160,8 @@ static void with_device(CuglassVulkanDevice own, VkDeviceCreateInfo info, bool w
     CuglassRequirements* requirements = NULL;
     CuglassBridge* gpu = NULL;
     CuglassVulkanDevice reported;
+    Lock lock = {0};
+    CuglassQueueSharing sharing = {.lock = take, .user = &lock};
     info.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO;
     info.queueCreateInfoCount = 1;
     info.pQueueCreateInfos = &queue;
@@ -135,6 +177,9 @@ static void with_device(CuglassVulkanDevice own, VkDeviceCreateInfo info, bool w
     EXPECT(vkCreateDevice(own.physical_device, &info, NULL, &own.device) == VK_SUCCESS);
     vkGetDeviceQueue(own.device, 0, 0, &own.queue);
     REFUSED(cuglass_vulkan_attach(&own, &bare, &options, &gpu), MISSING_REQUIREMENT, "cuglass_vulkan_require");
+    own.sharing = &sharing;
+    REFUSED(cuglass_vulkan_attach(&own, &info, &options, &gpu), NULL_POINTER, "`unlock`");
+    sharing.unlock = release;
     OK(cuglass_vulkan_attach(&own, &info, &options, &gpu));
     OK(cuglass_requirements_destroy(requirements));
     OK(cuglass_vulkan_device(gpu, &reported));
@@ -142,6 +187,7 @@ static void with_device(CuglassVulkanDevice own, VkDeviceCreateInfo info, bool w
 
     use_bridge(gpu, &own, with_cuda);
     OK(cuglass_bridge_destroy(gpu));
+    EXPECT(lock.times_taken > 0 && !lock.is_held);
     vkDestroyDevice(own.device, NULL);
 }
 

@@ -115,7 +115,7 @@ gpu_tests! {
         // SAFETY: the host waits for each queue in turn, and these are the kernels' arguments.
         plain::run_now(&on_compute, |commands| unsafe {
             let on = |family| RecordOptions { queue_family: Some(family), ..Default::default() };
-            refused(gpu.record_with(commands, &on(99), |_| Ok(())), ErrorKind::InvalidValue, "other_queue_families");
+            refused(gpu.record_with(commands, &on(99), |_| Ok(())), ErrorKind::InvalidValue, "other queue families");
             gpu.record_with(commands, &on(family), |pass| pass.run(&scramble, image.grid(), (&mut image, 5u32))).unwrap();
             gpu.record_with(commands, &on(family), |pass| pass.run(&scale_add, sums.grid(), (&mut sums, &ones, 2u32)))
                 .unwrap();

@@ -163,7 +163,7 @@ impl<A: OnVulkan> bridge::Bridge<A> {
         if let Some(family) = other_family {
             ensure!(device.shared_families.contains(&family), InvalidValue,
                 "the bridge's resources are not made for queue family {family}";
-                "list it in Options::other_queue_families");
+                "list it among the other queue families when you attach");
         }
         self.with_plan(true, build, |gpu, plan, _| {
             let around = match options.barriers {
