@@ -236,10 +236,12 @@ impl Drop for Graph {
     }
 }
 
-/// Whether CUDA has memory at an address: on a device, managed, or pinned on the host. A context must be current.
+/// Whether CUDA has memory at an address: on a device, managed, or pinned on the host. Only CUDA's word that it knows
+/// no such address counts as no, since a launch that is recorded with one faults. A context must be current.
 pub(crate) fn has_memory_at(address: sys::CUdeviceptr) -> bool {
     let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     let mut kind: c_uint = 0;
     // SAFETY: the call takes any address, and writes one integer for this attribute.
-    unsafe { sys::cuPointerGetAttribute((&raw mut kind).cast(), attribute, address) == CUresult::CUDA_SUCCESS }
+    let result = unsafe { sys::cuPointerGetAttribute((&raw mut kind).cast(), attribute, address) };
+    result != CUresult::CUDA_ERROR_INVALID_VALUE
 }
