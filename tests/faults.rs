@@ -1,14 +1,17 @@
 //! Failures of the graphics half, on Mesa's software drivers. The boundary sees every thread, so tests take turns.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+use std::net::TcpStream;
 use std::time::Duration;
 
 use boundary::{Fault, Watch, fail_each_call};
+use cuglass::viewer::{Style, Viewer, ViewerOptions};
 use cuglass::vulkan::{Bridge, Host, OnVulkan, Options};
 use cuglass::{ErrorKind, ImageDesc, Rows, bridge, gl};
 use parking_lot::Mutex;
 use support::device::{self, Driver, Validation};
 use support::refused;
+use tungstenite::WebSocket;
 
 static ALONE: Mutex<()> = Mutex::new(());
 
@@ -105,24 +108,73 @@ fn any_call_under_wgpu_may_fail() {
     fail_each_call(&watch, &mut (), round, |()| ());
 }
 
+fn served(gpu: Bridge) -> cuglass::Result<Viewer> {
+    let options =
+        ViewerOptions { size: (16, 16), serve: Some("127.0.0.1:0".into()), frames: None, ..Default::default() };
+    Viewer::with_bridge(gpu, options)
+}
+
+/// Connects a client, and reads its greeting.
+fn connect(viewer: &Viewer) -> WebSocket<TcpStream> {
+    let link = viewer.link().unwrap().replacen("http", "ws", 1);
+    let stream = TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
+    stream.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
+    let (mut client, _) = tungstenite::client(link, stream).unwrap();
+    assert!(client.read().unwrap().to_text().unwrap().contains("hello"));
+    client
+}
+
 #[test]
 fn any_call_of_a_served_viewer_may_fail() {
-    use cuglass::viewer::{Style, Viewer, ViewerOptions};
     let _alone = ALONE.lock();
     let validation = Validation::default();
     let watch = Watch::start();
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     let round = |(): &mut ()| {
-        let options = ViewerOptions { size: (16, 16), serve: Some("127.0.0.1:0".into()), ..Default::default() };
-        let mut viewer = Viewer::with_bridge(watch.unarmed(|| attach(&host))?, options)?;
-        let link = viewer.link().unwrap().replacen("http", "ws", 1);
-        let stream = std::net::TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
-        let (mut client, _) = tungstenite::client(link, stream).unwrap();
-        assert!(client.read().unwrap().to_text().unwrap().contains("hello"));
+        let mut viewer = served(watch.unarmed(|| attach(&host))?)?;
+        let _client = connect(&viewer);
         let image = watch.unarmed(|| viewer.gpu().image(ImageDesc::rgba8(3, 2)))?;
         viewer.next_frame()?;
         viewer.show_field(&image, &Style::default())
     };
     assert!(fail_each_call(&watch, &mut (), round, |()| ()) > 50);
+}
+
+/// Each client asks for a size of its own and waits for a frame. It then closes, sends garbage, or just goes.
+#[test]
+fn clients_that_come_and_go_leave_nothing() {
+    let _alone = ALONE.lock();
+    let validation = Validation::default();
+    let watch = Watch::start();
+    let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
+    let thread_count = || std::fs::read_dir("/proc/self/task").unwrap().count();
+    let before = watch.census();
+    let mut viewer = served(attach(&host).unwrap()).unwrap();
+    let image = viewer.gpu().image(ImageDesc::rgba8(3, 2)).unwrap();
+    let mut rng = fastrand::Rng::with_seed(3);
+    let mut counts = Vec::new();
+    for _ in 0..120 {
+        let mut client = connect(&viewer);
+        let size = format!(r#"{{"type":"size","width":{},"height":{},"scale":1}}"#, rng.u32(8..99), rng.u32(8..99));
+        let ending = rng.u8(..3);
+        let visit = std::thread::spawn(move || {
+            client.send(size.into()).unwrap();
+            while !client.read().unwrap().is_binary() {}
+            match ending {
+                0 => client.close(None).unwrap(),
+                1 => client.send("garbage".into()).unwrap(),
+                _ => {}
+            }
+        });
+        while !visit.is_finished() {
+            viewer.next_frame().unwrap();
+            viewer.show(&image).unwrap();
+        }
+        visit.join().unwrap();
+        counts.push(watch.census().values().sum::<usize>() + thread_count());
+    }
+    // The last client's thread and objects may still be there at any count, so the least of several is compared.
+    assert!(counts[100..].iter().min() <= counts[10..30].iter().max(), "{counts:?}");
+    drop((image, viewer));
+    assert_eq!(watch.census_back_to(&before), before);
 }

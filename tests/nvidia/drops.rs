@@ -5,12 +5,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use boundary::Watch;
 use cuglass::bridge::{Api, Bridge, Buffer, Image};
 use cuglass::frames::Ring;
-use cuglass::{Format, ImageDesc, Route};
+use cuglass::{Format, ImageDesc, Route, vulkan};
 use support::device;
 use support::gl::Context;
+use support::host_code::HostCode;
 
+use crate::capture;
 use crate::faults::{Bench, on_routes};
-use crate::rig::{FRAME, launch};
+use crate::rig::{FRAME, VARIABLES, launch};
 
 type Part = Box<dyn Send>;
 
@@ -60,6 +62,18 @@ fn start_work<A: Api>(gpu: &mut Bridge<A>) -> (Part, Part) {
     (Box::new((to, from, wrong, ring)), Box::new(exchange))
 }
 
+/// Sets a variable that a kernel reads, and captures a sort with scratch memory in a buffer that has a block to itself.
+fn start_capture<A: Api>(gpu: &mut Bridge<A>) -> (Part, Part) {
+    let module = gpu.module(VARIABLES).unwrap();
+    let table = module.variable::<u32>("table").unwrap();
+    let [mut keys, mut sums] = [(); 2].map(|()| Buffer::<u32, A>::new(gpu, 300_000).unwrap());
+    gpu.write_variable(&table, &[3; 3000]).unwrap();
+    launch!(gpu, module.kernel("look_up").unwrap(), keys.grid(), (&mut keys,)).unwrap();
+    let code = HostCode::load("algorithms", "sort_and_scan");
+    gpu.launch(|pass| capture::add(pass, code, (&mut keys, &mut sums), 0).map(drop)).unwrap();
+    (Box::new((keys, sums)), Box::new(table))
+}
+
 /// The first round may leave what the drivers make once.
 fn leaves_nothing(watch: &Watch, mut round: impl FnMut(Manner, [usize; 4])) {
     let mut before = None;
@@ -71,18 +85,26 @@ fn leaves_nothing(watch: &Watch, mut round: impl FnMut(Manner, [usize; 4])) {
     }
 }
 
-fn in_every_order(route: Route) {
+fn in_every_order_after(start: fn(&mut vulkan::Bridge) -> (Part, Part), route: Route) {
     let bench = Bench::new(route);
     leaves_nothing(&bench.watch, |manner, order| {
         let stream = bench.stream.context().new_stream().unwrap();
         let mut gpu = bench.attach(&stream).unwrap();
-        let (resources, kernel) = start_work(&mut gpu);
+        let (resources, kernel) = start(&mut gpu);
         let mut parts = [Box::new(gpu) as Part, resources, kernel, Box::new(stream)].map(Some);
         order.into_iter().for_each(|part| manner.drop(parts[part].take().unwrap()));
     });
 }
 
-on_routes!(in_every_order);
+fn in_every_order(route: Route) {
+    in_every_order_after(start_work, route);
+}
+
+fn in_every_order_after_a_capture(route: Route) {
+    in_every_order_after(start_capture, route);
+}
+
+on_routes!(in_every_order, in_every_order_after_a_capture);
 
 /// Once the bridge is gone, only the context's thread can free OpenGL's objects, so that one drops the rest.
 fn in_every_order_on_gl(sharing: cuglass::gl::Sharing) {

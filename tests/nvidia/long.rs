@@ -7,10 +7,11 @@ use cuglass::vulkan::{Bridge, Kernel};
 use cuglass::{Format, ImageDesc, ModuleOptions, Region, Route, Sampling};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use support::device::{self, Driver};
-use support::same;
 use support::shaders::{self, spirv};
+use support::{same, threads};
 
-use crate::rig::{self, BASIC, FRAME, launch};
+use crate::capture;
+use crate::rig::{self, BASIC, FRAME, VARIABLES, launch};
 
 /// A kernel when recorded, and when lent.
 fn on_both_routes(gpu: &Bridge, ptx: &str, name: &str) -> [Kernel; 2] {
@@ -25,6 +26,13 @@ fn memory(gpu: &Bridge) -> [i64; 2] {
     let (free, total) = cuglass::cudarc::driver::result::mem_get_info().unwrap();
     let pages: i64 = std::fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse().unwrap();
     [(total - free) as i64 >> 10, pages * 4]
+}
+
+/// The drivers' allocators keep a little. A leak of a few bytes a frame, or 1 KiB a new resource, is more.
+#[track_caller]
+fn check_growth(before: [i64; 2], after: [i64; 2]) {
+    println!("GPU and host memory went from {before:?} to {after:?} KiB");
+    assert!(after[0] - before[0] <= 4096 && after[1] - before[1] <= 4096);
 }
 
 gpu_tests! {
@@ -77,11 +85,42 @@ gpu_tests! {
         };
         let (_, census, before) = run(&mut gpu, 500, 0);
         let (wrong, census_after, after) = run(&mut gpu, 10_000, 0);
-        println!("GPU and host memory went from {before:?} to {after:?} KiB");
         assert_eq!((wrong, census_after), (0, census));
-        // The drivers' allocators keep a little. A leak of 8 bytes a frame, or 1 KiB a resize, is more.
-        assert!(after[0] - before[0] <= 4096 && after[1] - before[1] <= 4096);
+        check_growth(before, after);
         assert_eq!(run(&mut gpu, 1, 1).0, 100 * 128 * 128);
+    }
+
+    /// Every tenth frame has new buffers, of which some have a block to themselves.
+    fn two_hundred_thousand_captures_with_variables_and_new_buffers_leave_nothing() {
+        let watch = Watch::start();
+        let mut gpu = rig::attach(device::open(Driver::Nvidia, None, |all| all), rig::options(None)).unwrap();
+        let code = capture::host_code("fork_and_join");
+        let module = gpu.module(VARIABLES).unwrap();
+        let look_up = module.kernel("look_up").unwrap();
+        let table = module.variable::<u32>("table").unwrap();
+        let mut rng = fastrand::Rng::with_seed(2);
+        let mut run = |gpu: &mut Bridge, rounds: u32| {
+            for round in 0..rounds {
+                let len = rng.usize(3000..if round % 20 == 0 { 1_000_000 } else { 100_000 });
+                let [mut data, mut other] = [(); 2].map(|()| gpu.buffer::<u32>(len).unwrap());
+                for frame in 0..10 {
+                    let launched = gpu.launch(|pass| {
+                        pass.set_range(&table, 0, &[round + frame])?;
+                        // SAFETY: the buffer is as long as the table.
+                        unsafe { pass.run(&look_up, threads(1), (&mut data,)) }?;
+                        capture::add(pass, code, (&mut data, &mut other), 3).map(drop)
+                    });
+                    assert_eq!(launched.unwrap().route, Route::Recorded);
+                }
+                assert_eq!(gpu.read_range(&data, 0..2).unwrap(), [round + 12, 30]);
+            }
+            gpu.trim().unwrap();
+            (watch.census(), memory(gpu))
+        };
+        let (census, before) = run(&mut gpu, 1000);
+        let (census_after, after) = run(&mut gpu, 20_000);
+        assert_eq!(census_after, census);
+        check_growth(before, after);
     }
 
     fn a_buffer_of_six_gib() {

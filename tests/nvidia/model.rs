@@ -115,6 +115,21 @@ impl Actor {
     }
 }
 
+/// Has each actor take a thousand steps. It moves to a new thread in each round, while this one drops what it is done with.
+pub fn take_turns<Actor: Send, Dropped: Send>(actors: &mut [Actor], step: fn(&mut Actor, &Sender<Dropped>)) {
+    for _ in 0..10 {
+        let (bin, binned) = channel();
+        std::thread::scope(|scope| {
+            for actor in &mut *actors {
+                let bin = bin.clone();
+                scope.spawn(move || (0..100).for_each(|_| step(actor, &bin)));
+            }
+            drop(bin);
+            binned.into_iter().for_each(drop);
+        });
+    }
+}
+
 gpu_tests! {
     fn random_calls_agree_with_the_cpu() {
         // The bridges submit from their own threads, so each needs its own queue.
@@ -122,18 +137,7 @@ gpu_tests! {
         let open = |route: Option<Route>| rig::attach(rig::host(&validation, route.is_none()), rig::options(route));
         let bridges = [None, Some(Route::Lent), Some(Route::Staged)].map(|route| open(route).unwrap());
         let mut actors: Vec<_> = bridges.into_iter().zip(1..).map(|(gpu, seed)| Actor::new(gpu, seed)).collect();
-        // Each bridge moves to a new thread in each round, while this one drops what they are done with.
-        for _ in 0..10 {
-            let (bin, binned) = channel();
-            std::thread::scope(|scope| {
-                for actor in &mut actors {
-                    let bin = bin.clone();
-                    scope.spawn(move || (0..100).for_each(|_| actor.step(&bin)));
-                }
-                drop(bin);
-                binned.into_iter().for_each(drop);
-            });
-        }
+        take_turns(&mut actors, Actor::step);
         for Actor { gpu, pool, .. } in &mut actors {
             pool.iter().for_each(|one| same(&gpu.read_image(&one.image).unwrap(), &one.texels, "at the end"));
         }

@@ -33,6 +33,7 @@ const OBJECTS: &[(&str, &[&str])] = &[
     ("cuDestroyExternalMemory", &["cuImportExternalMemory"]),
     ("cuDestroyExternalSemaphore", &["cuImportExternalSemaphore"]),
     ("cuEventDestroy_v2", &["cuEventCreate"]),
+    ("cuGraphDestroy", &["cuStreamEndCapture"]),
     ("cuGraphicsUnregisterResource", &["cuGraphicsGLRegisterBuffer", "cuGraphicsGLRegisterImage"]),
     ("cuMemAddressFree", &["cuMemAddressReserve"]),
     ("cuMemFree_v2", &["cuMemAlloc_v2", "cuExternalMemoryGetMappedBuffer"]),
@@ -280,7 +281,10 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
         let own = call(args);
         return status.unwrap_or(own);
     }
-    match verdict(name) {
+    let verdict = verdict(name);
+    match verdict {
+        // CUDA ends a capture even when it reports a failure.
+        Some(_) if name == "cuStreamEndCapture" => {}
         Some(0) if is_cuda => {
             // SAFETY: this is the call that signals one semaphore, and these are its handle and its parameters.
             let (semaphore, params) = unsafe { (*(args[0] as *const usize), *(args[1] as *const [u64; 18])) };
@@ -298,12 +302,16 @@ unsafe fn through(slot: usize, args: [usize; 12]) -> usize {
         with(|state| drop(state.rescue.take_if(|_| name == "vkSignalSemaphore")));
         for &(kind, _) in OBJECTS.iter().filter(|(_, makes)| makes.contains(&&**name)) {
             // SAFETY: these functions have just written a handle through that argument.
-            let made = || unsafe { *(args[if is_cuda { 0 } else { 3 }] as *const usize) };
-            let handle = if matches!(kind, "cuMemHostUnregister" | "cuMemUnmap") { args[0] } else { made() };
+            let written = |index: usize| unsafe { *(args[index] as *const usize) };
+            let handle = match kind {
+                "cuMemHostUnregister" | "cuMemUnmap" => args[0],
+                "cuGraphDestroy" => written(1),
+                _ => written(if is_cuda { 0 } else { 3 }),
+            };
             with(|state| *state.live.entry((kind, handle)).or_default() += 1);
         }
     }
-    status
+    verdict.unwrap_or(status)
 }
 
 #[rustfmt::skip]

@@ -1,7 +1,10 @@
 //! Host code in a pass. Most of the code is in tests/host.
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod faults;
 mod lent;
 mod memory;
+mod model;
 mod recorded;
 
 use cuglass::bridge::{Api, Bridge, Buffer, Pass};
@@ -9,6 +12,27 @@ use cuglass::{Report, Result};
 use support::host_code::{Arguments, HostCode};
 
 const COUNT: u32 = 10_007;
+
+/// Captures code that takes two buffers and works on all of the first. Gives how often it was called.
+#[track_caller]
+pub fn add<A: Api>(
+    pass: &mut Pass<'_, A>,
+    code: HostCode,
+    buffers: (&mut Buffer<u32, A>, &mut Buffer<u32, A>),
+    number: u32,
+) -> Result<u32> {
+    let count = buffers.0.len() as u32;
+    let mut calls = 0;
+    // SAFETY: these are the code's buffers.
+    unsafe {
+        pass.capture(buffers, |stream, (data, other)| {
+            calls += 1;
+            let arguments = Arguments { data: data.raw(), other: other.raw(), count, number, ..Default::default() };
+            code.in_capture(stream, arguments)
+        })
+    }?;
+    Ok(calls)
+}
 
 /// The buffers of the host code that adds a number to each element.
 struct Sums<A: Api> {
@@ -26,17 +50,7 @@ impl<A: Api> Sums<A> {
 
     /// Adds the code to a pass, and gives how often it was called.
     fn add_to(&mut self, pass: &mut Pass<'_, A>, code: HostCode, number: u32) -> Result<u32> {
-        let mut calls = 0;
-        // SAFETY: these are the code's buffers.
-        unsafe {
-            pass.capture((&mut self.data, &mut self.other), |stream, (data, other)| {
-                calls += 1;
-                let arguments =
-                    Arguments { data: data.raw(), other: other.raw(), count: COUNT, number, ..Default::default() };
-                code.in_capture(stream, arguments)
-            })
-        }?;
-        Ok(calls)
+        add(pass, code, (&mut self.data, &mut self.other), number)
     }
 
     /// Launches the code, and gives the report and how often the code was called.
@@ -55,7 +69,7 @@ impl<A: Api> Sums<A> {
 }
 
 /// A function of tests/host/kernels.cu, with all that it needs of CUDA's own set up.
-fn host_code(name: &str) -> HostCode {
+pub fn host_code(name: &str) -> HostCode {
     let stream = support::device::stream();
     stream.context().bind_to_thread().unwrap();
     // SAFETY: the context is current, and this function uses no argument.

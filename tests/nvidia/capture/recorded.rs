@@ -90,12 +90,7 @@ fn run_algorithm<A: Api>(gpu: &mut Bridge<A>, code: HostCode, count: u32) -> [Ve
     let keys: Vec<u32> = bytemuck::pod_collect_to_vec(&random_bytes(count.into(), 4 * count as usize));
     let mut data = gpu.buffer_from(&keys).unwrap();
     let mut other = Buffer::<u32, A>::new(gpu, keys.len()).unwrap();
-    // SAFETY: these are the code's buffers.
-    let report = gpu.launch(|pass| unsafe {
-        pass.capture((&mut data, &mut other), |stream, (data, other)| {
-            code.in_capture(stream, Arguments { data: data.raw(), other: other.raw(), count, ..Default::default() })
-        })
-    });
+    let report = gpu.launch(|pass| super::add(pass, code, (&mut data, &mut other), 0).map(drop));
     assert_eq!(report.unwrap().route, gpu.report().unwrap().route);
     [keys, gpu.read_buffer(&data).unwrap(), gpu.read_buffer(&other).unwrap()]
 }
