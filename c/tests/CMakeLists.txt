@@ -1,7 +1,7 @@
 # The tests of the C API, the examples, and the benchmark's C++ case. scripts/c-programs builds them.
 cmake_minimum_required(VERSION 3.18)
 project(cuglass_tests C CXX CUDA)
-find_package(cuglass 0.1 REQUIRED)
+find_package(cuglass 0.2 REQUIRED)
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
