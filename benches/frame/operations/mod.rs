@@ -1,5 +1,6 @@
 //! Everything besides the frame, each beside the same through the drivers alone.
 
+mod by_hand;
 mod capture;
 mod files;
 pub mod start_up;
@@ -20,11 +21,21 @@ use crate::routes::{PTX, Setup};
 use crate::{Args, BATCHES, baselines, median, print_json};
 
 const SIZES: [(u32, u32); 2] = [(97, 61), (3001, 1999)];
+const CALLS: usize = 100;
 
 fn microseconds<T>(work: impl FnOnce() -> T) -> f64 {
     let start = Instant::now();
     drop(work());
     start.elapsed().as_secs_f64() * 1e6
+}
+
+/// Microseconds for each of many calls, with the wait for the last.
+fn each_call(gpu: &mut Bridge, mut call: impl FnMut(&mut Bridge)) -> f64 {
+    let batch = || {
+        (0..CALLS).for_each(|_| call(gpu));
+        gpu.wait().unwrap();
+    };
+    microseconds(batch) / CALLS as f64
 }
 
 /// Prints a case beside its floor. Each closure gives one sample, and they take turns.
@@ -94,20 +105,10 @@ fn images(setup: &Setup, args: &Args, gpu: &mut Bridge, size @ (width, height): 
     compare(args, "ops/read-back", size, read, || microseconds(|| stream.clone_dtoh(&linear).unwrap()));
 
     let shared = gpu.buffer_from(&texels).unwrap();
-    let mut copies = || {
-        (0..100)
-            .try_for_each(|_| gpu.copy_to_image(&shared, Rows::PACKED, &mut image, desc.region(0)))
-            .and_then(|()| gpu.wait())
-    };
+    let copies = || each_call(gpu, |gpu| gpu.copy_to_image(&shared, Rows::PACKED, &mut image, desc.region(0)).unwrap());
     let mut bare =
-        || (0..100).try_for_each(|_| stream.memcpy_dtod(&linear, &mut second)).and_then(|()| stream.synchronize());
-    compare(
-        args,
-        "ops/copy",
-        size,
-        || microseconds(|| copies().unwrap()) / 100.0,
-        || microseconds(|| bare().unwrap()) / 100.0,
-    );
+        || (0..CALLS).try_for_each(|_| stream.memcpy_dtod(&linear, &mut second)).and_then(|()| stream.synchronize());
+    compare(args, "ops/copy", size, copies, || microseconds(|| bare().unwrap()) / CALLS as f64);
 }
 
 /// Making and dropping a buffer, beside `cuMemAlloc` and `cuMemFree`.
@@ -191,6 +192,7 @@ pub fn run(setup: &Setup, args: &Args) {
     modules(setup, args, &gpu);
     for size in args.sizes(&SIZES) {
         images(setup, args, &mut gpu, size);
+        by_hand::run(args, &mut gpu, size);
         files::run(setup, args, size);
     }
     buffers(setup, args, &mut gpu);
