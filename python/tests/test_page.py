@@ -160,6 +160,12 @@ viewer.show(np.full((48, 64, 3), (220, 30, 30), "uint8"))
 while not os.path.exists("seen"): time.sleep(0.05)
 viewer.show(np.full((48, 64, 3), (30, 220, 30), "uint8"))""",
     "while not viewer.input().paused: time.sleep(0.05)\nprint('paused')",
+    """\
+import threading
+def loop():
+    while "b" not in viewer.input().presses: time.sleep(0.05)
+    viewer.show(np.full((48, 64, 3), (30, 30, 220), "uint8"))
+threading.Thread(target=loop).start()""",
 ]
 
 
@@ -201,3 +207,8 @@ def test_a_notebook_has_a_live_cell(jupyter, open_page, tmp_path):
     page.locator(".cm-content").nth(1).press("Control+Enter")
     page.locator(".jp-OutputArea").get_by_text("paused").wait_for()
     page.screenshot(path=tmp_path / "notebook.png")
+    page.locator(".cm-content").nth(2).press("Control+Enter")
+    canvas.click()
+    page.keyboard.press("Space")
+    page.keyboard.press("b")
+    sees(canvas, BLUE)
