@@ -53,9 +53,11 @@ template <class V> CUGLASS_INLINE V fill_missing(V v, Layout layout) {
 
 CUGLASS_INLINE int channel_bits(Layout layout) { return layout.bytes() * 8 >> (layout.channels() >> 1); }
 
-// A float of 11 or 10 bits is the top of a positive half-precision one. This rounds off the rest, and keeps NaN.
+// A float of 11 or 10 bits is the top of a positive half-precision one. This rounds off the rest. What is finite stays so,
+// and so do infinity and NaN.
 CUGLASS_INLINE unsigned to_small_float(unsigned half, int dropped) {
-    return half >> 15 ? 0 : min(half + (1 << (dropped - 1)), 0x7fffu) >> dropped;
+    unsigned most = half < 0x7c00 ? 0x7bff : 0x7fff;
+    return half >> 15 ? 0 : min(half + (1 << (dropped - 1)), most) >> dropped;
 }
 
 // From a texel's bytes to one integer for each channel, and back.
@@ -114,8 +116,10 @@ CUGLASS_INLINE float4 decode(uint4 c, Layout layout) {
 
 CUGLASS_INLINE unsigned to_unorm(float v, float top) { return __float2uint_rn(__saturatef(v) * top); }
 CUGLASS_INLINE unsigned to_signed(float v, int least, int most) { return max(least, min(most, __float2int_rn(v))); }
+CUGLASS_INLINE float at_most(float v, float most) { return v > most && isfinite(v) ? most : v; }
 
-// Values outside a format's range are clamped, and NaN becomes 0 in all but the float formats.
+// Values outside a format's range are clamped, except that halves overflow to infinity. NaN becomes 0 in all but the
+// float formats.
 CUGLASS_INLINE uint4 encode(float4 c, Layout layout) {
     int bits = channel_bits(layout);
     unsigned top = 0xffffffffu >> (32 - bits);
@@ -126,7 +130,9 @@ CUGLASS_INLINE uint4 encode(float4 c, Layout layout) {
     case Snorm: return CUGLASS_ALL(uint4, c, to_signed(v * signed_top, -signed_top, signed_top));
     case Uint: return CUGLASS_ALL(uint4, c, min(__float2uint_rn(v), top));
     case Sint: return CUGLASS_ALL(uint4, c, to_signed(v, -signed_top - 1, signed_top));
-    default: return bits == 16 ? CUGLASS_ALL(uint4, c, to_half(v)) : CUGLASS_ALL(uint4, c, __float_as_uint(v));
+    default:
+        if (layout.channels() == 3) c = CUGLASS_ALL(float4, c, at_most(v, 65504));
+        return bits == 16 ? CUGLASS_ALL(uint4, c, to_half(v)) : CUGLASS_ALL(uint4, c, __float_as_uint(v));
     }
 }
 
