@@ -13,8 +13,10 @@ use crate::{Reason, Report, Route, cuda};
 /// A sequence of kernels, each of which sees all that the earlier ones wrote.
 pub struct Pass<'a, A: Api> {
     pub(super) gpu: &'a mut Bridge<A>,
-    pub(super) plan: &'a mut Plan<A::Backend>,
+    pub(crate) plan: &'a mut Plan<A::Backend>,
     pub(super) recorded_only: bool,
+    /// The family of the queue that it is recorded for, unless that is the bridge's.
+    pub(crate) other_queue_family: Option<u32>,
     /// The slowest route of the steps that a lent capture has already made it run.
     slowest_so_far: Option<Report>,
 }
@@ -131,7 +133,8 @@ impl<A: Api> Bridge<A> {
     ) -> Result<T> {
         self.backend.queue().check()?;
         let mut plan = self.spare_plan.take().unwrap_or_else(|| Box::new(Plan::new()));
-        let mut pass = Pass { gpu: self, plan: &mut plan, recorded_only, slowest_so_far: None };
+        let mut pass =
+            Pass { gpu: self, plan: &mut plan, recorded_only, other_queue_family: None, slowest_so_far: None };
         let built = build(&mut pass);
         let Pass { slowest_so_far, .. } = pass;
         let result = built.and_then(|()| run(self, &mut plan, slowest_so_far));

@@ -66,6 +66,7 @@ impl<A: Api> Tables<A> {
         mapping: &Mapping,
     ) -> Result<()> {
         let job = Job::new(array, &from.range(), image.desc(), mapping)?;
+        pass.plan.has_hidden_memory |= job.finds_range();
         let operands = Operands {
             array: from.as_arg(Access::Read),
             image: image.first_level_to_fill(),

@@ -124,6 +124,10 @@ impl Job {
         })
     }
 
+    pub fn finds_range(&self) -> bool {
+        self.find_range.is_some()
+    }
+
     /// Passes the job's launches to `launch`, in order. `module` is that of [`Convert`].
     pub fn run<A: Api>(&self, module: &Module<A>, operands: Operands<'_, A>, launch: Launcher<'_, A>) -> Result<()> {
         let Operands { array, image, palettes, found } = operands;

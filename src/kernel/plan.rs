@@ -59,6 +59,8 @@ pub struct Plan<A, R> {
     /// One for each use.
     bindings: SmallVec<[Binding; INLINE_RESOURCES]>,
     pub(crate) values: PendingValues,
+    /// Whether a step writes to memory that is kept from pass to pass, and that the user has no handle to.
+    pub(crate) has_hidden_memory: bool,
 }
 
 impl<A, R> Plan<A, R> {
@@ -70,6 +72,7 @@ impl<A, R> Plan<A, R> {
             uses: SmallVec::new(),
             bindings: SmallVec::new(),
             values: PendingValues::default(),
+            has_hidden_memory: false,
         }
     }
 
@@ -77,6 +80,7 @@ impl<A, R> Plan<A, R> {
     pub fn clear(&mut self) {
         self.truncate(0);
         self.values.clear();
+        self.has_hidden_memory = false;
     }
 
     /// Keeps this many steps, and nothing that was added after them.

@@ -4,10 +4,12 @@ use cuglass::ash::vk::{self, ImageLayout as Layout};
 use cuglass::vulkan::{Barriers, Bridge, Host, ImageLayouts, Options, RecordOptions};
 use cuglass::{ErrorKind, Format, ImageDesc, Route, Sampling};
 use support::device::{self, Driver, Validation};
+use support::host_code::HostCode;
 use support::plain::{self, PlainImage};
 use support::{refused, same};
 
 use crate::adoption::scrambled;
+use crate::capture;
 use crate::rig::{self, BASIC, FORMATS, kernel, launch};
 
 on!([recorded, lent, staged]: small_floats_are_stored_loaded_and_where_recorded_sampled);
@@ -21,6 +23,7 @@ fn small_floats_are_stored_loaded_and_where_recorded_sampled(gpu: &mut Bridge) {
     // Each channel has five bits of exponent, with a bias of 15, above six or five of mantissa.
     for (colour, bits, stored) in [
         ([1f32, 0.375, 300.0, 0.5], 15 << 6 | (13 << 6 | 32) << 11 | (23 << 5 | 6) << 22, [1.0, 0.375, 304.0, 1.0]),
+        ([65500.0, 1e9, 1e9, 0.0], 0x7bf | 0x7bf << 11 | 0x3df << 22, [65024.0, 65024.0, 64512.0, 1.0]),
         ([-2.0, 1.01, 0.0, 0.0], (15 << 6 | 1) << 11, [0.0, 1.015625, 0.0, 1.0f32]),
     ] {
         launch!(gpu, paint, image.grid(), (&mut image, colour)).unwrap();
@@ -124,6 +127,23 @@ gpu_tests! {
         assert_eq!(gpu.read_buffer(&sums).unwrap(), [7; 1000]);
         gpu.lend((&mut sums, &mut image), |stream, (mut sums, _)| Ok(stream.memset_zeros(&mut sums)?)).unwrap();
         assert_eq!(gpu.read_buffer(&sums).unwrap(), [0; 1000]);
+    }
+
+    /// Nothing orders the passes but the bridge's own barrier, and they get the same scratch memory.
+    fn passes_with_no_resource_in_common_keep_out_of_each_others_scratch() {
+        let (_validation, mut gpu) = rig::recorded();
+        let code = HostCode::load("algorithms", "sort_and_scan");
+        let sorted = Vec::from_iter(0..300_000u32);
+        let reversed = Vec::from_iter(sorted.iter().rev().copied());
+        let mut pairs = [(); 4].map(|()| (gpu.buffer_from(&reversed).unwrap(), gpu.buffer(sorted.len()).unwrap()));
+        let options = RecordOptions { barriers: Barriers::Caller, ..Default::default() };
+        // SAFETY: the command buffer is recording, between barriers.
+        plain::run_now(&gpu.host().clone(), |commands| unsafe {
+            for (keys, sums) in &mut pairs {
+                gpu.record_with(commands, &options, |pass| capture::add(pass, code, (keys, sums), 0).map(drop)).unwrap();
+            }
+        });
+        pairs.iter().for_each(|(keys, _)| same(&gpu.read_buffer(keys).unwrap(), &sorted, "the keys"));
     }
 
     fn kernels_use_a_texture_and_a_buffer_that_wgpu_made() {

@@ -9,6 +9,7 @@ mod refusals;
 mod scratch;
 mod stream;
 
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::panic::Location;
@@ -37,7 +38,8 @@ pub(super) struct Captures<A: Api> {
     stream: Arc<CudaStream>,
     kernels: Kernels<A>,
     refusals: Refusals,
-    recorded_scratch: Pool<BufferRef<A::Backend>>,
+    /// By [`Pass::other_queue_family`], since work on two queues may run at once.
+    recorded_scratch: HashMap<Option<u32>, Pool<BufferRef<A::Backend>>>,
     lent_scratch: Pool<DeferredDrop<cuda::Linear, <A::Backend as Backend>::Queue>>,
     order: NodeOrder,
     ranges: Vec<Range<u64>>,
@@ -46,7 +48,7 @@ pub(super) struct Captures<A: Api> {
 impl<A: Api> Captures<A> {
     /// Frees the scratch memory that no command buffer of the user's can hold.
     pub(super) fn trim(&mut self) {
-        self.recorded_scratch.trim();
+        self.recorded_scratch.values_mut().for_each(Pool::trim);
         self.lent_scratch.trim();
     }
 }
@@ -60,7 +62,7 @@ impl<A: Api> Bridge<A> {
             stream: self.stream()?.context().per_thread_stream(),
             kernels: Kernels::default(),
             refusals: Refusals::default(),
-            recorded_scratch: Pool::default(),
+            recorded_scratch: HashMap::new(),
             lent_scratch: Pool::default(),
             order: NodeOrder::default(),
             ranges: Vec::new(),
@@ -159,12 +161,9 @@ impl<A: Api> Pass<'_, A> {
             return self.lend_code(captures, uses, code, reason);
         }
         // SAFETY: the caller vouches for the code.
-        match unsafe { captures.record(self.gpu, self.plan, uses, code) } {
+        match unsafe { captures.record(self, uses, code) } {
             Ok(()) => {
                 captures.refusals.note_success(key);
-                if self.recorded_only {
-                    captures.recorded_scratch.pin_used();
-                }
                 Ok(())
             }
             Err(refusal) if depends_on_route(&refusal) && !must_record => {

@@ -5,7 +5,7 @@ use super::listed::Listed;
 use super::memory::Transfer;
 use super::{CaptureStream, Captures, Code};
 use crate::Route;
-use crate::bridge::{Api, Backend, Bridge, Plan, Resource, Uses};
+use crate::bridge::{Api, Backend, Pass, Resource, Uses};
 use crate::cuda::graph::{CaptureFailure, Graph, Node};
 use crate::error::{Error, Result, ensure, error};
 use crate::kernel::Access;
@@ -35,17 +35,17 @@ impl From<CaptureFailure> for Error {
 }
 
 impl<A: Api> Captures<A> {
-    /// Calls the code with nothing running, and adds its work to a plan. If this fails, the plan is as it was.
+    /// Calls the code with nothing running, and adds its work to a pass. If this fails, the pass is as it was.
     ///
     /// # Safety
     /// The code is as [`Pass::capture`](crate::bridge::Pass::capture) requires.
     pub(super) unsafe fn record(
         &mut self,
-        gpu: &mut Bridge<A>,
-        plan: &mut Plan<A::Backend>,
+        pass: &mut Pass<'_, A>,
         uses: &Uses<A::Backend>,
         code: Code<'_, A>,
     ) -> Result<()> {
+        let Pass { gpu, plan, recorded_only, other_queue_family, .. } = pass;
         check_addresses(uses)?;
         let context = gpu.lend_context(Some(&self.stream))?.for_recording();
         let link = &context.link;
@@ -56,13 +56,14 @@ impl<A: Api> Captures<A> {
             let buffer = gpu.backend.create_buffer(size)?;
             A::Backend::address(&buffer, link).map(|address| (buffer, address))
         };
-        self.recorded_scratch.begin();
-        let mut scratch = (&mut self.recorded_scratch, make_block);
+        let pool = self.recorded_scratch.entry(*other_queue_family).or_default();
+        pool.begin();
+        let mut scratch = (&mut *pool, make_block);
         let stream = CaptureStream::new(&self.stream, Route::Recorded, &mut scratch);
         let graph = Graph::capture(context.cuda(), || code(&stream, &context))??;
 
         let mut uses = uses.clone();
-        uses.extend(self.recorded_scratch.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));
+        uses.extend(pool.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));
         check_addresses(&uses)?;
         let listed = Listed::new(&uses, link, &mut self.ranges)?;
         let nodes = graph.nodes(&mut self.order)?;
@@ -116,6 +117,11 @@ impl<A: Api> Captures<A> {
                 }
             }
             Ok(())
-        })
+        })?;
+        plan.has_hidden_memory |= pool.used().next().is_some();
+        if *recorded_only {
+            pool.pin_used();
+        }
+        Ok(())
     }
 }

@@ -22,7 +22,8 @@ pub struct ImageLayouts {
 pub enum Barriers<'a> {
     /// The bridge does. An image that is not listed is found and left in the layout that it rests in.
     Bridge(&'a [ImageLayouts]),
-    /// You do. Its images are in `GENERAL` layout, and its kernels read and write in the `COMPUTE_SHADER` stage.
+    /// You do. Its images are in `GENERAL` layout, and its kernels read and write in the `COMPUTE_SHADER` stage. A pass
+    /// that uses scratch memory, module variables or an automatic range still waits for earlier kernels.
     Caller,
 }
 

@@ -75,6 +75,12 @@ unsafe fn record_step(
     }
 }
 
+/// Whether a plan shares memory with earlier passes that the caller cannot order with barriers of its own: a capture's
+/// scratch, a conversion's range, or a module's variables.
+fn has_memory_unknown_to_caller(plan: &Plan<VulkanBackend>) -> bool {
+    plan.has_hidden_memory || plan.steps().iter().any(|step| step.action.module.cuda.accessor().is_some())
+}
+
 /// Makes steps of a plan into one submission.
 ///
 /// # Safety
@@ -134,6 +140,7 @@ impl Bridge {
     /// As for [`Kernel::record`], and the options are true of the command buffer. On another queue:
     /// - It runs after the bridge's submissions so far, which make and fill resources.
     /// - The bridge's queue waits for it before the next use or the drop of the kernels and their resources.
+    /// - Passes for one family run in order with each other. A [`Converter`](crate::vulkan::Converter) counts as a resource.
     /// - An adopted resource is made for concurrent use, or that queue's family owns it.
     pub unsafe fn record_with(
         &mut self,
@@ -165,6 +172,10 @@ impl<A: OnVulkan> bridge::Bridge<A> {
                 "the bridge's resources are not made for queue family {family}";
                 "list it among the other queue families when you attach");
         }
+        let build = |pass: &mut bridge::Pass<'_, A>| {
+            pass.other_queue_family = other_family;
+            build(pass)
+        };
         self.with_plan(true, build, |gpu, plan, _| {
             let around = match options.barriers {
                 Barriers::Bridge(layouts) => {
@@ -174,8 +185,14 @@ impl<A: OnVulkan> bridge::Bridge<A> {
                 Barriers::Caller => None,
             };
             gpu.note_route(Route::Recorded);
+            let device = &gpu.backend.queue.device;
             // SAFETY: the caller vouches for the command buffer, and `Pass::run` was promised sound kernels.
-            unsafe { record(&gpu.backend.queue.device, commands, plan, plan.steps(), around) };
+            unsafe {
+                if around.is_none() && has_memory_unknown_to_caller(plan) {
+                    barrier::record(device, commands, BarrierPoint::BetweenKernels, &[]);
+                }
+                record(device, commands, plan, plan.steps(), around);
+            }
             Ok(())
         })
     }
