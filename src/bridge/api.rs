@@ -118,6 +118,10 @@ pub trait Backend: Sized + 'static {
     fn create_buffer(&mut self, size: u64) -> Result<BufferRef<Self>>;
     fn image_desc(image: &Self::RawImage) -> &ImageDesc;
     fn buffer_size(buffer: &Self::RawBuffer) -> u64;
+    /// How far a buffer starts past a multiple of 16 bytes. Only one that was adopted can.
+    fn misalignment(_buffer: &Self::RawBuffer) -> u64 {
+        0
+    }
     fn cuda_array<'a>(image: &'a Self::RawImage, link: &CudaLink) -> Result<&'a cuda::Array>;
     fn cuda_memory<'a>(buffer: &'a Self::RawBuffer, link: &CudaLink) -> Result<&'a cuda::Linear>;
     /// A buffer's address in CUDA, if that stays the same for all its life.

@@ -29,10 +29,10 @@ impl<B: Backend> Located<'_, B> {
         }
     }
 
-    /// Its addresses. A buffer's differ by route and are aligned for anything, so they count from 0.
+    /// Its addresses. A buffer's may differ by route, so they are given as the lowest that are aligned alike.
     pub(crate) fn range(&self) -> std::ops::Range<sys::CUdeviceptr> {
         match *self {
-            Self::Buffer(buffer) => 0..B::buffer_size(buffer),
+            Self::Buffer(buffer) => B::misalignment(buffer)..B::misalignment(buffer) + B::buffer_size(buffer),
             Self::Cuda { address, bytes, .. } => address..address + bytes as u64,
         }
     }

@@ -9,7 +9,7 @@ use cudarc::driver::{DeviceSlice, LaunchConfig};
 use super::Strided;
 use super::kernels::OwnKernels;
 use crate::Report;
-use crate::bridge::{Api, Bridge, Buffer, DeviceMemory, Module};
+use crate::bridge::{Api, Bridge, Buffer, DeviceMemory, Located, Module};
 use crate::cuda::LentBufferMut;
 use crate::error::{Result, ensure, error};
 use crate::kernel::Access;
@@ -45,8 +45,9 @@ struct Job {
 }
 
 impl Job {
-    /// `memory` has the addresses that the array lies within. It goes to byte `destination` of a buffer of `room` bytes.
-    fn new(array: &Strided, memory: &Range<u64>, destination: usize, room: usize) -> Result<Self> {
+    /// `memory` has the addresses that the array lies within. It goes to byte `destination` of the buffer at `to`.
+    fn new(array: &Strided, memory: &Range<u64>, destination: usize, to: &Range<u64>) -> Result<Self> {
+        let room = (to.end - to.start) as usize;
         let bytes = array.packed_bytes();
         ensure!(bytes > 0, InvalidSize, "an array of shape {:?} is empty", array.shape; "give it an element");
         array.check(memory)?;
@@ -54,6 +55,8 @@ impl Job {
             "the numbers take {bytes} bytes from byte {destination}, and their buffer has {room}"; "make it larger");
         ensure!((destination as u64).is_multiple_of(LARGEST_CHUNK), Misaligned,
             "the numbers cannot start at byte {destination}"; "give a multiple of {LARGEST_CHUNK}");
+        ensure!(to.start.is_multiple_of(LARGEST_CHUNK), Misaligned, "the buffer is not aligned for the copy";
+            "place it at a multiple of {LARGEST_CHUNK} bytes");
         let Strided { element, offset, shape, strides } = array.merged();
         let size = element.bytes() as i64;
         let mut strides = strides.map(|stride| stride as i64 * size);
@@ -122,9 +125,7 @@ impl<A: Api> Gatherer<A> {
         to: &LentBufferMut<'_, T>,
         destination: usize,
     ) -> Result<()> {
-        let job = Job::new(array, &memory, destination, to.num_bytes())?;
-        ensure!(to.raw().is_multiple_of(LARGEST_CHUNK), Misaligned, "the buffer is not aligned for the copy";
-            "place it at a multiple of {LARGEST_CHUNK} bytes");
+        let job = Job::new(array, &memory, destination, &(to.raw()..to.raw() + to.num_bytes() as u64))?;
         // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends. The caller vouches
         // for the memory and the stream.
         unsafe { self.0.kernel(job.kernel())?.launch_on(stream, job.grid(), (memory.start, job.params, to)) }
@@ -142,7 +143,7 @@ impl<A: Api> Bridge<A> {
     ) -> Result<Report> {
         self.with_cuda_context(|gpu, context| {
             let from = from.locate(context)?;
-            let job = Job::new(array, &from.range(), 0, to.len() * size_of::<T>())?;
+            let job = Job::new(array, &from.range(), 0, &Located::<A::Backend>::Buffer(&to.inner).range())?;
             let kernel = Gather::for_memory(gpu, &from)?.kernel(job.kernel())?;
             let args = (from.as_arg(Access::Read), job.params, to);
             // SAFETY: these are the arguments in kernels/gather.cu, and the job has checked both ends.
@@ -187,11 +188,19 @@ mod tests {
             let strides = [(); 4].map(|()| rng.choice([-16, -1, 0, 1, 1, 1, 3, 8, 16, 48]).unwrap());
             let array = Strided { element, offset: 512 + rng.usize(..3), shape, strides };
             let start = 4096 + rng.u64(..2) * size as u64;
-            let job = Job::new(&array, &(start..1 << 20), 16, 1 << 20).unwrap();
+            let job = Job::new(&array, &(start..1 << 20), 16, &(0..1 << 20)).unwrap();
             let addresses = array.indices().into_iter().map(|index| start as i64 + index as i64 * size);
             assert_eq!(bytes_copied(&job, start), Vec::from_iter(addresses.flat_map(|at| at..at + size)), "{array:?}");
             chunk_sizes.insert(job.chunk_bytes);
         }
         assert_eq!(chunk_sizes.len(), 5);
+    }
+
+    #[test]
+    fn a_misaligned_source_gets_small_chunks_and_such_a_destination_is_refused() {
+        let array = Strided { element: Element::F32, offset: 0, shape: [1, 1, 1, 8], strides: [0, 0, 0, 1] };
+        assert_eq!(Job::new(&array, &(4..36), 0, &(0..32)).unwrap().chunk_bytes, 4);
+        let refusal = Job::new(&array, &(0..32), 0, &(4..36)).err().unwrap();
+        assert_eq!(refusal.kind(), crate::ErrorKind::Misaligned);
     }
 }

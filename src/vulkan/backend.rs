@@ -126,6 +126,10 @@ impl Backend for VulkanBackend {
         buffer.size
     }
 
+    fn misalignment(buffer: &RawBuffer) -> u64 {
+        buffer.start().unwrap_or_default() % 16
+    }
+
     fn cuda_array<'a>(image: &'a RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {
         image.cuda(link)
     }

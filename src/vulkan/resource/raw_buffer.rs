@@ -160,6 +160,11 @@ impl RawBuffer {
         })
     }
 
+    /// Its device address or else its offset in its memory, either of which tells how it is aligned.
+    pub(crate) fn start(&self) -> Option<u64> {
+        self.address.or(self.memory.as_ref().map(|&(_, offset)| offset))
+    }
+
     /// The kernel parameter for a checked view of this buffer, in a recorded launch.
     pub(crate) fn recorded_param(&self, recorder: &Recorder, view: &BufferView) -> Result<Param> {
         match view.texture(self.size) {
