@@ -20,6 +20,7 @@ def measure(cases: Cases) -> dict[str, float]:
     samples: dict[str, list[float]] = {name: [] for name in cases}
     for _ in range(6):
         for name, (call, count) in cases.items():
+            call()  # The case before may have left the viewer with memory for another kind of array.
             torch.cuda.synchronize()
             start = time.perf_counter()
             for _ in range(count):

@@ -58,6 +58,23 @@ def test_sigterm_leaves_the_last_picture_and_every_numbered_one(start, tmp_path,
         np.testing.assert_array_equal(Image.open(tmp_path / name), grey(19))
 
 
+def test_sigterm_saves_a_recent_frame_of_a_loop_that_is_ahead_of_the_gpu(start, tmp_path, torch):
+    program = """
+        import os, signal, torch
+        viewer = cuglass.Viewer(out="last.png")
+        old, new = (torch.from_numpy(red * 0 + level).cuda() for level in [7, 19])
+        viewer.show(old)
+        viewer.picture()
+        for step in range(20_000):
+            torch.cuda._sleep(1_000_000)
+            viewer.show(new)
+            if step == 2000:
+                os.kill(os.getpid(), signal.SIGTERM)
+    """
+    finishes(start(program), -signal.SIGTERM)
+    np.testing.assert_array_equal(Image.open(tmp_path / "last.png"), grey(19))
+
+
 def test_a_program_keeps_its_own_handler_of_sigterm(start, tmp_path):
     program = """
         import os, signal

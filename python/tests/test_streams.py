@@ -123,11 +123,12 @@ def test_jax_behind_a_slow_kernel_and_freed(viewer, jax):
 def test_a_capture_is_refused_and_goes_on(viewer, torch):
     tensor, graph = torch.zeros(SHAPE, device="cuda"), torch.cuda.CUDAGraph()
     unused, freed = cuglass.Viewer(window=False), cuglass.Viewer(window=False)
+    larger = tensor.double()
     viewer.show(tensor)
     freed.show(tensor)
     gc.collect()  # JAX breaks a capture when its programs are freed.
     with torch.cuda.graph(graph):
-        for one, array in [(viewer, tensor), (viewer, tensor[:9]), (unused, tensor)]:
+        for one, array in [(viewer, tensor), (viewer, tensor[:9]), (freed, larger), (unused, tensor)]:
             with pytest.raises(cuglass.Error, match="capturing"):
                 one.show(array)
         del freed

@@ -5,7 +5,7 @@ use std::sync::mpsc::channel;
 use cuglass::ash::vk;
 use cuglass::cuda::LentImageMut;
 use cuglass::cudarc::driver::{CudaFunction, CudaStream, PushKernelArg};
-use cuglass::frames::{Ring, latest};
+use cuglass::frames::{Ring, latest, latest_of};
 use cuglass::viewer::pipeline::{Binding, Pipeline, Raster, Target};
 use cuglass::viewer::{Style, Viewer, ViewerOptions};
 use cuglass::vulkan::{Bridge, Image};
@@ -20,7 +20,8 @@ use crate::rig::{self, FRAME};
 on!([lent, staged]:
     a_ring_draws_every_frame_whole,
     the_display_sees_whole_frames_in_order_and_the_last,
-    neither_side_waits_for_the_other
+    neither_side_waits_for_the_other,
+    fewer_slots_pass_on_each_frame_that_is_waited_for
 );
 
 /// Numbers an image, its lower half after a delay in GPU cycles.
@@ -156,6 +157,24 @@ fn neither_side_waits_for_the_other(gpu: &mut Bridge) {
     eventually("the last frame is shown", || consumer.latest(gpu).is_ok() && consumer.is_finished());
     let word = consumer.latest(gpu).unwrap().unwrap();
     assert_eq!((gpu.read_buffer(word).unwrap(), consumer.number()), (vec![0], 101));
+}
+
+fn fewer_slots_pass_on_each_frame_that_is_waited_for(gpu: &mut Bridge) {
+    let stream = gpu.stream().unwrap().fork().unwrap();
+    let open = |gpu: &mut Bridge, count| latest_of(gpu, stream.clone(), count, |gpu| gpu.buffer::<u32>(1));
+    refused(open(gpu, 1).map(drop), ErrorKind::InvalidSize, "2 to 4");
+    for count in [2, 3] {
+        let (mut producer, mut consumer) = open(gpu, count).unwrap();
+        for number in 1..=12u32 {
+            producer.publish(|stream, mut word| Ok(stream.memcpy_htod(&[number], &mut word)?)).unwrap();
+            // Two of every three frames are overtaken.
+            if number.is_multiple_of(3) {
+                stream.synchronize().unwrap();
+                let word = consumer.latest(gpu).unwrap().unwrap();
+                assert_eq!(gpu.read_buffer(word).unwrap(), [number]);
+            }
+        }
+    }
 }
 
 gpu_tests! {

@@ -325,6 +325,8 @@ impl Display {
         // An exchange gives a new frame only once the one before last is back.
         self.viewer.wait_for_gpu()?;
         self.advance()?;
+        // One of two slots takes no further frame until the last is back too, even if the picture is refused.
+        self.viewer.wait_for_gpu()?;
         let (numbers, FrameDesc { content, style }) = self.source.as_ref().and_then(Source::frame).ok_or_else(
             || error!(OutOfTurn, "there is no frame to take"; "show an array first, and give a shared one back"),
         )?;

@@ -10,6 +10,7 @@ use crate::convert::{Gatherer, Strided};
 use crate::cuda::Event;
 use crate::error::Result;
 use crate::frames::{Consumer, Producer, latest_of};
+use crate::viewer::arrays::suits;
 use crate::vulkan::{Bridge, Vulkan};
 
 /// The producer's end of an exchange.
@@ -19,7 +20,7 @@ pub(super) struct Feed {
     /// The size of each slot in bytes.
     pub capacity: usize,
     /// Whether it has the slots for a display that takes frames while the producer runs.
-    pub is_live: bool,
+    is_live: bool,
     producer: Producer<Slot>,
     gatherer: Gatherer<Vulkan>,
 }
@@ -40,6 +41,11 @@ impl Feed {
         let (producer, consumer) = latest_of(gpu, stream, slots, new_slot)?;
         let id = COUNT.fetch_add(1, Ordering::Relaxed);
         Ok((Self { id, capacity, is_live, producer, gatherer }, consumer))
+    }
+
+    /// Whether it can take a frame of this size to the display, which may have dropped its end in a call that failed.
+    pub fn serves(&self, bytes: usize, is_live: bool) -> bool {
+        suits(self.capacity, bytes) && (self.is_live || !is_live) && !self.producer.is_abandoned()
     }
 
     /// Queues a frame on its arrays' stream. Each copy is of the array in that span, to a byte of the slot.

@@ -11,7 +11,7 @@ use super::slot::FrameDesc;
 use super::thread::{self, DisplayHandle};
 use super::{MaskedArray, Monitor, Place, RawArray, SharedArray, host};
 use crate::error::{Result, ensure, error};
-use crate::viewer::arrays::{Arrangement, Content, Shaped, suits};
+use crate::viewer::arrays::{Arrangement, Content, Shaped};
 use crate::viewer::scene::Scale;
 use crate::viewer::{Style, View};
 use crate::{Colormap, Element, ErrorKind, cuda};
@@ -145,8 +145,9 @@ impl Monitor {
         }
         let handle = self.handle(Some(device))?;
         handle.limits.check(&content, bytes)?;
-        let is_live = self.has_window() || self.lasting.hub.is_some();
-        let feed = match self.feed.take_if(|feed| suits(feed.capacity, bytes) && (feed.is_live || !is_live)) {
+        // A signal has a frame taken while the program goes on showing, as a window does.
+        let is_live = self.has_window() || self.lasting.hub.is_some() || self.on_signal.is_some();
+        let feed = match self.feed.take_if(|feed| feed.serves(bytes, is_live)) {
             Some(feed) => feed,
             None => {
                 // SAFETY: the caller keeps the stream alive.
