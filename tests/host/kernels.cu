@@ -145,6 +145,15 @@ HOST_CODE(pinned_pointer) {
     queue_scale(call, pinned);
 }
 
+__global__ void store_number(size_t* place, size_t number) {
+    *place = number;
+}
+
+// It leaves `data` alone, and stores an address as a number in `other`.
+HOST_CODE(address_as_number) {
+    store_number<<<1, 1, 0, call.stream>>>((size_t*)call.other, (size_t)on_device);
+}
+
 struct Reversed {
     int count;
     const unsigned* end;

@@ -60,7 +60,7 @@ fn each_call_for_addresses(route: Route) {
 gpu_tests! {
     /// The launch is refused, so nothing that points to CUDA's own memory is submitted.
     fn a_pointer_that_cuda_fails_to_place_is_not_recorded() {
-        let code = host_code("device_pointer");
+        let code = host_code("address_as_number");
         let bench = Bench::new(Route::Recorded);
         let mut gpu = bench.attach(&bench.stream).unwrap();
         let mut sums = Sums::new(&mut gpu);
