@@ -32,6 +32,7 @@ def need(name):
             "cupy": lambda: library.cuda.is_available(),
             "numba": lambda: __import__("numba.cuda").cuda.is_available(),
             "jax": lambda: library.default_backend() == "gpu",
+            "moderngl": lambda: True,
         }[name]()
     except ImportError:
         found = False
@@ -53,6 +54,11 @@ def cupy():
 @pytest.fixture
 def jax():
     return need("jax")
+
+
+@pytest.fixture
+def moderngl():
+    return need("moderngl")
 
 
 @pytest.fixture

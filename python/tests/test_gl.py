@@ -10,10 +10,10 @@ import cuglass
 
 
 @pytest.fixture
-def context(torch):
-    moderngl = pytest.importorskip("moderngl", reason="needs moderngl")
+def context(torch, moderngl):
     context = moderngl.create_context(standalone=True, backend="egl", require=450)
     yield context
+    context.__exit__(None, None, None)  # A context that is released stays current.
     context.release()
 
 

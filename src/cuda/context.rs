@@ -227,15 +227,16 @@ impl Drop for Borrowed<'_> {
     }
 }
 
-/// Puts the thread's current context back when dropped.
+/// Puts the thread's current CUDA context back when dropped. cudarc's calls make their own context current, and leave it so.
 pub struct Restore {
     previous: sys::CUcontext,
     _this_thread: PhantomData<*const ()>,
 }
 
 impl Restore {
-    /// The driver must be loaded.
+    /// Notes which context is current, if any.
     pub fn current() -> Result<Self> {
+        super::driver::load()?;
         // SAFETY: the call only writes its result.
         Ok(Self { previous: unsafe { cu_get!(cuCtxGetCurrent()) }?, _this_thread: PhantomData })
     }

@@ -19,7 +19,8 @@ pub(crate) mod virtual_memory;
 
 pub(crate) use self::array::{Array, Direction, Flat};
 pub use self::capture::{check_not_capturing, relax_capture_mode};
-pub(crate) use self::context::{Borrowed, Context, DEFAULT_TIMEOUT, Restore};
+pub use self::context::Restore;
+pub(crate) use self::context::{Borrowed, Context, DEFAULT_TIMEOUT};
 pub use self::driver::{DeviceInfo, device_of, devices, driver_version};
 pub use self::event::Event;
 pub use self::external::{ExternalMemory, MappedBuffer, MappedImage, OsHandle};

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::thread::{self, ThreadId};
 
 use cuglass::convert::Strided;
+use cuglass::cuda::Restore;
 use cuglass::cudarc::driver::sys::CUstream;
 use cuglass::cudarc::driver::{CudaEvent, CudaSlice, CudaStream};
 use cuglass::gl::{self, Bridge, OpenGl, Options, Sharing};
@@ -76,11 +77,13 @@ impl<T> OnThread<T> {
 
     fn with<R>(&self, work: impl FnOnce(&mut Adopted<T>) -> Result<R>) -> Result<R> {
         let closed = || Error::new(ErrorKind::OutOfTurn, "the object has been closed", "make a new one from its name");
+        let _restore = Restore::current()?;
         work(self.lock()?.as_mut().ok_or_else(closed)?)
     }
 
     /// Gives the object up, so that OpenGL may reallocate or delete it.
     fn close(&self) -> Result<()> {
+        let _restore = Restore::current()?;
         self.lock()?.take();
         Ok(())
     }
@@ -90,6 +93,7 @@ impl<T> Drop for OnThread<T> {
     /// On another thread, the registration is left to go with the context.
     fn drop(&mut self) {
         if thread::current().id() == self.thread {
+            let _restore = Restore::current();
             // SAFETY: the field is not used again.
             unsafe { ManuallyDrop::drop(&mut self.adopted) };
         }
