@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 
 use bevy::camera::{CameraMainTextureUsages, Hdr};
 use bevy::core_pipeline::{Core3d, Core3dSystems};
+use bevy::diagnostic::FrameCount;
 use bevy::prelude::*;
 use bevy::render::RenderApp;
 use bevy::render::render_resource::{TextureId, TextureUsages};
@@ -37,9 +38,8 @@ pub fn camera() -> impl Bundle {
 struct Effect {
     gpu: Bridge,
     kernel: Kernel,
-    /// Each adopted texture, with the number of the pass that last used it.
-    images: HashMap<TextureId, (Image, u64)>,
-    passes: u64,
+    /// Each adopted texture, with the number of the frame that last used it.
+    images: HashMap<TextureId, (Image, u32)>,
 }
 
 pub struct EffectPlugin;
@@ -56,7 +56,7 @@ impl Plugin for EffectPlugin {
             let stream = cuglass::wgpu::cuda_device(device)?.new_stream()?;
             let gpu = Bridge::attach(device, world.resource::<RenderQueue>(), stream)?;
             let kernel = gpu.module(include_str!("haze.ptx"))?.kernel("haze")?;
-            Ok(Effect { gpu, kernel, images: HashMap::new(), passes: 0 })
+            Ok(Effect { gpu, kernel, images: HashMap::new() })
         };
         let effect = load().unwrap_or_else(|error| panic!("{error}"));
         world.insert_resource(effect);
@@ -65,21 +65,21 @@ impl Plugin for EffectPlugin {
 
 fn apply(
     view: ViewQuery<(&ViewTarget, &ViewDepthStencilTexture)>,
+    frame: Res<FrameCount>,
     mut effect: ResMut<Effect>,
     mut context: RenderContext,
 ) -> Result {
-    let Effect { gpu, kernel, images, passes } = &mut *effect;
+    let Effect { gpu, kernel, images } = &mut *effect;
     let (target, depth) = view.into_inner();
     let write = target.post_process_write();
     let textures = [write.destination_texture, write.source_texture, depth.texture()];
     // Bevy replaces its textures at a resize. One that has gone unused for this long has left the queue's batch.
-    *passes += 1;
-    images.retain(|_, (_, used)| *passes - *used < 16);
+    images.retain(|_, (_, used)| frame.0.wrapping_sub(*used) < 4);
     for texture in textures {
         match images.entry(texture.id()) {
-            Entry::Occupied(known) => known.into_mut().1 = *passes,
+            Entry::Occupied(known) => known.into_mut().1 = frame.0,
             // SAFETY: the texture is this device's, and the map has no image for it.
-            Entry::Vacant(new) => _ = new.insert((unsafe { gpu.adopt_texture(texture) }?, *passes)),
+            Entry::Vacant(new) => _ = new.insert((unsafe { gpu.adopt_texture(texture) }?, frame.0)),
         }
     }
     let ids = textures.map(|texture| texture.id());
