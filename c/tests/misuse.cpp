@@ -107,10 +107,10 @@ void every_order_of_destruction() {
     const CuglassOptions options = without_cuda();
     std::array order = {0, 1, 2, 3};
     do {
-        std::optional<cuglass::Bridge> gpu(options);
-        std::optional<cuglass::Image> image(std::in_place, *gpu, 64, 64);
-        std::optional<cuglass::Buffer<int>> small(std::in_place, *gpu, std::vector{1, 2});
-        std::optional<cuglass::Buffer<int>> large(std::in_place, *gpu, std::vector<int>(1 << 20, 3));
+        auto gpu = std::make_unique<cuglass::Bridge>(options);
+        auto image = std::make_unique<cuglass::Image>(*gpu, 64, 64);
+        auto small = std::make_unique<cuglass::Buffer<int>>(*gpu, std::vector{1, 2});
+        auto large = std::make_unique<cuglass::Buffer<int>>(*gpu, std::vector<int>(1 << 20, 3));
         for (int part : order) {
             if (part == 0) gpu.reset();
             if (part == 1) image.reset();
