@@ -172,7 +172,7 @@ struct FromCpp {
 
 pub fn capture_c(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     type Open =
-        unsafe extern "C" fn(*const [u64; 5], *const vk::DeviceCreateInfo<'_>, u32, u32, *mut u64) -> *mut c_void;
+        unsafe extern "C" fn(*const [u64; 6], *const vk::DeviceCreateInfo<'_>, u32, u32, *mut u64) -> *mut c_void;
     let library = Box::leak(Box::new(host_code::library("from_cpp")));
     let host = &setup.host;
     // This is laid out as `CuglassVulkanDevice`.
@@ -182,6 +182,7 @@ pub fn capture_c(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
         host.device.handle().as_raw(),
         host.queue.as_raw(),
         host.queue_family.into(),
+        0,
     ];
     let names = Vec::from_iter(host.enabled.extensions.iter().map(|name| name.as_ptr()));
     let mut vulkan12 = host.enabled.vulkan12;

@@ -36,6 +36,8 @@ void give_back(void* allocator, char* memory) {
 
 }  // namespace
 
+static_assert(sizeof(CuglassVulkanDevice) == 6 * sizeof(uint64_t), "existing.rs fills in this many words");
+
 extern "C" State* open_frame(const CuglassVulkanDevice* device, const VkDeviceCreateInfo* info, int width, int height,
                              VkImageView_T** view) {
     auto* state = new State(cuglass::get<CuglassBridge*>(cuglass_vulkan_attach, device, info, nullptr), width, height);
