@@ -7,7 +7,7 @@ use crate::kernel::Number;
 pub(in crate::kernel) struct Declaration<'a> {
     pub name: &'a str,
     /// Its type, such as `.f32`. Arrays and structs are usually declared as `.b8`.
-    scalar: &'a str,
+    pub scalar: &'a str,
     /// This is 0 if the type is opaque or the length is left open.
     pub size: usize,
     pub align: usize,

@@ -1,7 +1,9 @@
 //! Taking one kernel out of a module, so that only it is compiled.
 
 use super::dataflow::{Body, HandleKind, Place, Word};
+use super::declaration::Declaration;
 use super::outline::Outline;
+use super::outline::Variable;
 use super::placement::reached_from;
 use super::rewrite::{Edit, apply, removing_all_but};
 use super::tokens::{Tokens, span};
@@ -30,9 +32,18 @@ pub(crate) fn kernel_symbols(ptx: &str) -> Vec<&str> {
     symbols
 }
 
+/// The rest of a mangled name, from its outermost namespace on. nvcc puts one of its own around what is `static`.
+fn outermost_namespace(symbol: &str) -> Option<&str> {
+    let nested = symbol.strip_prefix("_ZN")?;
+    let (length, rest) = nested.split_at(nested.find(|letter: char| !letter.is_ascii_digit())?);
+    if rest.starts_with("_INTERNAL_") { rest.get(length.parse().ok()?..) } else { Some(nested) }
+}
+
 /// Whether a variable is one of the empty objects that CUDA's C++ libraries declare, such as `thrust::seq`.
-fn is_empty_object(symbol: &str, size: usize) -> bool {
-    size == 1 && ["3cub", "4cuda", "6thrust"].iter().any(|library| symbol.contains(library))
+fn is_empty_object(variable: &Variable<'_>) -> bool {
+    let Declaration { name, scalar, size, .. } = variable.declaration;
+    let is_a_library = |namespace: &str| ["3cub", "4cuda", "6thrust"].iter().any(|known| namespace.starts_with(known));
+    !variable.is_constant() && (scalar, size) == (".b8", 1) && outermost_namespace(name).is_some_and(is_a_library)
 }
 
 /// Takes out the instructions with which a kernel overlaps its neighbours. A recorded one follows a barrier.
@@ -76,9 +87,7 @@ impl Extract {
         let is_any_in_callee = callees.any(|&callee| body_of(callee).uses_handles());
 
         let mut variables = reached.iter().filter_map(|&symbol| outline.variable(symbol));
-        let settable = variables.find(|variable| {
-            !variable.is_compilers() && !is_empty_object(variable.declaration.name, variable.declaration.size)
-        });
+        let settable = variables.find(|variable| !variable.is_compilers() && !is_empty_object(variable));
 
         let alone = without_dependent_launch(&apply(ptx, removing_all_but(&outline, reached.iter().copied())));
         let needs_clusters = Tokens::new(&alone).any(|token| {
@@ -101,13 +110,13 @@ mod tests {
     use super::*;
 
     const MODULE: &str = ".version 8.4\n.target sm_90\n
-        .global .b8 _ZN9_INTERNAL6thrust3seqE[1];
+        .global .b8 _ZN12_INTERNAL_ab6thrust3seqE[1];
         .global .b8 __cudart_i2opi_f[24];
         .const .f32 gain;
         // .entry commented()
         .func sample(.param .b64 t) { ld.param.u64 %rd1, [t]; txq.width.b32 %r1, [%rd1]; }
         .visible .entry plain() {
-            mov.u64 %rd1, _ZN9_INTERNAL6thrust3seqE; mov.u64 %rd2, __cudart_i2opi_f;
+            mov.u64 %rd1, _ZN12_INTERNAL_ab6thrust3seqE; mov.u64 %rd2, __cudart_i2opi_f;
             griddepcontrol.wait;
             @%p2 bra $L__BB0_1;
             griddepcontrol.wait;
@@ -136,6 +145,19 @@ mod tests {
             assert_eq!(plain.ptx.contains(part), is_kept, "{part} in {}", plain.ptx);
         }
         assert!(Extract::of(MODULE, "sample").is_none() && Extract::of(MODULE, "absent").is_none());
+    }
+
+    #[test]
+    fn a_users_own_byte_is_never_taken_for_an_empty_object() {
+        for (declaration, name) in [
+            (".global .u8 NAME", "_ZN4cuda6pausedE"),
+            (".global .b8 NAME[1]", "_ZN3app4cuda6pausedE"),
+            (".global .b8 NAME[1]", "_ZN12_INTERNAL_ab2fx13cubic_filtersE"),
+            (".const .b8 NAME[1]", "_ZN4cuda7enabledE"),
+        ] {
+            let ptx = format!("{declaration}; .entry reads() {{ mov.u64 %rd1, NAME; }}").replace("NAME", name);
+            assert_eq!(Extract::of(&ptx, "reads").unwrap().variable.as_deref(), Some(name));
+        }
     }
 
     #[test]
