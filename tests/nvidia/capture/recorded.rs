@@ -113,7 +113,9 @@ fn check_algorithms<A: Api>(gpu: &mut Bridge<A>, library: &str) {
 }
 
 fn sorts_and_scans<A: Api>(gpu: &mut Bridge<A>) {
-    check_algorithms(gpu, "algorithms");
+    // On a stream, CUB's merge sort races on a GPU that has dependent launch, unless it was built for one.
+    let would_race = gpu.report().unwrap().route != Route::Recorded && gpu.cuda_device().unwrap().architecture >= 90;
+    check_algorithms(gpu, if would_race { "algorithms_90" } else { "algorithms" });
 }
 
 /// Writes 5 more than each texel of a new image to another, through a struct of bare handles. Gives what is expected.
