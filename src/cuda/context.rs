@@ -6,7 +6,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::{CudaStream, sys};
+use cudarc::driver::{CudaContext, CudaStream, sys};
 
 use super::Owned;
 use super::capture::{CAPTURE, Relaxed, check_not_capturing, is_capturing};
@@ -51,6 +51,15 @@ impl Context {
             timeout: self.timeout,
             deletions: self.deletions.clone(),
         })
+    }
+
+    /// The same context with each thread's default stream, on which cudarc keeps no track of slices. It keeps none for a
+    /// `CudaContext` that has made no stream, and only a primary context can have a second such value.
+    pub fn untracked_per_thread_stream(&self) -> Result<Self> {
+        let _restore = Restore::current()?;
+        let own = self.stream.context();
+        let context = if own.is_primary() { CudaContext::new(own.ordinal())? } else { own.clone() };
+        self.with_stream(context.per_thread_stream())
     }
 
     pub fn stream(&self) -> &Arc<CudaStream> {

@@ -74,8 +74,7 @@ pub(crate) enum Node<'a> {
 pub(crate) struct KernelNode<'a> {
     pub function: sys::CUfunction,
     pub config: LaunchConfig,
-    /// What it was launched with that only CUDA provides.
-    pub needs_cuda: Option<&'static str>,
+    raw: sys::CUgraphNode,
     arguments: Arguments,
     _graph: PhantomData<&'a Graph>,
 }
@@ -89,6 +88,23 @@ enum Arguments {
 }
 
 impl<'a> KernelNode<'a> {
+    /// What it was launched with that only CUDA provides.
+    pub fn needs_cuda(&self) -> Result<Option<&'static str>> {
+        let driver = driver::load()?;
+        let attribute = |which| {
+            let mut value = AttributeValue::default();
+            // SAFETY: the node is a kernel's and is alive, and the value has the union's size.
+            let result = unsafe { (driver.kernel_node_attribute)(self.raw, which, &mut value) };
+            check("cuGraphKernelNodeGetAttribute", result).map(|()| value.0)
+        };
+        if attribute(COOPERATIVE)?[0] != 0 {
+            return Ok(Some("a cooperative launch"));
+        }
+        // A GPU that has no clusters may not know the attribute.
+        let is_cluster = attribute(CLUSTER_DIMENSION).is_ok_and(|size| size[..3].iter().any(|&blocks| blocks > 1));
+        Ok(is_cluster.then_some("thread block clusters"))
+    }
+
     /// The bytes of an argument.
     ///
     /// # Safety
@@ -192,19 +208,6 @@ impl Graph {
 /// The node is a kernel's, and lives for `'a`.
 unsafe fn read_kernel<'a>(node: sys::CUgraphNode) -> Result<KernelNode<'a>> {
     let driver = driver::load()?;
-    let attribute = |which| {
-        let mut value = AttributeValue::default();
-        // SAFETY: the node is a kernel's, and the value has the union's size.
-        let result = unsafe { (driver.kernel_node_attribute)(node, which, &mut value) };
-        check("cuGraphKernelNodeGetAttribute", result).map(|()| value.0)
-    };
-    let needs_cuda = if attribute(COOPERATIVE)?[0] != 0 {
-        Some("a cooperative launch")
-    } else {
-        // A GPU that has no clusters may not know the attribute.
-        let is_cluster = attribute(CLUSTER_DIMENSION).is_ok_and(|size| size[..3].iter().any(|&blocks| blocks > 1));
-        is_cluster.then_some("thread block clusters")
-    };
     // SAFETY: zeros are valid for each field. `extra` is a list of keys and values that ends in `EXTRA_END`.
     unsafe {
         let mut params: KernelNodeParams = std::mem::zeroed();
@@ -225,7 +228,7 @@ unsafe fn read_kernel<'a>(node: sys::CUgraphNode) -> Result<KernelNode<'a>> {
             block_dim: params.block.into(),
             shared_mem_bytes: params.shared_bytes,
         };
-        Ok(KernelNode { function: params.function, config, needs_cuda, arguments, _graph: PhantomData })
+        Ok(KernelNode { function: params.function, config, raw: node, arguments, _graph: PhantomData })
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::hash_map::Entry;
 
 use cudarc::driver::sys::CUfunction;
 
+use super::record::unreadable;
 use crate::bridge::{Api, Bridge, Kernel};
 use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::kernel::{Extract, ForeignFunction, HandleKind, Identity, Place, PtxSearch, Word, brief, unload_count};
@@ -84,12 +85,7 @@ impl<A: Api> Kernels<A> {
             Some(twin) => twin,
             none => {
                 // SAFETY: the caller keeps the function alive and its context current.
-                let identity = unsafe { Identity::of(raw) }.map_err(|error| match error.kind() {
-                    ErrorKind::Driver => error!(RouteUnavailable,
-                        "CUDA does not tell which module kernel `{}` is from: {}", original.brief_name(), error.problem();
-                        "update the driver"),
-                    _ => error,
-                })?;
+                let identity = unsafe { Identity::of(raw) }.map_err(unreadable)?;
                 let found = self.search.find(&identity);
                 match found.and_then(|extract| load(gpu, &mut self.loaded, original, &identity.symbol, extract)) {
                     // A driver's failure may pass, so it is not remembered.

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::kernels::Twin;
 use super::listed::Listed;
+use super::record::unreadable;
 use crate::bridge::{Api, Backend, Plan};
 use crate::cuda::graph::{self, KernelNode};
 use crate::error::{Error, ErrorKind, Result, error};
@@ -60,7 +61,7 @@ impl<'a> Launch<'a> {
 
     /// Makes the checks that need no PTX, so that most refusals come before anything is compiled.
     pub fn check<B: Backend>(&self, backend: &B, listed: &Listed<'_, B>) -> Result<()> {
-        if let Some(what) = self.node.needs_cuda {
+        if let Some(what) = self.node.needs_cuda().map_err(unreadable)? {
             return Err(error!(RouteUnavailable,
                 "kernel `{}` uses {what}, which only CUDA provides", self.function.brief_name();
                 "do without that, or queue the kernel in a capture of its own"));

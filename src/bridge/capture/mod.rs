@@ -36,6 +36,8 @@ pub(super) struct Captures<A: Api> {
     /// The per-thread default stream. CUDA reports any use of the legacy default stream while this one is captured, and
     /// orders the two when it is not. Code that was built with `--default-stream per-thread` needs no change at all.
     stream: Arc<CudaStream>,
+    /// The same stream, for attempts. cudarc records no slice's events on this one, which would be useless afterwards.
+    untracked: cuda::Context,
     kernels: Kernels<A>,
     refusals: Refusals,
     /// By [`Pass::other_queue_family`], since work on two queues may run at once.
@@ -60,6 +62,7 @@ impl<A: Api> Bridge<A> {
         }
         let captures = Captures {
             stream: self.stream()?.context().per_thread_stream(),
+            untracked: self.backend.link()?.context.untracked_per_thread_stream()?,
             kernels: Kernels::default(),
             refusals: Refusals::default(),
             recorded_scratch: HashMap::new(),

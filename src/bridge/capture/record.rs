@@ -7,7 +7,7 @@ use super::{CaptureStream, Captures, Code};
 use crate::Route;
 use crate::bridge::{Api, Backend, Pass, Resource, Uses};
 use crate::cuda::graph::{CaptureFailure, Graph, Node};
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::kernel::Access;
 use crate::param::{BufferView, ImageView, View};
 
@@ -19,6 +19,16 @@ fn check_addresses<B: Backend>(uses: &Uses<B>) -> Result<()> {
             "make the device from Requirements::of, and have the bridge make the buffer");
     }
     Ok(())
+}
+
+/// Work that CUDA fails to describe can still be lent.
+pub(super) fn unreadable(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Driver => {
+            error!(RouteUnavailable, "CUDA does not describe the captured work: {}", error.problem(); "update the driver")
+        }
+        _ => error,
+    }
 }
 
 impl From<CaptureFailure> for Error {
@@ -47,7 +57,7 @@ impl<A: Api> Captures<A> {
     ) -> Result<()> {
         let Pass { gpu, plan, recorded_only, other_queue_family, .. } = pass;
         check_addresses(uses)?;
-        let context = gpu.lend_context(Some(&self.stream))?.for_recording();
+        let context = gpu.lend_context(Some(self.untracked.stream()))?.for_recording();
         let link = &context.link;
         let _current = link.context.enter()?;
 
@@ -59,25 +69,25 @@ impl<A: Api> Captures<A> {
         let pool = self.recorded_scratch.entry(*other_queue_family).or_default();
         pool.begin();
         let mut scratch = (&mut *pool, make_block);
-        let stream = CaptureStream::new(&self.stream, Route::Recorded, &mut scratch);
+        let stream = CaptureStream::new(self.untracked.stream(), Route::Recorded, &mut scratch);
         let graph = Graph::capture(context.cuda(), || code(&stream, &context))??;
 
         let mut uses = uses.clone();
         uses.extend(pool.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));
         check_addresses(&uses)?;
         let listed = Listed::new(&uses, link, &mut self.ranges)?;
-        let nodes = graph.nodes(&mut self.order)?;
+        let nodes = graph.nodes(&mut self.order).map_err(unreadable)?;
         let kernels = &mut self.kernels;
         kernels.check_libraries();
 
         let mut has_work = false;
         for node in nodes.clone() {
-            let node = node?;
+            let node = node.map_err(unreadable)?;
             has_work |= !matches!(node, Node::Empty);
             match node {
                 Node::Kernel(node) => {
                     // SAFETY: the code keeps its kernels loaded, and this is the node's own.
-                    let launch = unsafe { Launch::new(&node, kernels.original(node.function)?) };
+                    let launch = unsafe { Launch::new(&node, kernels.original(node.function).map_err(unreadable)?) };
                     launch.check(&gpu.backend, &listed)?;
                 }
                 Node::Memset(memset) => _ = Transfer::of_memset(&gpu.backend, &listed, &memset)?,
@@ -102,7 +112,7 @@ impl<A: Api> Captures<A> {
                 plan.reach(used.clone(), view);
             }
             for node in nodes {
-                match node? {
+                match node.map_err(unreadable)? {
                     Node::Kernel(node) => {
                         // SAFETY: the loop above has inspected the kernel, which is the node's own and is still loaded.
                         let (launch, twin) = unsafe {

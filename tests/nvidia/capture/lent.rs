@@ -6,7 +6,7 @@ use cuglass::cudarc::driver::PushKernelArg;
 use cuglass::vulkan::{Bridge, Vulkan};
 use cuglass::{Error, ErrorKind, Reason, Report, Result, Route};
 use support::host_code::{self, Arguments, HostCode};
-use support::{refused, same};
+use support::{refused, same, threads};
 
 use super::{COUNT, Sums, host_code};
 use crate::adoption::Pool;
@@ -227,3 +227,29 @@ fn the_default_stream_is_ordered<A: cuglass::Api>(gpu: &mut cuglass::bridge::Bri
 }
 
 on!([lent, staged, gl_memory, gl_registered]: the_default_stream_is_ordered);
+
+gpu_tests! {
+    /// cudarc has recorded the events of one slice, and not yet those of the other.
+    fn a_launch_on_cudarcs_own_slices_is_lent_in_every_frame() {
+        let (_validation, mut gpu) = rig::unpinned();
+        let own = gpu.stream().unwrap().clone();
+        let tally = crate::lending::function(&gpu, BASIC, "_Z5tallyPj");
+        let mut unused = gpu.buffer::<u32>(1).unwrap();
+        // SAFETY: the kernel writes the slice before anything reads it.
+        let slices = [unsafe { own.alloc::<u32>(1) }.unwrap(), own.alloc_zeros(1).unwrap()];
+        let mut launches = 0;
+        for (key, mut slice) in (0..).zip(slices) {
+            for _ in 0..3 {
+                // SAFETY: this is the kernel's argument.
+                let report = gpu.launch(|pass| unsafe {
+                    pass.capture_keyed(key, &mut unused, |stream, _| {
+                        Ok(stream.launch_builder(&tally).arg(&mut slice).launch(threads(1)).map(drop)?)
+                    })
+                });
+                launches += 1;
+                assert_eq!(report.unwrap().route, Route::Lent);
+                assert_eq!(own.clone_dtoh(&slice).unwrap(), [launches]);
+            }
+        }
+    }
+}
