@@ -33,7 +33,8 @@ fn compile(path: &std::path::Path) {
         force_loop_bounding: false,
         ..Default::default()
     };
-    let words = specialize(&spv::write_vec(&module, &info, &options, None).expect("a valid shader translates"));
+    let words = spv::write_vec(&module, &info, &options, None).expect("a valid shader translates");
+    let words = decorate(&words, !path.starts_with("shaders/demos"));
     let out = std::path::PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let bytes: Vec<u8> = words.into_iter().flat_map(u32::to_le_bytes).collect();
     std::fs::write(out.join(path.with_extension("spv").file_name().expect("a file has a name")), bytes)
@@ -55,9 +56,10 @@ fn expand(path: &std::path::Path, included: &mut Vec<String>) -> String {
     text.lines().map(line).collect()
 }
 
-/// Turns each literal `0x5bec00NN` into the specialization constant NN, which naga cannot write.
+/// Adds what naga cannot write. Each literal `0x5bec00NN` becomes the specialization constant NN. With `is_exact`, no
+/// driver may fuse or reorder float arithmetic, on whose order `shaders/common/doubles.wgsl` relies.
 #[cfg(feature = "viewer")]
-fn specialize(module: &[u32]) -> Vec<u32> {
+fn decorate(module: &[u32], is_exact: bool) -> Vec<u32> {
     const MARK: u32 = 0x5bec_0000;
     const HEADER_WORDS: usize = 5;
     // An instruction's first word has its length above its opcode.
@@ -65,6 +67,9 @@ fn specialize(module: &[u32]) -> Vec<u32> {
     const SPEC_CONSTANT: u32 = 4 << 16 | 50;
     const DECORATE: u32 = 71;
     const SPEC_ID: u32 = 1;
+    const NO_CONTRACTION: u32 = 42;
+    // OpFAdd, OpFSub, OpFMul, OpVectorTimesScalar and OpDot.
+    const ARITHMETIC: [u32; 5] = [129, 131, 133, 142, 148];
 
     let mut words = module.to_vec();
     let mut decorations = Vec::new();
@@ -75,6 +80,9 @@ fn specialize(module: &[u32]) -> Vec<u32> {
             [CONSTANT, _, id, literal, ..] if literal & !0xff == MARK => {
                 decorations.extend([4 << 16 | DECORATE, id, SPEC_ID, literal - MARK]);
                 words[at] = SPEC_CONSTANT;
+            }
+            [first, _, id, ..] if is_exact && ARITHMETIC.contains(&(first & 0xffff)) => {
+                decorations.extend([3 << 16 | DECORATE, id, NO_CONTRACTION]);
             }
             [first, ..] if first & 0xffff == DECORATE => _ = first_decoration.get_or_insert(at),
             _ => {}
