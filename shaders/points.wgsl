@@ -2,7 +2,7 @@
 #include points
 
 fn add_to_mean(at: i32, colour: vec3f, weight: f32) {
-    let share = min(view.strength, 256.0) * FULL * weight;
+    let share = MEAN_STRENGTH * FULL * weight;
     // A full pixel takes no more, so that no sum wraps.
     if atomicAdd(&light[at + 3], u32(share + 0.5)) > 0x40000000u {
         atomicSub(&light[at + 3], u32(share + 0.5));

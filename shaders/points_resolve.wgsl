@@ -13,7 +13,8 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     var colour = BACKGROUND;
     if view.blend == MEAN {
         // The background counts as one point of full weight.
-        colour = encode((decode(BACKGROUND) + sum.rgb) / (1.0 + sum.a));
+        let weighted = sum * (min(view.strength, 256.0) / MEAN_STRENGTH);
+        colour = encode((decode(BACKGROUND) + weighted.rgb) / (1.0 + weighted.a));
     } else if view.blend == ADDITIVE {
         colour = encode(decode(BACKGROUND) + sum.rgb / (1.0 + sum.rgb));
     } else if words.r != 0u {

@@ -17,16 +17,24 @@ def test_points_are_where_the_camera_sees_them(upload):
             assert (lit.mean(axis=0).round(1).tolist() if len(lit) else None) == ([24.5, 149.5] if count else None)
 
 
+def test_a_picture_too_large_for_the_sums_is_refused():
+    with cuglass.Viewer(window=False) as viewer:
+        viewer.points(np.zeros((1, 3), "float32"))
+        with pytest.raises(ValueError, match="points cannot be drawn in a picture of"):
+            viewer.picture((16384, 8193))
+
+
 def cloud_picture(points, **options):
     with cuglass.Viewer(window=False, size=(200, 200)) as viewer:
         viewer.points(points, **options)
         return np.int16(viewer.picture())[..., :3]
 
 
-@pytest.mark.parametrize("count", [300, 1_000_000])
-def test_points_on_one_spot_have_the_colour_of_their_value(upload, count):
+@pytest.mark.parametrize(("count", "brightness"), [(300, 4), (1_000_000, 4), (1_000_000, 256)])
+def test_points_on_one_spot_have_the_colour_of_their_value(upload, count, brightness):
     for value, colour in [(0, (68, 1, 84)), (1, (253, 231, 37))]:
-        picture = cloud_picture(upload(np.tile(np.float32([0, 0, 0, value]), (count, 1))), range=(0, 1))
+        points = upload(np.tile(np.float32([0, 0, 0, value]), (count, 1)))
+        picture = cloud_picture(points, range=(0, 1), brightness=brightness)
         np.testing.assert_allclose(picture[100, 100], colour, atol=2)
 
 

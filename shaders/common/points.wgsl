@@ -1,11 +1,14 @@
-// Points are summed as light, in fixed point, so that their order does not matter. A pixel has four words: red, green,
-// blue and the sum of the weights. For opaque points, the first is a packed colour and the last the nearest depth.
+// Points are summed as light, in fixed point, so that their order does not matter until a pixel is full. A pixel has
+// four words: red, green, blue and the sum of the weights.
+// For opaque points, the first is a packed colour and the last the nearest depth.
 #include array
 #include colours
 
 @group(0) @binding(12) var<storage, read_write> light: array<atomic<u32>>;
 
 const FULL = 1024.0;
+// A mean is summed at this strength, whichever is asked for. A sum then has room for all the threads of a GPU at once.
+const MEAN_STRENGTH = 4.0;
 // What stands for a coordinate that is infinite or NaN. It is further than any other.
 const NOWHERE = 1e30;
 

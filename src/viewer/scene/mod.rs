@@ -23,7 +23,7 @@ use self::view::{Variant, View};
 use super::arrays::{Content, Limits, Numbers};
 use super::input::controls::Controls;
 use super::{Style, reuse};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::vulkan::{Bridge, Buffer, DeferredDrop, Fence, Image};
 use crate::{Colormap, Format, ImageDesc};
 
@@ -99,6 +99,9 @@ impl Scene {
         match *subject {
             Subject::Numbers { content: Content::Points { .. }, .. } => {
                 let pixels = screen.desc().width as usize * screen.desc().height as usize;
+                let most = self.limits.part_bytes / size_of::<[u32; 4]>();
+                ensure!(pixels <= most, InvalidSize, "points cannot be drawn in a picture of {pixels} pixels";
+                    "keep it within {most}");
                 self.light = Some(light.filter(|light| light.len() >= pixels).map_or_else(|| gpu.buffer(pixels), Ok)?);
             }
             Subject::Numbers {

@@ -10,6 +10,8 @@ use crate::viewer::{Event, MouseButton, key_named};
 pub(super) const MOST_MESSAGE_BYTES: usize = 1024;
 /// The longest side of a picture that a page can ask for. A larger one is scaled down.
 const LONGEST_SIDE: f64 = 4096.0;
+/// The same for its pixels. Any Vulkan device can bind the buffer that points are summed in at this size.
+const MOST_PIXELS: f64 = 3840.0 * 2160.0;
 /// Far outside any picture.
 const FURTHEST_CURSOR: f64 = 1e5;
 const MOST_NOTCHES: f64 = 20.0;
@@ -66,7 +68,9 @@ impl Request {
             .map_err(|cause| error!(InvalidValue, "a page's message is wrong: {cause}"; ""))?;
         Ok(match message {
             FromPage::Size { width, height, scale } => {
-                let fit = (LONGEST_SIDE / width.max(height).max(1.0)).min(1.0);
+                let mut fit = (LONGEST_SIDE / width.max(height).max(1.0)).min(1.0);
+                let area = (width * fit).max(1.0) * (height * fit).max(1.0);
+                fit *= (MOST_PIXELS / area).min(1.0).sqrt();
                 let pixels = [width, height].map(|side| (side * fit).round().clamp(1.0, LONGEST_SIDE) as u32).into();
                 Self::Size(PageSize { pixels, scale: (scale * fit).clamp(0.25, 8.0) as f32 })
             }
@@ -111,6 +115,7 @@ mod tests {
         let of = |pixels, scale| Request::Size(PageSize { pixels, scale });
         assert_eq!(size(r#""width":800,"height":600,"scale":1.5"#), of((800, 600), 1.5));
         assert_eq!(size(r#""width":8192,"height":2000,"scale":2"#), of((4096, 1000), 1.0));
+        assert_eq!(size(r#""width":5120,"height":2880,"scale":2"#), of((3840, 2160), 1.5));
         assert_eq!(size(r#""width":-3,"height":1e300,"scale":0"#), of((1, 4096), 0.25));
     }
 
