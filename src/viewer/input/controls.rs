@@ -6,6 +6,9 @@ use winit::keyboard::{Key, NamedKey};
 use super::camera::{Camera, Framing};
 use crate::viewer::scene::Subject;
 
+/// In pixels. No window has a cursor this far away.
+const FURTHEST_CURSOR: f32 = 1e9;
+
 /// Something that happened to the window. Sizes and positions are in physical pixels.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -152,6 +155,9 @@ impl Controls {
             }
             Event::Scale(scale) if scale.is_normal() => self.scale = scale.clamp(0.25, 8.0),
             Event::Hidden(hidden) => self.hidden = hidden,
+            // These would leave the view as NaN, for which a shader would take every texel for each pixel.
+            Event::Cursor(Some(to)) if !to.iter().all(|along| along.abs() < FURTHEST_CURSOR) => {}
+            Event::Wheel(notches) if notches.is_nan() => {}
             Event::Cursor(to) => {
                 if let Some((from, to)) = std::mem::replace(&mut self.cursor, to).zip(to) {
                     self.drag([to[0] - from[0], to[1] - from[1]]);
@@ -225,6 +231,17 @@ mod tests {
         let controls = after(&[start, Event::Wheel(5.0), Event::Button(MouseButton::Right, true), end]);
         let [x, y] = controls.pointer().unwrap();
         assert!((x - 10.0).abs() + (y - 25.0).abs() < 1e-3 && controls.placement().1 < 0.2, "{x} {y}");
+    }
+
+    #[test]
+    fn input_that_is_no_number_moves_nothing() {
+        let mut controls = after(&[Event::Cursor(Some([120.0, 50.0])), Event::Button(MouseButton::Right, true)]);
+        let before = controls.placement();
+        controls.apply(&Event::Wheel(f32::NAN));
+        for wild in [f32::NAN, f32::INFINITY, f32::MAX, f32::MIN] {
+            controls.apply(&Event::Cursor(Some([wild, 0.0])));
+        }
+        assert_eq!(controls.placement(), before);
     }
 
     #[test]
