@@ -489,6 +489,7 @@ typedef struct CuglassRecordOptions {
     bool caller_barriers;
     // Whether the command buffer is for a queue of `queue_family`, which is among the bridge's `other_families`. That
     // queue must wait for the bridge's work so far, and the bridge's for it before their next use of the resources.
+    // Passes for one family must run in order with each other.
     bool has_queue_family;
     uint32_t queue_family;
 } CuglassRecordOptions;

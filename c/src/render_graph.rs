@@ -52,6 +52,7 @@ pub struct CuglassRecordOptions {
     pub caller_barriers: bool,
     /// Whether the command buffer is for a queue of `queue_family`, which is among the bridge's `other_families`. That
     /// queue must wait for the bridge's work so far, and the bridge's for it before their next use of the resources.
+    /// Passes for one family must run in order with each other.
     pub has_queue_family: bool,
     pub queue_family: u32,
 }

@@ -27,16 +27,13 @@ pub(super) trait OwnKernels: Sized + 'static {
 
     /// The module on the bridge's usual route.
     fn on_usual_route<A: Api>(gpu: &mut Bridge<A>) -> Result<Module<A>> {
-        match gpu.backend.can_record() {
-            Ok(_) => cached::<Self, A, false>(gpu),
-            Err(_) => Self::on_stream(gpu),
-        }
+        cached::<Self, A, false>(gpu)
     }
 
     /// The module for work on this memory, which is recorded if the graphics API can reach that.
     fn for_memory<A: Api>(gpu: &mut Bridge<A>, memory: &Located<'_, A::Backend>) -> Result<Module<A>> {
         match memory {
-            Located::Buffer(_) => Self::on_usual_route(gpu),
+            Located::Buffer(_) if gpu.backend.can_record().is_ok() => Self::on_usual_route(gpu),
             _ => Self::on_stream(gpu),
         }
     }

@@ -53,13 +53,18 @@ impl Context {
         })
     }
 
-    /// The same context with each thread's default stream, on which cudarc keeps no track of slices. It keeps none for a
-    /// `CudaContext` that has made no stream, and only a primary context can have a second such value.
+    /// The same context with each thread's default stream. In a primary context, cudarc keeps no track of slices on that
+    /// stream. That takes a second `CudaContext` value, which no other kind of context can have.
     pub fn untracked_per_thread_stream(&self) -> Result<Self> {
         let _restore = Restore::current()?;
         let own = self.stream.context();
-        let context = if own.is_primary() { CudaContext::new(own.ordinal())? } else { own.clone() };
-        self.with_stream(context.per_thread_stream())
+        if !own.is_primary() {
+            return self.with_stream(own.per_thread_stream());
+        }
+        let second = CudaContext::new(own.ordinal())?;
+        // SAFETY: it has made no slice, and serves only captures, in which nothing runs.
+        unsafe { second.disable_event_tracking() };
+        self.with_stream(second.per_thread_stream())
     }
 
     pub fn stream(&self) -> &Arc<CudaStream> {

@@ -147,8 +147,6 @@ impl Graph {
             (CUresult::CUDA_ERROR_STREAM_CAPTURE_UNJOINED, ..) => CaptureFailure::OpenFork,
             _ => CaptureFailure::ForbiddenCall,
         };
-        // cudarc keeps the error of a call that it cannot report, and would give it to the next.
-        let _ = context.stream().context().check_err();
         Ok(Err(failure))
     }
 

@@ -36,7 +36,7 @@ pub(super) struct Captures<A: Api> {
     /// The per-thread default stream. CUDA reports any use of the legacy default stream while this one is captured, and
     /// orders the two when it is not. Code that was built with `--default-stream per-thread` needs no change at all.
     stream: Arc<CudaStream>,
-    /// The same stream, for attempts. cudarc records no slice's events on this one, which would be useless afterwards.
+    /// The same stream, for attempts. A slice's event that cudarc recorded in one could not be waited for afterwards.
     untracked: cuda::Context,
     kernels: Kernels<A>,
     refusals: Refusals,
@@ -113,6 +113,7 @@ impl<A: Api> Pass<'_, A> {
     /// # Safety
     /// - The work is sound as CUDA code, and writes to no resource that is listed for reading only.
     /// - All of it goes to the given stream, to streams that fork from that and join it again, or to a default stream.
+    /// - A cudarc stream that it makes is not kept for later calls, since one from an attempt tracks no slices.
     /// - A pointer that a kernel finds anywhere but in its arguments points into one of the resources. So does one that
     ///   is not aligned there. No kernel reaches pageable host memory.
     /// - What was given to [`Bridge::add_capture_code`] is the code that the program has loaded.

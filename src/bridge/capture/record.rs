@@ -70,7 +70,15 @@ impl<A: Api> Captures<A> {
         pool.begin();
         let mut scratch = (&mut *pool, make_block);
         let stream = CaptureStream::new(self.untracked.stream(), Route::Recorded, &mut scratch);
-        let graph = Graph::capture(context.cuda(), || code(&stream, &context))??;
+        let captured = Graph::capture(context.cuda(), || code(&stream, &context))?;
+        // cudarc keeps the error of a call that it cannot report, and would give it to the next. The code may have had
+        // either `CudaContext`.
+        let forget_errors = |_: &CaptureFailure| {
+            for stream in [&self.stream, self.untracked.stream()] {
+                let _ = stream.context().check_err();
+            }
+        };
+        let graph = captured.inspect_err(forget_errors)?;
 
         let mut uses = uses.clone();
         uses.extend(pool.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));

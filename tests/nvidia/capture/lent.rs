@@ -229,6 +229,23 @@ fn the_default_stream_is_ordered<A: cuglass::Api>(gpu: &mut cuglass::bridge::Bri
 on!([lent, staged, gl_memory, gl_registered]: the_default_stream_is_ordered);
 
 gpu_tests! {
+    fn an_error_that_cudarc_has_kept_from_an_attempt_does_not_fail_the_loan() {
+        let (_validation, mut gpu) = rig::unpinned();
+        let context = gpu.stream().unwrap().context().clone();
+        let mut words = gpu.buffer_from(&[7u32; 4]).unwrap();
+        // SAFETY: the memset is of the whole buffer, on the given stream.
+        let report = gpu.launch(|pass| unsafe {
+            pass.capture(&mut words, |stream, mut words| {
+                if stream.route() == Route::Recorded {
+                    context.record_err(stream.synchronize());
+                }
+                Ok(stream.memset_zeros(&mut words)?)
+            })
+        });
+        assert_lent(&report.unwrap(), FORBIDDEN_CALL);
+        assert_eq!(gpu.read_buffer(&words).unwrap(), [0; 4]);
+    }
+
     /// cudarc has recorded the events of one slice, and not yet those of the other.
     fn a_launch_on_cudarcs_own_slices_is_lent_in_every_frame() {
         let (_validation, mut gpu) = rig::unpinned();
