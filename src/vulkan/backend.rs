@@ -127,7 +127,7 @@ impl Backend for VulkanBackend {
     }
 
     fn misalignment(buffer: &RawBuffer) -> u64 {
-        buffer.start().unwrap_or_default() % 16
+        buffer.misalignment()
     }
 
     fn cuda_array<'a>(image: &'a RawImage, link: &CudaLink) -> Result<&'a cuda::Array> {

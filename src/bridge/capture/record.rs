@@ -73,24 +73,23 @@ impl<A: Api> Captures<A> {
         let captured = Graph::capture(context.cuda(), || code(&stream, &context))?;
         // cudarc keeps the error of a call that it cannot report, and would give it to the next. The code may have had
         // either `CudaContext`.
-        let forget_errors = |_: &CaptureFailure| {
-            for stream in [&self.stream, self.untracked.stream()] {
-                let _ = stream.context().check_err();
-            }
-        };
-        let graph = captured.inspect_err(forget_errors)?;
+        if captured.is_err() {
+            let _ = self.stream.context().check_err();
+            let _ = self.untracked.stream().context().check_err();
+        }
+        let graph = captured?;
 
         let mut uses = uses.clone();
         uses.extend(pool.used().map(|block| (Resource::Buffer(block.clone()), Access::ReadWrite)));
         check_addresses(&uses)?;
         let listed = Listed::new(&uses, link, &mut self.ranges)?;
-        let nodes = graph.nodes(&mut self.order).map_err(unreadable)?;
+        let nodes = graph.nodes(&mut self.order).map_err(unreadable)?.map(|node| node.map_err(unreadable));
         let kernels = &mut self.kernels;
         kernels.check_libraries();
 
         let mut has_work = false;
         for node in nodes.clone() {
-            let node = node.map_err(unreadable)?;
+            let node = node?;
             has_work |= !matches!(node, Node::Empty);
             match node {
                 Node::Kernel(node) => {
@@ -120,7 +119,7 @@ impl<A: Api> Captures<A> {
                 plan.reach(used.clone(), view);
             }
             for node in nodes {
-                match node.map_err(unreadable)? {
+                match node? {
                     Node::Kernel(node) => {
                         // SAFETY: the loop above has inspected the kernel, which is the node's own and is still loaded.
                         let (launch, twin) = unsafe {

@@ -2,8 +2,7 @@
 
 use super::dataflow::{Body, HandleKind, Place, Word};
 use super::declaration::Declaration;
-use super::outline::Outline;
-use super::outline::Variable;
+use super::outline::{Outline, Variable};
 use super::placement::reached_from;
 use super::rewrite::{Edit, apply, removing_all_but};
 use super::tokens::{Tokens, span};

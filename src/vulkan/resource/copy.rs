@@ -13,7 +13,7 @@ use crate::vulkan::queue::barrier::{self, BarrierPoint};
 /// Whether a recorded kernel can reach both ends, with the buffer aligned for the widest texel.
 pub(crate) fn suits_kernel(copy: &BufferImageCopy<'_, VulkanBackend>) -> bool {
     let BufferImageCopy { buffer, image, region, .. } = copy;
-    let is_aligned = buffer.address().is_ok_and(|address| address.is_multiple_of(16));
+    let is_aligned = buffer.address().is_ok() && buffer.misalignment() == 0;
     is_aligned && image.desc.check_surface(region.level).is_ok() && image.usage.contains(vk::ImageUsageFlags::STORAGE)
 }
 

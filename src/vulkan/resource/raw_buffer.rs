@@ -160,9 +160,10 @@ impl RawBuffer {
         })
     }
 
-    /// Its device address or else its offset in its memory, either of which tells how it is aligned.
-    pub(crate) fn start(&self) -> Option<u64> {
-        self.address.or(self.memory.as_ref().map(|&(_, offset)| offset))
+    /// How far it starts past a multiple of 16 bytes, as its device address or else its offset in its memory tells.
+    pub(crate) fn misalignment(&self) -> u64 {
+        let offset = self.memory.as_ref().map_or(0, |&(_, offset)| offset);
+        self.address.unwrap_or(offset) % 16
     }
 
     /// The kernel parameter for a checked view of this buffer, in a recorded launch.

@@ -2,9 +2,10 @@
 
 use boundary::fail_each_call;
 use cuglass::vulkan::Bridge;
-use cuglass::{ErrorKind, Result, Route};
-use support::{refused, threads};
+use cuglass::{Result, Route};
+use support::threads;
 
+use super::lent::prove_refusal;
 use super::{Sums, add, host_code};
 use crate::faults::{Bench, on_routes};
 use crate::rig::{POINTERS, VARIABLES, kernel, launch};
@@ -64,10 +65,9 @@ gpu_tests! {
         let bench = Bench::new(Route::Recorded);
         let mut gpu = bench.attach(&bench.stream).unwrap();
         let mut sums = Sums::new(&mut gpu);
-        let (outcome, has_failed) = bench.watch.fail("cuPointerGetAttribute", || {
-            gpu.launch(|pass| sums.add_to(pass, code, 1).and(Err(cuglass::Error::other("it was recorded"))))
+        let ((), has_failed) = bench.watch.fail("cuPointerGetAttribute", || {
+            prove_refusal(&mut gpu, "memory that only CUDA has", |pass| sums.add_to(pass, code, 1).map(drop));
         });
         assert!(has_failed);
-        refused(outcome, ErrorKind::RouteUnavailable, "memory that only CUDA has");
     }
 }

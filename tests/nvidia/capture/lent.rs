@@ -14,7 +14,7 @@ use crate::rig::{self, BASIC};
 
 /// Checks that a bridge that must record refuses some work, with these words.
 #[track_caller]
-fn prove_refusal(pinned: &mut Bridge, words: &str, build: impl FnOnce(&mut Pass<'_, Vulkan>) -> Result<()>) {
+pub(super) fn prove_refusal(pinned: &mut Bridge, words: &str, build: impl FnOnce(&mut Pass<'_, Vulkan>) -> Result<()>) {
     let abandoned = pinned.launch(|pass| build(pass).and(Err(Error::other("it would have been recorded"))));
     refused(abandoned, ErrorKind::RouteUnavailable, words);
 }
