@@ -41,7 +41,7 @@ impl Bridge {
     }
 
     fn trial(&mut self) -> Result<()> {
-        const SEED: u32 = 0x5eed_0000;
+        const SEED: u32 = 0x05ee_d000;
         let shared = self.backend.queue.device.properties.limits.max_compute_shared_memory_size;
         let options =
             ModuleOptions { name: "the trial module".into(), route: Some(Route::Recorded), ..Default::default() };
