@@ -89,11 +89,12 @@ public:
 
 // One resource of a loan or a capture. An image or a buffer by itself is one to read and write.
 struct Use : CuglassUse {
-    Use(const Image& image, CuglassAccess access = CUGLASS_ACCESS_READ_WRITE) : CuglassUse{image, nullptr, access} {}
+    Use(const Image& image, CuglassAccess access = CUGLASS_ACCESS_READ_WRITE)
+        : CuglassUse{image, nullptr, static_cast<uint32_t>(access)} {}
 
     template <class T>
     Use(const Buffer<T>& buffer, CuglassAccess access = CUGLASS_ACCESS_READ_WRITE)
-        : CuglassUse{nullptr, buffer, access} {}
+        : CuglassUse{nullptr, buffer, static_cast<uint32_t>(access)} {}
 };
 
 // The resources of a loan or a capture: a list in braces, or a vector. It is only for passing to a call.

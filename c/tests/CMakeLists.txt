@@ -5,6 +5,8 @@ find_package(cuglass 0.2 REQUIRED)
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_C_EXTENSIONS OFF)
+# Warnings in the headers count too, as they do for a user of pkg-config.
+set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 set(CMAKE_BUILD_RPATH "$ORIGIN")
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wpedantic;-Werror>"
