@@ -79,7 +79,8 @@ fn leaves_nothing(watch: &Watch, mut round: impl FnMut(Manner, [usize; 4])) {
     let mut before = None;
     for (manner, order) in orders() {
         round(manner, order);
-        let census = before.as_ref().map_or_else(|| watch.census(), |before| watch.census_back_to(before));
+        let census =
+            watch.census_when(|census| census.len() == 1 && before.as_ref().is_none_or(|before| census == before));
         assert_eq!(&census, before.get_or_insert(census.clone()), "{manner:?} {order:?}");
         assert_eq!(census.len(), 1, "{manner:?} {order:?} left {census:?}");
     }

@@ -184,11 +184,14 @@ impl Watch {
         with(|state| state.rescue.is_some())
     }
 
-    /// The census, once it is as it was before. A thread of cuglass may hold the last reference to something for a
-    /// moment.
-    pub fn census_back_to(&self, before: &Census) -> Census {
-        patiently(|| self.census() == *before);
+    /// The census, once it is as expected. A thread of cuglass may hold the last reference to something for a moment.
+    pub fn census_when(&self, is_expected: impl Fn(&Census) -> bool) -> Census {
+        patiently(|| is_expected(&self.census()));
         self.census()
+    }
+
+    pub fn census_back_to(&self, before: &Census) -> Census {
+        self.census_when(|census| census == before)
     }
 
     pub fn census(&self) -> Census {
