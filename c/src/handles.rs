@@ -47,6 +47,12 @@ pub(crate) fn remove<T: Object>(handle: *const T) -> Result<Arc<T>> {
     TABLE.lock().objects.remove(&handle.addr()).map(|_| object).ok_or_else(|| invalid(handle))
 }
 
+/// How many handles are alive.
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+pub(crate) fn count() -> usize {
+    TABLE.lock().objects.len()
+}
+
 /// The body of a function that destroys an object which needs no more than dropping.
 pub(crate) fn destroy<T: Object>(handle: *const T) -> CuglassStatus {
     status_of(|| if handle.is_null() { Ok(()) } else { remove(handle).map(drop) })

@@ -26,3 +26,7 @@ mod handles;
 mod logger;
 /// cbindgen:ignore
 mod vulkan_handles;
+
+/// cbindgen:ignore
+#[cfg(all(test, target_os = "linux", target_arch = "x86_64"))]
+mod tests;

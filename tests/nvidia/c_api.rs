@@ -1,4 +1,4 @@
-//! The programs of c/tests and c/examples, as `scripts/c-programs --release` has built them.
+//! The programs of c/tests, c/src/tests and c/examples, as `scripts/c-programs --release` has built them.
 
 use std::path::Path;
 use std::process::Command;
@@ -22,6 +22,11 @@ gpu_tests! {
 
     fn cpp_captures_lent() {
         passes("test_cuda", &[("CUGLASS_ROUTE", "lent")], &["route 2"]);
+    }
+
+    fn failed_and_random_calls_leave_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        run(folder.path(), "test_calls", "--ignored --test-threads=1", &[]).expect(0, &["2 passed"]);
     }
 
     fn own_vulkan_device() {
