@@ -5,10 +5,9 @@
 
 extern "C" int frame(const Call* call);
 
-namespace {
-
 constexpr int COUNT = 1 << 16;
 
+// nvcc would not export a function that names a type from an anonymous namespace.
 struct State {
     State(CuglassBridge* bridge, int width, int height)
         : gpu(bridge),
@@ -25,6 +24,8 @@ struct State {
     int width;
     int height;
 };
+
+namespace {
 
 char* take(void* allocator, size_t bytes) {
     return static_cast<cuglass::Allocator*>(allocator)->allocate(bytes);
