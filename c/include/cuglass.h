@@ -6,6 +6,7 @@
 //   message of a failure.
 // - A handle that is null, destroyed or of another kind is an error. Destroying a null handle does nothing. Handles may
 //   be destroyed in any order, and the GPU's work on them is still completed.
+// - Objects may last until the process exits, as globals do. A viewer of the exiting thread then completes its files.
 // - Any other pointer must be valid, and is not kept after the call. It may be null only where its comment says so.
 // - A bridge takes one call at a time, from any thread. A viewer and an OpenGL bridge stay on the thread that made them.
 // - A callback returns 0, or anything else to fail the call that it was given to. A C++ exception does so too.

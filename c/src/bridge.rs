@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::arguments::{choice, returning};
 use crate::exclusive::Exclusive;
+use crate::exit;
 use crate::handles::{self, Object};
 use crate::status::{CuglassStatus, status_of, text_for_c};
 
@@ -182,11 +183,11 @@ impl CuglassOptions {
 
     pub(crate) fn open_headless(&self) -> Result<vulkan::Bridge> {
         let options = self.for_vulkan()?;
-        if self.without_cuda {
-            vulkan::Bridge::headless_without_cuda(None)
-        } else {
-            vulkan::Bridge::headless_with(options)
-        }
+        let opened = match self.without_cuda {
+            true => vulkan::Bridge::headless_without_cuda(None),
+            false => vulkan::Bridge::headless_with(options),
+        };
+        opened.inspect(|_| exit::register_handler())
     }
 }
 
@@ -230,9 +231,8 @@ pub extern "C" fn cuglass_bridge_destroy(bridge: *mut CuglassBridge) -> CuglassS
         Owner::Viewer(_) => Err(Error::new(ErrorKind::InvalidValue, "the bridge is a viewer's", "destroy the viewer")),
         _ => Ok(()),
     };
-    status_of(|| match bridge.is_null() {
-        true => Ok(()),
-        false => handles::get(bridge)?.close(is_not_a_viewers).and_then(|_| handles::remove(bridge)).map(drop),
+    exit::destroying(bridge, || {
+        handles::get(bridge)?.close(is_not_a_viewers).and_then(|_| handles::remove(bridge)).map(drop)
     })
 }
 

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use cuglass::{Error, Result};
 use parking_lot::Mutex;
 
-use crate::status::{CuglassStatus, status_of};
+use crate::exit::destroying;
+use crate::status::CuglassStatus;
 
 /// What a handle can stand for.
 pub(crate) trait Object: Any + Send + Sync {
@@ -41,6 +42,11 @@ pub(crate) fn get<T: Object>(handle: *const T) -> Result<Arc<T>> {
     object.and_then(|object| object.downcast().ok()).ok_or_else(|| invalid(handle))
 }
 
+/// Every object of one kind.
+pub(crate) fn all<T: Object>() -> Vec<Arc<T>> {
+    TABLE.lock().objects.values().filter_map(|object| object.clone().downcast().ok()).collect()
+}
+
 /// Ends a handle. Its object is dropped by the caller, with no lock held.
 pub(crate) fn remove<T: Object>(handle: *const T) -> Result<Arc<T>> {
     let object = get(handle)?;
@@ -55,7 +61,7 @@ pub(crate) fn count() -> usize {
 
 /// The body of a function that destroys an object which needs no more than dropping.
 pub(crate) fn destroy<T: Object>(handle: *const T) -> CuglassStatus {
-    status_of(|| if handle.is_null() { Ok(()) } else { remove(handle).map(drop) })
+    destroying(handle, || remove(handle).map(drop))
 }
 
 /// Gives an object a handle for the length of `work`.

@@ -22,6 +22,8 @@ mod viewer;
 mod arguments;
 mod callback;
 mod exclusive;
+/// cbindgen:ignore
+mod exit;
 mod handles;
 mod logger;
 /// cbindgen:ignore

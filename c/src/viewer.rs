@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use crate::arguments::{choice, path, reference, returning, text};
 use crate::bridge::{CuglassBridge, CuglassOptions, Owner};
 use crate::buffer::CuglassBuffer;
+use crate::exit;
 use crate::handles::{self, Object};
 use crate::image::CuglassImage;
 use crate::input::{CuglassCamera, CuglassEvent, CuglassTick};
@@ -118,11 +119,31 @@ impl Object for CuglassViewer {
     const NAME: &str = "viewer";
 }
 
+impl CuglassViewer {
+    fn with<R>(&self, work: impl FnOnce(&mut Viewer) -> Result<R>) -> Result<R> {
+        self.bridge.state.with(|state| match &mut state.owner {
+            Owner::Viewer(viewer) => work(viewer),
+            _ => unreachable!("a viewer's bridge is its own"),
+        })
+    }
+}
+
 fn with_viewer<R>(viewer: *const CuglassViewer, work: impl FnOnce(&mut Viewer) -> Result<R>) -> Result<R> {
-    handles::get(viewer)?.bridge.state.with(|state| match &mut state.owner {
-        Owner::Viewer(viewer) => work(viewer),
-        _ => unreachable!("a viewer's bridge is its own"),
-    })
+    handles::get(viewer)?.with(work)
+}
+
+/// Completes a viewer's files.
+fn finish(viewer: &mut Viewer) -> Result<()> {
+    viewer.handle(cuglass::viewer::Event::Close);
+    viewer.next_frame().map(drop)
+}
+
+/// Completes the files of this thread's viewers. There is no caller to give a failure to, so it is logged.
+pub(crate) fn finish_all() {
+    let finish_or_log = |viewer: &mut Viewer| finish(viewer).inspect_err(|error| log::error!("{error}"));
+    for viewer in handles::all::<CuglassViewer>() {
+        status_of(|| viewer.with(finish_or_log));
+    }
 }
 
 impl CuglassViewerOptions {
@@ -238,16 +259,12 @@ pub unsafe extern "C" fn cuglass_viewer_open(
 /// that is reported, and the viewer is destroyed all the same.
 #[unsafe(no_mangle)]
 pub extern "C" fn cuglass_viewer_destroy(viewer: *mut CuglassViewer) -> CuglassStatus {
-    status_of(|| {
-        if viewer.is_null() {
-            return Ok(());
-        }
+    exit::destroying(viewer, || {
         let owner = handles::get(viewer)?.bridge.close(|_| Ok(()))?;
         let bridge_handle = handles::remove(viewer)?.bridge_handle;
         handles::remove(std::ptr::without_provenance::<CuglassBridge>(bridge_handle))?;
         let Owner::Viewer(mut closing) = owner else { unreachable!("a viewer's bridge is its own") };
-        closing.handle(cuglass::viewer::Event::Close);
-        closing.next_frame().map(drop)
+        finish(&mut closing)
     })
 }
 

@@ -15,6 +15,7 @@ add_subdirectory(../examples examples)
 
 link_libraries(cuglass::cuglass)
 add_executable(test_cuda cuda.cu)
+add_executable(test_exit exit.cpp)
 add_executable(test_gl gl.c)
 target_link_libraries(test_gl EGL OpenGL)
 add_executable(test_misuse misuse.cpp)

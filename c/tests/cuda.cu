@@ -171,7 +171,7 @@ void frames_of_video(cuglass::Bridge& gpu) {
     EXPECT(found == red && is_red(through_own) && cudaFree(own) == cudaSuccess);
 }
 
-// This is destroyed after the CUDA runtime has shut down.
+// This is destroyed after the CUDA runtime and Vulkan's driver have shut down.
 std::optional<cuglass::Bridge> until_exit;
 
 }  // namespace
