@@ -15,7 +15,8 @@ use crate::intercept::{self, HEAP_ALLOCATIONS, OBJECTS_MADE};
 use crate::rig::{self, BASIC, FRAME, kernel};
 
 on!(every_api: ordinary_launches, a_frame_of_thrust_and_cub, sorts_and_scans, textures_and_surfaces);
-on!([recorded, lent, gl_registered]: kernels_that_the_driver_api_loaded, a_failure_or_a_panic_leaves_the_bridge_usable);
+on!([recorded, lent, gl_memory]: kernels_that_the_driver_api_loaded);
+on!([recorded, lent, gl_registered]: a_failure_or_a_panic_leaves_the_bridge_usable);
 
 fn ordinary_launches<A: Api>(gpu: &mut Bridge<A>) {
     let usual = gpu.report().unwrap().route;
