@@ -32,6 +32,11 @@ impl Signature {
         (0..types.len()).filter(|&index| types[index].is_pointer() && self.sizes[index] == size_of::<u64>())
     }
 
+    /// Whether an argument holds no pointer, though its kernel has code to follow one there.
+    pub fn is_only_a_number(&self, index: usize, argument: &[u8]) -> bool {
+        argument.first() == Some(&0) && self.known_types().get(index).is_some_and(ParamType::is_cub_input_value)
+    }
+
     /// Checks the number of arguments, each one's size and, where the kernel's name gives it, each one's type.
     pub fn check(&self, symbol: &str, kinds: impl ExactSizeIterator<Item = ArgKind>) -> Result<()> {
         ensure!(kinds.len() == self.sizes.len(), ArgumentCount,

@@ -157,6 +157,14 @@ impl ParamType {
         self.class == Class::Pointer
     }
 
+    /// Whether it is CUB's `InputValue` of a number, as the first value of an exclusive scan is. That has a flag in its
+    /// first byte, and then a union: the number if the flag is clear, and a pointer to it if not.
+    pub fn is_cub_input_value(&self) -> bool {
+        let Some((template, arguments)) = self.name.split_once('<') else { return false };
+        let is_of_a_number = arguments.split_once(',').is_some_and(|(value_type, _)| scalar(value_type).is_some());
+        template.starts_with("cub::") && template.ends_with("::detail::InputValue") && is_of_a_number
+    }
+
     /// Whether an argument suits this type, which has `size` bytes. The sizes have been checked.
     pub fn takes(&self, kind: ArgKind, size: usize) -> bool {
         match (kind, self.class) {
@@ -195,6 +203,20 @@ mod tests {
             let found = ParamType::new(name.into());
             let mark = |(kind, letter)| if found.takes(kind, size) { letter } else { '-' };
             assert_eq!(String::from_iter(kinds.into_iter().zip("vifbst".chars()).map(mark)), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn only_cubs_input_value_of_a_number_is_taken_for_one() {
+        for (name, expected) in [
+            ("cub::CUB_300001_SM_750::detail::InputValue<unsigned int, unsigned int*>", true),
+            ("cub::detail::InputValue<double, double*>", true),
+            ("cub::detail::InputValue<int*, int**>", false),
+            ("cub::detail::InputValue<Link, Link*>", false),
+            ("cub::Pair<cub::detail::InputValue<int, int*>, int*>", false),
+            ("fx::detail::InputValue<int, int*>", false),
+        ] {
+            assert_eq!(ParamType::new(name.into()).is_cub_input_value(), expected, "{name}");
         }
     }
 

@@ -15,6 +15,13 @@ HOST_CODE(sort_and_scan) {
     thrust::inclusive_scan(policy, keys, keys + call.count, thrust::device_ptr<unsigned>(call.other));
 }
 
+// Puts the running sums of `data` in `other`, starting from `number`. CUB keeps that in a union with a pointer.
+HOST_CODE(exclusive_scan) {
+    Allocator allocator{call};
+    auto policy = thrust::cuda::par_nosync(allocator).on(call.stream);
+    thrust::exclusive_scan(policy, call.data, call.data + call.count, call.other, call.number);
+}
+
 struct Descending {
     __device__ bool operator()(unsigned one, unsigned other) const { return one > other; }
 };

@@ -88,8 +88,9 @@ impl<'a> Launch<'a> {
                 // The heap's addresses are low enough for two small integers to spell one.
                 ReadAs::Numbers => !backend.is_in_heap(address) && is_known_to_cuda(address),
             };
-            if is_pointer {
-                return Err(unlisted(backend, &format!("{} points to", self.describe(word.place.param)), address));
+            let param = word.place.param;
+            if is_pointer && !self.function.signature.is_only_a_number(param, self.argument(param)) {
+                return Err(unlisted(backend, &format!("{} points to", self.describe(param)), address));
             }
         }
         Ok(())

@@ -37,7 +37,8 @@ impl From<CaptureFailure> for Error {
             CaptureFailure::ForbiddenCall => error!(RouteUnavailable,
                 "the code allocates, synchronises or uses the legacy default stream";
                 "queue all its work on the stream that it is given, with `thrust::cuda::par_nosync` for Thrust, and take \
-                 temporary memory from the capture's scratch"),
+                 temporary memory from the capture's scratch; an algorithm that returns a result, as `thrust::reduce` \
+                 does, always waits, so use CUB's, which leaves it in a buffer"),
             CaptureFailure::OpenFork => error!(RouteUnavailable, "the code forks a stream that does not join again";
                 "have the stream that it is given wait for an event at the end of the other"),
         }

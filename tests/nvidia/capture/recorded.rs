@@ -86,12 +86,22 @@ fn a_frame_of_thrust_and_cub<A: Api>(gpu: &mut Bridge<A>) {
     }
 }
 
+/// The first value of the exclusive scan. Unlike 0, it could be taken for a pointer.
+const FIRST_SUM: u32 = 0x1234_5678;
+
+/// The sum before each key, and then that of them all.
+fn running_sums(first: u32, keys: &[u32]) -> Vec<u32> {
+    let mut sums = vec![first];
+    keys.iter().for_each(|&key| sums.push(key.wrapping_add(sums[sums.len() - 1])));
+    sums
+}
+
 /// Runs a function of tests/host/algorithms.cu on random keys. Gives them, and what it leaves in its two buffers.
 fn run_algorithm<A: Api>(gpu: &mut Bridge<A>, code: HostCode, count: u32) -> [Vec<u32>; 3] {
     let keys: Vec<u32> = bytemuck::pod_collect_to_vec(&random_bytes(count.into(), 4 * count as usize));
     let mut data = gpu.buffer_from(&keys).unwrap();
     let mut other = Buffer::<u32, A>::new(gpu, keys.len()).unwrap();
-    let report = gpu.launch(|pass| super::add(pass, code, (&mut data, &mut other), 0).map(drop));
+    let report = gpu.launch(|pass| super::add(pass, code, (&mut data, &mut other), FIRST_SUM).map(drop));
     assert_eq!(report.unwrap().route, gpu.report().unwrap().route);
     [keys, gpu.read_buffer(&data).unwrap(), gpu.read_buffer(&other).unwrap()]
 }
@@ -101,11 +111,10 @@ fn check_algorithms<A: Api>(gpu: &mut Bridge<A>, library: &str) {
         let [mut keys, sorted, sums] = run_algorithm(gpu, HostCode::load(library, "sort_and_scan"), count);
         keys.sort_unstable();
         same(&sorted, &keys, count);
-        let running = keys.iter().scan(0u32, |sum, &key| {
-            *sum = sum.wrapping_add(key);
-            Some(*sum)
-        });
-        same(&sums, &Vec::from_iter(running), count);
+        same(&sums, &running_sums(0, &keys)[1..], count);
+
+        let [unsorted, _, sums] = run_algorithm(gpu, HostCode::load(library, "exclusive_scan"), count);
+        same(&sums, &running_sums(FIRST_SUM, &unsorted)[..sums.len()], count);
 
         let [_, descending, _] = run_algorithm(gpu, HostCode::load(library, "merge_sort"), count);
         keys.reverse();
