@@ -1,7 +1,6 @@
 //! Failures of the graphics half, on Mesa's software drivers. The boundary sees every thread, so tests take turns.
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
-use std::net::TcpStream;
 use std::time::Duration;
 
 use boundary::{Fault, Watch, fail_each_call};
@@ -10,8 +9,7 @@ use cuglass::vulkan::{Bridge, Host, OnVulkan, Options};
 use cuglass::{ErrorKind, ImageDesc, Rows, bridge, gl};
 use parking_lot::Mutex;
 use support::device::{self, Driver, Validation};
-use support::refused;
-use tungstenite::WebSocket;
+use support::{browser, refused};
 
 static ALONE: Mutex<()> = Mutex::new(());
 
@@ -114,16 +112,6 @@ fn served(gpu: Bridge) -> cuglass::Result<Viewer> {
     Viewer::with_bridge(gpu, options)
 }
 
-/// Connects a client, and reads its greeting.
-fn connect(viewer: &Viewer) -> WebSocket<TcpStream> {
-    let link = viewer.link().unwrap().replacen("http", "ws", 1);
-    let stream = TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(10))).unwrap();
-    let (mut client, _) = tungstenite::client(link, stream).unwrap();
-    assert!(client.read().unwrap().to_text().unwrap().contains("hello"));
-    client
-}
-
 #[test]
 fn any_call_of_a_served_viewer_may_fail() {
     let _alone = ALONE.lock();
@@ -132,7 +120,7 @@ fn any_call_of_a_served_viewer_may_fail() {
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     let round = |(): &mut ()| {
         let mut viewer = served(watch.unarmed(|| attach(&host))?)?;
-        let _client = connect(&viewer);
+        let _client = browser::connect(viewer.link().unwrap());
         let image = watch.unarmed(|| viewer.gpu().image(ImageDesc::rgba8(3, 2)))?;
         viewer.next_frame()?;
         viewer.show_field(&image, &Style::default())
@@ -154,7 +142,7 @@ fn clients_that_come_and_go_leave_nothing() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut counts = Vec::new();
     for _ in 0..120 {
-        let mut client = connect(&viewer);
+        let mut client = browser::connect(viewer.link().unwrap());
         let size = format!(r#"{{"type":"size","width":{},"height":{},"scale":1}}"#, rng.u32(8..99), rng.u32(8..99));
         let ending = rng.u8(..3);
         let visit = std::thread::spawn(move || {

@@ -1,8 +1,5 @@
 //! A viewer's own loop, served to a scripted client.
 
-use std::net::TcpStream;
-use std::time::Duration;
-
 use cuglass::ImageDesc;
 use cuglass::viewer::{Viewer, ViewerOptions};
 use tungstenite::Message;
@@ -14,9 +11,7 @@ const BRIGHT: u8 = 200;
 
 /// Holds the button down in a view of 64 × 48 until that turns bright, then presses Escape. Gives the last message.
 fn press_until_bright(link: &str) -> String {
-    let stream = TcpStream::connect(link.split('/').nth(2).unwrap()).unwrap();
-    stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    let (mut socket, _) = tungstenite::client(link.replacen("http", "ws", 1), stream).unwrap();
+    let mut socket = support::browser::connect(link);
     for message in [
         r#"{"type":"size","width":64,"height":48,"scale":1}"#,
         r#"{"type":"key","key":"h","down":true}"#,
@@ -27,7 +22,7 @@ fn press_until_bright(link: &str) -> String {
     }
     loop {
         let bytes = match socket.read().unwrap() {
-            Message::Text(text) if !text.contains("hello") => return text.to_string(),
+            Message::Text(text) => return text.to_string(),
             Message::Binary(bytes) => bytes,
             _ => continue,
         };

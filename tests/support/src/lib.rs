@@ -1,5 +1,6 @@
 //! What the test lanes and the benchmark have in common.
 
+pub mod browser;
 pub mod device;
 pub mod display;
 pub mod gl;
