@@ -346,6 +346,7 @@ typedef struct CuglassOptions {
     // Allows the staged route where the two APIs cannot share memory.
     bool allow_staged;
     // Leaves CUDA alone. Images, buffers, copies and the viewer work, and whatever needs CUDA is an error.
+    // `cuglass_open` then uses no other option.
     bool without_cuda;
     // Whether `cuglass_open` takes `device`, in place of the first GPU that both APIs can use.
     bool has_device;

@@ -48,6 +48,7 @@ pub struct CuglassOptions {
     /// Allows the staged route where the two APIs cannot share memory.
     pub allow_staged: bool,
     /// Leaves CUDA alone. Images, buffers, copies and the viewer work, and whatever needs CUDA is an error.
+    /// `cuglass_open` then uses no other option.
     pub without_cuda: bool,
     /// Whether `cuglass_open` takes `device`, in place of the first GPU that both APIs can use.
     pub has_device: bool,
