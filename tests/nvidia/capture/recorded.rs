@@ -12,7 +12,7 @@ use support::{random_bytes, refused, same};
 
 use super::{COUNT, Sums, host_code};
 use crate::intercept::{self, HEAP_ALLOCATIONS, OBJECTS_MADE};
-use crate::rig::{self, BASIC, FRAME, kernel};
+use crate::rig::{self, BASIC, FORMATS, FRAME, kernel};
 
 on!(every_api: ordinary_launches, a_frame_of_thrust_and_cub, sorts_and_scans, textures_and_surfaces);
 on!([recorded, lent, gl_memory]: kernels_that_the_driver_api_loaded);
@@ -156,16 +156,17 @@ fn textures_and_surfaces<A: Api>(gpu: &mut Bridge<A>) {
 /// The kernel header's struct, which for a line differs between the routes, and arguments in one block.
 fn kernels_that_the_driver_api_loaded<A: Api>(gpu: &mut Bridge<A>) {
     let context = gpu.stream().unwrap().context().clone();
-    let scramble = context.load_module(BASIC.into()).unwrap().load_function("scramble").unwrap();
+    let store_all = context.load_module(FORMATS.into()).unwrap().load_function("store_all").unwrap();
     let fill = context.load_module(FRAME.into()).unwrap().load_function("fill").unwrap();
-    gpu.add_capture_code("basic", BASIC).unwrap();
+    gpu.add_capture_code("formats", FORMATS).unwrap();
     gpu.add_capture_code("frame", FRAME).unwrap();
     let mut line = Image::new(gpu, ImageDesc::line(Format::R32Uint, 256)).unwrap();
     let mut image = Image::new(gpu, ImageDesc::rgba8(32, 8)).unwrap();
+    let mut values = gpu.buffer_from(&Vec::from_iter((9u32..265).map(|value| [value; 4]))).unwrap();
     // SAFETY: these are the kernels' arguments, and `extra` is laid out as `cuLaunchKernel` says.
     let report = gpu.launch(|pass| unsafe {
-        pass.capture((&mut line, &mut image), |stream, (line, image)| {
-            stream.launch_builder(&scramble).arg(&line).arg(&9u32).launch(line.desc().grid(0))?;
+        pass.capture((&mut line, &mut image, values.read_only()), |stream, (line, image, values)| {
+            stream.launch_builder(&store_all).arg(&line).arg(&values).arg(&0u32).launch(line.desc().grid(0))?;
             let mut packed = [image.surface(0)?.raw(), 32 | 8 << 32, 77];
             let mut size = 20usize;
             let key = std::ptr::without_provenance_mut;
