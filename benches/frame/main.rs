@@ -82,6 +82,7 @@ const CASES: &[(&str, Make)] = &[
     ("vulkan/launch", routes::launch),
     ("vulkan/lend", routes::lend),
     ("vulkan/lend-apart", routes::lend_apart),
+    ("vulkan/lend-to", routes::lend_to),
     ("vulkan/lend-ring3", routes::ring),
     ("vulkan/staged", routes::staged),
     ("kernels/constant-lent", kernels::constant_lent),

@@ -165,6 +165,15 @@ pub fn lend_apart(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
     })
 }
 
+/// The same on a stream that is not the bridge's.
+pub fn lend_to(setup: &Setup, width: u32, height: u32) -> Box<dyn Case> {
+    let fill = setup.fill();
+    let other = setup.stream.context().new_stream().unwrap();
+    then_draw(setup.attach(Some(Route::Lent)), width, height, move |gpu, image, _, number| {
+        gpu.lend_to(&other, image, |stream, image| fill_lent(&fill, stream, image, number)).unwrap();
+    })
+}
+
 struct RingOfThree {
     renderer: Renderer,
     ring: Ring<Image>,
