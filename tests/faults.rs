@@ -12,6 +12,7 @@ use support::device::{self, Driver, Validation};
 use support::{browser, refused};
 
 static ALONE: Mutex<()> = Mutex::new(());
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(10);
 
 fn options() -> Options {
     Options { timeout: Duration::from_secs(10), ..Default::default() }
@@ -120,7 +121,7 @@ fn any_call_of_a_served_viewer_may_fail() {
     let host = device::open(Driver::Lavapipe, Some(&validation), |all| all);
     let round = |(): &mut ()| {
         let mut viewer = served(watch.unarmed(|| attach(&host))?)?;
-        let _client = browser::connect(viewer.link().unwrap());
+        let _client = browser::connect(viewer.link().unwrap(), CLIENT_TIMEOUT);
         let image = watch.unarmed(|| viewer.gpu().image(ImageDesc::rgba8(3, 2)))?;
         viewer.next_frame()?;
         viewer.show_field(&image, &Style::default())
@@ -142,7 +143,7 @@ fn clients_that_come_and_go_leave_nothing() {
     let mut rng = fastrand::Rng::with_seed(3);
     let mut counts = Vec::new();
     for _ in 0..120 {
-        let mut client = browser::connect(viewer.link().unwrap());
+        let mut client = browser::connect(viewer.link().unwrap(), CLIENT_TIMEOUT);
         let size = format!(r#"{{"type":"size","width":{},"height":{},"scale":1}}"#, rng.u32(8..99), rng.u32(8..99));
         let ending = rng.u8(..3);
         let visit = std::thread::spawn(move || {

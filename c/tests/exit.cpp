@@ -21,7 +21,6 @@ cuglass::Viewer showing_a_frame(const char* out, const CuglassOptions& options) 
 int main() try {
     CuglassOptions options{};
     options.without_cuda = true;
-    static const cuglass::Viewer local_viewer = showing_a_frame("local.png", options);
     static const auto* never_destroyed = new cuglass::Viewer(showing_a_frame("kept.png", options));
     global_viewer = showing_a_frame("global.png", options);
     global_bridge.emplace(options);

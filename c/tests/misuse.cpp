@@ -159,6 +159,14 @@ void threads(cuglass::Bridge& gpu) {
     EXPECT(viewer.next_frame().has_value());
 }
 
+// scripts/test-c looks for its picture.
+void static_viewer() {
+    const CuglassOptions options = without_cuda();
+    static cuglass::Viewer viewer({"", 8, 8, "at-exit.png", 0, &options, nullptr, false, 0});
+    viewer.show(cuglass::Image(viewer.gpu(), 8, 8));
+    cuglass::check(cuglass_viewer_save(viewer, "earlier.png"));
+}
+
 }  // namespace
 
 int main() try {
@@ -170,6 +178,7 @@ int main() try {
     every_order_of_destruction();
     failing_callbacks(gpu);
     threads(gpu);
+    static_viewer();
 } catch (...) {
     expect_at(false, "no exception", __LINE__);
 }

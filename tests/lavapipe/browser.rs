@@ -1,5 +1,7 @@
 //! A viewer's own loop, served to a scripted client.
 
+use std::time::Duration;
+
 use cuglass::ImageDesc;
 use cuglass::viewer::{Viewer, ViewerOptions};
 use tungstenite::Message;
@@ -11,7 +13,7 @@ const BRIGHT: u8 = 200;
 
 /// Holds the button down in a view of 64 × 48 until that turns bright, then presses Escape. Gives the last message.
 fn press_until_bright(link: &str) -> String {
-    let mut socket = support::browser::connect(link);
+    let mut socket = support::browser::connect(link, Duration::from_secs(60));
     for message in [
         r#"{"type":"size","width":64,"height":48,"scale":1}"#,
         r#"{"type":"key","key":"h","down":true}"#,

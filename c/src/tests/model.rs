@@ -146,11 +146,11 @@ impl Model {
 }
 
 /// The first round leaves what is made on first use. No later one may leave more.
-fn soak(routes: [Option<CuglassRoute>; 2], rounds: usize) {
+fn soak(routes: [Option<CuglassRoute>; 2]) {
     let watch = Watch::start();
     let mut model = Model::new(routes);
     let mut first = None;
-    for round in 0..rounds {
+    for round in 0..10 {
         (0..1000).for_each(|_| model.step());
         model.empty();
         let first = first.get_or_insert_with(|| watch.census());
@@ -162,11 +162,11 @@ fn soak(routes: [Option<CuglassRoute>; 2], rounds: usize) {
 
 #[test]
 fn random_calls_agree_with_the_cpu_and_leave_nothing() {
-    soak([None, None], 10);
+    soak([None, None]);
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn random_calls_with_cuda_agree_with_the_cpu_and_leave_nothing() {
-    soak([Some(CuglassRoute::Recorded), Some(CuglassRoute::Lent)], 10);
+    soak([Some(CuglassRoute::Recorded), Some(CuglassRoute::Lent)]);
 }
