@@ -21,13 +21,25 @@ unsafe extern "C" {
 
 extern "C" fn before_drivers_shut_down() {
     IS_EXITING.store(true, Ordering::SeqCst);
-    if PROCESS.get() == Some(&std::process::id()) {
-        crate::viewer::finish_all();
+}
+
+/// Completes the files of a thread's viewers when that thread ends, or calls `exit`. Saving a frame uses the GPU, and
+/// only a thread's own destructors run before all exit handlers: a layer adds more of those as it goes.
+struct FinishViewers;
+
+impl Drop for FinishViewers {
+    fn drop(&mut self) {
+        if PROCESS.get() == Some(&std::process::id()) {
+            crate::viewer::finish_all();
+        }
     }
 }
 
 /// Is called once cuglass has opened a device of its own, so that its handler runs before those of the drivers.
 pub(crate) fn register_handler() {
+    thread_local!(static AT_THREAD_END: FinishViewers = const { FinishViewers });
+    // The first use on a thread registers the destructor. This fails only if the thread is already ending.
+    let _ = AT_THREAD_END.try_with(|_| ());
     PROCESS.get_or_init(|| {
         atexit(before_drivers_shut_down);
         std::process::id()
